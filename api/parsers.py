@@ -1,0 +1,25 @@
+"""Request bodies."""
+
+from collections.abc import Mapping
+from typing import IO, Any
+
+from rest_framework import parsers
+from rest_framework.exceptions import ParseError
+
+from planner.formats.json_text import load_json
+from planner.formats.text import BOM, decode
+from planner.sizing.errors import BadInput
+
+
+class JSONParser(parsers.BaseParser):
+    """JSON however it was saved, PowerShell's UTF-16 included."""
+
+    media_type = "application/json"
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        try:
+            return load_json(decode(stream.read()).lstrip(BOM))
+        except BadInput as error:
+            raise ParseError(f"The request body cannot be read. {error}") from None

@@ -1,0 +1,16 @@
+"""Routes under /api/v1/. Each subject's module holds its own."""
+
+from django.urls import path
+from drf_spectacular.views import SpectacularAPIView
+
+from api import catalogue, clusters, launch, plans, slurm_jobs
+
+app_name = "api"
+urlpatterns = [
+    *plans.urlpatterns,
+    *slurm_jobs.urlpatterns,
+    *launch.urlpatterns,
+    *catalogue.urlpatterns,
+    *clusters.urlpatterns,
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+]

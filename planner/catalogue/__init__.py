@@ -1,0 +1,1 @@
+"""The cached EC2 catalogue, and the refreshes that fill it."""

@@ -1,0 +1,63 @@
+"""One consistent reading of the catalogue for one region. Every answer is drawn from a single one."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from planner.sizing.cost import Price, Prices
+from planner.sizing.errors import BadInput
+from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, ec2_name, is_hyperpod_name
+from planner.sizing.wording import listed, quoted
+
+_NO_PRICES = Prices()
+_LONGEST_NAME = 64  # characters compared when looking for near names
+
+
+@dataclass(frozen=True)
+class CatalogueStatus:
+    """Where an answer's hardware figures came from, and how old they are."""
+
+    region: str
+    source: str  # "bundled" or "aws"
+    as_of: datetime
+    stale: bool
+
+
+@dataclass(frozen=True)
+class Subnet:
+    id: str
+    zone_id: str
+    zone_name: str
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    status: CatalogueStatus
+    types: Mapping[str, Hardware]  # every known type, of any region, by EC2 name
+    zones: Mapping[str, tuple[str, ...]]  # zone ids of each type that this region offers
+    prices: Mapping[str, Prices] = field(default_factory=dict)  # "ml." names have their own
+    spot_by_zone: Mapping[str, Mapping[str, Price]] = field(default_factory=dict)  # by type, then zone id
+    retired: frozenset[str] = frozenset()  # types that this region no longer lists
+    origins: Mapping[str, str] = field(default_factory=dict)  # "published" or "manual", for types not from EC2
+    zone_ids: Mapping[str, str] = field(default_factory=dict)  # this account's zone names to ids
+    subnets: Mapping[str, Subnet] = field(default_factory=dict)  # account data: for signed-in callers only
+
+    def hardware(self, name: str, field: str = "instance_type") -> Hardware:
+        """The type that a user named, in any case and with or without "ml."."""
+        found = self.types.get(ec2_name(name))
+        if found is None:
+            raise BadInput(self.unknown_type_message(name), field, "unknown_instance_type")
+        return found
+
+    def unknown_type_message(self, name: str) -> str:
+        prefix = HYPERPOD_PREFIX if is_hyperpod_name(name) else ""
+        typed = ec2_name(name)[:_LONGEST_NAME]
+        family = typed.partition(".")[0] + "."
+        relatives = [known for known in self.types if known.startswith(family)]
+        near = difflib.get_close_matches(typed, relatives, 3, 0) or difflib.get_close_matches(typed, self.types, 3)
+        hint = f"Did you mean {listed([prefix + n for n in near], 'or')}?" if near else "Names look like g5.12xlarge."
+        return f"There is no instance type {quoted(name)}. {hint}"
+
+    def prices_of(self, name: str) -> Prices:
+        return self.prices.get(canonical_name(name), _NO_PRICES)

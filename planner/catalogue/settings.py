@@ -1,0 +1,1 @@
+"""Settings of the catalogue and its refreshes; planner.settings imports them all."""

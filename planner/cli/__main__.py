@@ -1,0 +1,5 @@
+"""python -m planner.cli"""
+
+from planner.cli.main import main
+
+main()

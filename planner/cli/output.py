@@ -1,0 +1,101 @@
+"""What every command does with files, answers and errors."""
+
+import json
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from planner.formats.text import decode
+from planner.sizing.errors import BadInput, Problem
+from planner.sizing.findings import Finding
+
+if TYPE_CHECKING:
+    from planner.services.questions import Part
+
+EXIT_STATUS = {True: 0, False: 1, None: 3}
+BAD_INPUT = 2
+WIDTH = 100
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+
+Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
+Region = Annotated[str | None, typer.Option(help="AWS region, for zones and prices.")]
+Cluster = Annotated[str | None, typer.Option(help="A saved cluster's name or id.")]
+
+
+def read_file(path: str) -> str:
+    """A user's file, or standard input for "-"."""
+    try:
+        return decode(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def error_body(problems: Iterable[Problem]) -> dict[str, Any]:
+    return {
+        "type": "validation_error",
+        "errors": [{"code": problem.code, "detail": problem.message, "attr": problem.field} for problem in problems],
+    }
+
+
+@contextmanager
+def reporting_errors(as_json: bool) -> Iterator[None]:
+    """Bad input ends the command with its message and exit status 2; an outage gives no verdict."""
+    from django.db import Error as DatabaseError
+
+    from planner.services.access import Unavailable
+
+    try:
+        yield
+    except BadInput as error:
+        _fail(error.problems, as_json, BAD_INPUT)
+    except Unavailable as error:
+        _fail([Problem(str(error), code="unavailable")], as_json, EXIT_STATUS[None])
+    except DatabaseError as error:
+        message = f"The database cannot be read ({error}). Check DATABASE_URL, or run `nodefit manage migrate`."
+        _fail([Problem(message, code="database_unavailable")], as_json, EXIT_STATUS[None])
+
+
+def _fail(problems: Sequence[Problem], as_json: bool, status: int) -> NoReturn:
+    if as_json:
+        typer.echo(json.dumps(error_body(problems), indent=2))
+    else:
+        for problem in problems:
+            typer.echo(printable(f"nodefit: {problem.message}"), err=True)
+    raise typer.Exit(status)
+
+
+def printable(text: str) -> str:
+    """Users' text cannot send a terminal control codes."""
+    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)
+
+
+def say(text: str = "", bold: bool = False) -> None:
+    typer.secho(printable(text), bold=bold or None)
+
+
+def say_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def say_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        place = f"line {finding.line}: " if finding.line else ""
+        text = printable(f"{place}{finding.message} {finding.fix}".strip() + f" [{finding.code}]")
+        wrapped = textwrap.wrap(text, WIDTH - 9, break_long_words=False, break_on_hyphens=False)
+        typer.echo(typer.style(finding.severity.ljust(9), fg=_COLOURS[finding.severity]) + "\n         ".join(wrapped))
+
+
+def say_json(answer: "Part") -> None:
+    typer.echo(answer.model_dump_json(indent=2))
+
+
+def finish(fits: bool | None) -> NoReturn:
+    raise typer.Exit(EXIT_STATUS[fits])

@@ -1,0 +1,1 @@
+"""What signed-in users save: clusters and plans."""

@@ -1,0 +1,1 @@
+"""Users' text to sizing types and back."""

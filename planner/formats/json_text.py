@@ -1,0 +1,19 @@
+"""JSON with errors that name the line."""
+
+import json
+from typing import Any
+
+from planner.sizing.errors import BadInput
+
+
+def load_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        cut = " It seems to be cut off." if error.pos >= len(text.rstrip()) else ""
+        message = f"Line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.{cut}"
+        raise BadInput(message, "text", "invalid_json") from None
+    except RecursionError:
+        raise BadInput("The JSON is nested too deeply. Flatten it.", "text", "too_deep") from None
+    except ValueError:
+        raise BadInput("The JSON holds a number with too many digits.", "text", "invalid_json") from None

@@ -1,0 +1,1 @@
+"""One function per question. Pages, the API and the command all call these."""

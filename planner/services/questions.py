@@ -1,0 +1,127 @@
+"""What every question and answer has in common. Each input rule is written once, as a field type here."""
+
+import difflib
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic_core import ErrorDetails
+
+from planner.sizing.errors import BadInput, Problem
+from planner.sizing.findings import Finding
+from planner.sizing.quantities import GIB, MILLI, TIB, parse_quantity
+from planner.sizing.wording import quoted
+
+MAX_DEVICES = 1024  # of one kind in one pod or node; the largest type has 64 Neuron cores
+MAX_COPIES = 100_000  # replicas or nodes
+MAX_VCPUS = 100_000
+MAX_MEMORY = 1024 * TIB
+_WHOLE = re.compile(r"[+-]?\d{1,18}(\.0*)?", re.ASCII)
+_MEMORY = re.compile(r"([+-]?[\d.]+(?:[eE][+-]?\d+)?)\s*(?:([kmgt])(i?)(b?))?", re.ASCII | re.IGNORECASE)
+
+
+def whole_number(least: int, most: int) -> Any:
+    """Field metadata for a count that may arrive as JSON, a form value or a flag."""
+
+    def read(value: object) -> int:
+        text = str(value).strip()
+        if not _WHOLE.fullmatch(text) or not least <= (number := int(text.partition(".")[0])) <= most:
+            raise ValueError(f"must be a whole number from {least} to {most:,}, not {quoted(value)}")
+        return number
+
+    return BeforeValidator(read)
+
+
+def _millicores(value: object) -> int:
+    try:
+        cores = parse_quantity(str(value))
+    except ValueError:
+        cores = Fraction(-1)
+    if not 0 <= cores <= MAX_VCPUS:
+        raise ValueError(f"must be from 0 to {MAX_VCPUS:,} vCPUs, such as 8, 3.5 or 500m, not {quoted(value)}")
+    return math.ceil(cores * MILLI)
+
+
+def _bytes(value: object) -> int:
+    match = _MEMORY.fullmatch(str(value).strip())
+    if match and match[2] == "m" and not match[3] + match[4]:
+        raise ValueError(f"of {quoted(value)} means thousandths of a byte to Kubernetes. Write {match[1]}Mi")
+    try:
+        size = parse_quantity(match[1] if match else "")
+    except ValueError:
+        size = Fraction(-1)
+    if match:
+        size *= (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1) if match[2] else GIB
+    if not 0 <= size <= MAX_MEMORY:
+        raise ValueError(f"must be a size from 0 to 1024Ti, such as 96 (GiB), 1.5Gi or 512Mi, not {quoted(value)}")
+    return math.ceil(size)
+
+
+def _name(value: object) -> object:
+    if isinstance(value, str) and not value.strip().isprintable():
+        raise ValueError("must be one line of printable text")
+    return value.strip() if isinstance(value, str) else value
+
+
+def _reference(value: object) -> object:
+    return _name(str(value) if type(value) is int else value)
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+_AMOUNT_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
+AnyCase = BeforeValidator(_lower)  # metadata for a Literal of lower-case choices
+Devices = Annotated[int, Field(ge=0, le=MAX_DEVICES), whole_number(0, MAX_DEVICES)]
+Copies = Annotated[int, Field(ge=1, le=MAX_COPIES), whole_number(1, MAX_COPIES)]
+Millicores = Annotated[int, BeforeValidator(_millicores), _AMOUNT_SCHEMA]  # given in vCPUs
+Bytes = Annotated[int, BeforeValidator(_bytes), _AMOUNT_SCHEMA]  # a bare number is GiB
+Name = Annotated[str, Field(min_length=1, max_length=253), BeforeValidator(_name)]
+Reference = Annotated[str, Field(min_length=1, max_length=253), BeforeValidator(_reference)]  # a name or an id
+
+
+class Question(BaseModel):
+    """The input of a service. A null field is the same as an absent one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def read(cls, data: object) -> Self:
+        """From JSON, form values or flags; raises BadInput with every problem."""
+        if not isinstance(data, Mapping):
+            raise BadInput("Send a JSON object of named fields.")
+        try:
+            return cls.model_validate(
+                {name: value for name, value in data.items() if value is not None or name not in cls.model_fields}
+            )
+        except ValidationError as error:
+            raise BadInput.of([cls._problem(found) for found in error.errors()[:20]]) from None
+
+    @classmethod
+    def _problem(cls, found: ErrorDetails) -> Problem:
+        field = ".".join(str(part)[:100] for part in found["loc"]) or None
+        if found["type"] == "missing":
+            return Problem(f"{field} is required.", field, "required")
+        if found["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(field or "", cls.model_fields, 1)
+            hint = f"Did you mean {near[0]}?" if near else f"The fields are {', '.join(cls.model_fields)}."
+            return Problem(f"There is no field {quoted(field)}. {hint}", field, "unknown_field")
+        if found["type"] == "value_error":
+            return Problem(f"{field or ''} {found['ctx']['error']}.".strip(), field)
+        return Problem(f"{field or 'Input'}: {found['msg']}.", field)
+
+
+class Part(BaseModel):
+    """A piece of an answer. Fields may be the frozen dataclasses that the rules return."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
+
+
+class Answer(Part):
+    """The output of a service: the API's JSON, and what pages and the command show."""
+
+    findings: tuple[Finding, ...]

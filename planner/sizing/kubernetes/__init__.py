@@ -1,0 +1,1 @@
+"""What kube-apiserver and kube-scheduler do with a pod."""

@@ -1,0 +1,1 @@
+"""What ParallelCluster tells Slurm, and what slurmctld does with a job."""

@@ -1,0 +1,39 @@
+"""A Slurm cluster, as slurm.conf describes it. Memory is in MiB."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """Identical nodes: one NodeName line."""
+
+    hostlist: str
+    count: int
+    cpus: int
+    real_memory: int
+    gpu_count: int = 0
+    gpu_type: str = ""  # empty when the GRES has no type
+    features: tuple[str, ...] = ()
+    weight: int = 1
+    instance_types: tuple[str, ...] = ()  # what the nodes may really be; empty when unknown
+    sockets: int = 0  # 0 when the line leaves it out, as ParallelCluster does
+    cores_per_socket: int = 0
+    threads_per_core: int = 0
+    mem_spec_limit: int = 0
+    unmodelled: tuple[str, ...] = ()  # settings that change allocations and that the rules do not follow
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    groups: tuple[NodeGroup, ...]
+    default: bool = False
+    exclusive: bool = False  # OverSubscribe=EXCLUSIVE
+    settings: tuple[tuple[str, str], ...] = ()  # other keys as written: DefCpuPerGPU, MaxNodes, MaxTime, ...
+
+
+@dataclass(frozen=True)
+class SlurmCluster:
+    partitions: tuple[Partition, ...]
+    memory_scheduling: bool = False  # CR_CPU_Memory rather than CR_CPU
+    settings: tuple[tuple[str, str], ...] = ()  # cluster-wide keys as written: DefMemPerCPU, ...

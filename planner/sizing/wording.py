@@ -1,0 +1,22 @@
+"""Small pieces of English for messages."""
+
+from collections.abc import Iterable
+
+QUOTE_LIMIT = 60  # characters of a user's value that a message repeats
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """ "1 pod", "2 pods"."""
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    """ "a", "a and b", "a, b and c"."""
+    *head, tail = [str(item) for item in items] or [""]
+    return f"{', '.join(head)} {last} {tail}" if head else tail
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: short, and on one printable line."""
+    text = str(value)
+    return repr(text if len(text) <= QUOTE_LIMIT else text[:QUOTE_LIMIT] + "…")

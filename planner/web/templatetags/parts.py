@@ -1,0 +1,87 @@
+"""Pieces that pages share. Every template has these without {% load %}."""
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.db import Error as DatabaseError
+from django.template import Context
+from django.template.loader import render_to_string
+
+from planner.catalogue.region import CatalogueStatus
+from planner.sizing.picture import Bar
+from planner.web.bars import LEGEND, drawn
+
+register = template.Library()
+
+
+@register.inclusion_tag("parts/field.html", takes_context=True)
+def field(
+    context: Context,
+    name: str,
+    label: str,
+    kind: str = "text",
+    choices: Iterable[tuple[str, str]] = (),
+    **options: Any,
+) -> dict[str, Any]:
+    """An input bound to `form`. Kinds: text, number, select, radio, checkbox, textarea, file.
+
+    Options: hint, placeholder, list, rows, required, default, id.
+    """
+    form = context.get("form")
+    value: Any = form.values if form else {}
+    for part in name.split(".", 1):
+        value = value.get(part) if isinstance(value, Mapping) else None
+    return {
+        "id": f"id_{name}",
+        **options,
+        "name": name,
+        "label": label,
+        "kind": kind,
+        "choices": choices,
+        "value": str(options.get("default", "") if value is None else value),
+        "invalid": bool(form and any(problem.field == name for problem in form.problems)),
+    }
+
+
+@register.inclusion_tag("parts/picture.html")
+def node_picture(bars: Iterable[Bar], legend: bool = True) -> dict[str, Any]:
+    bars = list(bars)
+    kinds = {segment.kind for bar in bars for segment in bar.segments}
+    return {
+        "bars": [drawn(bar) for bar in bars],
+        "legend": [(kind, label) for kind, label in LEGEND.items() if legend and kind in kinds],
+    }
+
+
+@register.inclusion_tag("parts/copyable.html")
+def copyable(text: str, label: str = "Text") -> dict[str, Any]:
+    return {"text": text, "label": label}
+
+
+@register.simple_tag(takes_context=True)
+def catalogue_note(context: Context) -> str:
+    """Where the page's catalogue came from: that of its `catalogue_status` or `answer`, else the default's."""
+    from planner.catalogue.store import current
+
+    status = context.get("catalogue_status") or getattr(context.get("answer"), "catalogue", None)
+    try:
+        status = status if isinstance(status, CatalogueStatus) else current().status
+    except DatabaseError:
+        return ""
+    return render_to_string("parts/catalogue_note.html", {"status": status})
+
+
+@register.filter
+def dollars(amount: Decimal | str) -> str:
+    """Cents, or more places where cents would hide the amount."""
+    amount = Decimal(amount)
+    return f"${amount:,.4f}" if 0 < amount < Decimal("0.1") else f"${amount:,.2f}"
+
+
+@register.filter
+def with_fields(values: Mapping[str, Any], changes: Mapping[str, Any]) -> str:
+    """The query string of `values` after `changes`, where None clears a field."""
+    return "?" + urlencode({name: value for name, value in {**values, **changes}.items() if value is not None})

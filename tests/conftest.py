@@ -1,0 +1,114 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from rest_framework.test import APIClient
+
+from tests import components
+
+ROOT = Path(__file__).parent.parent
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def catalogue():
+    """The bundled snapshot for us-east-1, with no database."""
+    from planner.catalogue.snapshot import bundled
+
+    return bundled("us-east-1")
+
+
+@pytest.fixture
+def api(db):
+    """An anonymous API client. With no catalogue stored, the bundled snapshot answers."""
+    return APIClient()
+
+
+@pytest.fixture
+def user(django_user_model):
+    return django_user_model.objects.create_user("engineer", password="engineer-password")
+
+
+@pytest.fixture
+def other_user(django_user_model):
+    return django_user_model.objects.create_user("colleague", password="colleague-password")
+
+
+@pytest.fixture
+def staff(django_user_model):
+    return django_user_model.objects.create_superuser("operator", password="operator-password")
+
+
+@pytest.fixture
+def nodefit(tmp_path):
+    """Runs the real command in its own process, on an empty data directory."""
+
+    def run(*args, stdin=None, env=None):
+        own = {"NODEFIT_DATA_DIR": str(tmp_path / "data"), "DATABASE_URL": "", "PYTHONPATH": str(ROOT)}
+        command = [sys.executable, "-m", "planner.cli", *map(str, args)]
+        return subprocess.run(
+            command,
+            input=stdin,
+            env={**os.environ, **own, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    from tests.oracles.kube import KubeOracle
+
+    for name in ("etcd", "kube-apiserver", "kube-scheduler"):
+        components.program(name)
+    with KubeOracle() as oracle:
+        yield oracle
+
+
+@pytest.fixture
+def kube(control_plane):
+    """A real kube-apiserver and kube-scheduler with no nodes or pods."""
+    control_plane.reset()
+    return control_plane
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = components.program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A Chromium page. A script error or a breach of the content security policy fails the test."""
+    context = browser.new_context(viewport={"width": 1360, "height": 900})
+    tab, complaints = context.new_page(), []
+    tab.on("pageerror", lambda error: complaints.append(str(error)))
+    tab.on("console", lambda line: "Content Security Policy" in line.text and complaints.append(line.text))
+    yield tab
+    context.close()
+    assert not complaints
+
+
+@pytest.fixture
+def sign_in(page):
+    def as_user(base_url, username):
+        page.goto(f"{base_url}/accounts/login/")
+        page.get_by_label("Username").fill(username)
+        page.get_by_label("Password").fill(f"{username}-password")
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(f"{base_url}/")
+
+    return as_user
