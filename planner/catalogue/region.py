@@ -61,3 +61,9 @@ class Catalogue:
 
     def prices_of(self, name: str) -> Prices:
         return self.prices.get(canonical_name(name), _NO_PRICES)
+
+
+def unknown_region(name: str, known: list[str]) -> BadInput:
+    near = difflib.get_close_matches(name[:_LONGEST_NAME], known, 3)
+    hint = f"Did you mean {listed(near, 'or')}?" if near else f"It has {listed(known)}."
+    return BadInput(f"The catalogue has no region {quoted(name)}. {hint}", "region", "unknown_region")

@@ -1,0 +1,68 @@
+"""Hardware as a flat row, which is how the snapshot and the database both keep it."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from planner.sizing.hardware import Accelerator, Hardware
+
+COLUMNS = (
+    "name",
+    "vcpus",
+    "memory_mib",
+    "threads_per_core",
+    "architecture",
+    "efa_interfaces",
+    "network_cards",
+    "default_card_interfaces",
+    "ipv4_per_interface",
+    "usage_classes",
+    "accelerator_kind",
+    "accelerator_maker",
+    "accelerator_model",
+    "accelerator_count",
+    "accelerator_memory_mib",
+    "accelerator_cores",
+    "accelerator_fraction",
+    "accelerator_listed_as_gpu",
+)
+_DEVICE_START = COLUMNS.index("accelerator_kind")
+_NO_DEVICE = ("", "", "", 0, 0, 0, "", False)
+
+
+def to_row(hardware: Hardware) -> tuple[Any, ...]:
+    return (
+        hardware.name,
+        hardware.vcpus,
+        hardware.memory_mib,
+        hardware.threads_per_core,
+        hardware.architecture,
+        hardware.efa_interfaces,
+        hardware.network_cards,
+        hardware.default_card_interfaces,
+        hardware.ipv4_per_interface,
+        " ".join(hardware.usage_classes),
+        *(_device_to_row(hardware.accelerator) if hardware.accelerator else _NO_DEVICE),
+    )
+
+
+def to_fields(hardware: Hardware) -> dict[str, Any]:
+    return dict(zip(COLUMNS, to_row(hardware), strict=True))
+
+
+def from_row(row: Sequence[Any]) -> Hardware:
+    name, vcpus, memory, threads, architecture, efa, cards, interfaces, addresses, classes = row[:_DEVICE_START]
+    device = _device_from_row(row[_DEVICE_START : len(COLUMNS)]) if row[_DEVICE_START] else None
+    usage = tuple(classes.split())
+    return Hardware(name, vcpus, memory, threads, architecture, device, efa, cards, interfaces, addresses, usage)
+
+
+def _device_to_row(device: Accelerator) -> tuple[Any, ...]:
+    figures = (device.count, device.memory_mib, device.cores, str(device.fraction or ""))
+    return (device.kind, device.maker, device.model, *figures, device.listed_as_gpu)
+
+
+def _device_from_row(row: Sequence[Any]) -> Accelerator | None:
+    kind, maker, model, count, memory, cores, fraction, listed_as_gpu = row
+    share = Decimal(fraction) if fraction else None
+    return Accelerator(kind, maker, model, count, memory, cores, share, bool(listed_as_gpu)) if count else None
