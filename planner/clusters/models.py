@@ -1,0 +1,62 @@
+"""Saved clusters and saved plans."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+MAX_NAME = 253  # characters: room for a kubeconfig context that is an EKS ARN
+
+
+class Platform(models.TextChoices):
+    KUBERNETES = "kubernetes"
+    SLURM = "slurm"
+
+
+class Saved(models.Model):
+    """Something that a user named and owns. Its id cannot be guessed."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=MAX_NAME)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class SavedCluster(Saved):
+    kind = models.CharField(max_length=16, choices=Platform)
+    shared = models.BooleanField(default=False, help_text="Every signed-in user may read it and plan against it.")
+    node_count = models.PositiveIntegerField()
+    summary = models.TextField()
+    observed_at = models.DateTimeField(help_text="When its nodes or pods were last given.")
+    findings = models.JSONField(default=list, help_text="What reading its files had to say.")
+    # Text, because PostgreSQL's JSON type reorders keys and is slow at this size. See stored.py.
+    data = models.TextField()
+
+    class Meta:
+        ordering = ["name", "created_at"]
+        constraints = [models.UniqueConstraint(fields=["owner", "name"], name="one_cluster_name_per_owner")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("cluster", args=[self.pk])
+
+
+class SavedPlan(Saved):
+    platform = models.CharField(max_length=16, choices=Platform)
+    format_version = models.PositiveSmallIntegerField(default=1, help_text="Of `request` and `answer`.")
+    request = models.JSONField(help_text="The fields of the plan's question.")
+    answer = models.JSONField(help_text="The API's answer when the plan was saved.")
+    answered_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("saved-plan", args=[self.pk])

@@ -1,0 +1,81 @@
+"""The objects in kubectl's JSON or YAML, however they were wrapped or copied from a terminal."""
+
+import json
+import re
+from typing import Any
+
+from planner.formats.json_text import load_json
+from planner.formats.text import clean
+from planner.sizing.errors import BadInput
+
+# A copied command line, or what kubectl wrote to standard error before its output.
+_CHATTER = re.compile(
+    r"(?:[ \t]*\n|(?:(?:[^\s#][^\n]{0,200})?[$%>#❯] ?)?(?:kubectl|k) [^\n]*\n|(?:Warning:|[EWI]\d{4} )[^\n]*\n){1,200}"
+)
+_PROMPT = re.compile(r"\n(?:[^\s#\"'{}][^\n]{0,200})?[$%>❯] ?\s*\Z")
+_TAIL = 256  # characters in which a last prompt is looked for
+_JSON_START = re.compile(r"\s*[\[{]")
+_JSON_GAP = re.compile(r"\s*")
+
+
+def without_chatter(text: str) -> str:
+    """Clean text with the terminal's own lines blanked, so that line numbers hold."""
+    text = clean(text)
+    if found := _CHATTER.match(text):
+        text = "\n" * found[0].count("\n") + text[found.end() :]
+    if found := _PROMPT.search(text, max(0, len(text) - _TAIL)):
+        text = text[: found.start() + 1]
+    return text
+
+
+def documents(text: str) -> list[Any]:
+    """`text` has been through `without_chatter`."""
+    if _JSON_START.match(text):
+        return _json_documents(text)
+    from planner.formats.yaml_text import load_documents  # the command starts faster without PyYAML
+
+    return load_documents(text)
+
+
+def _json_documents(text: str) -> list[Any]:
+    """One value, or several in a row as `jq '.items[]'` and `>>` write them."""
+    decoder, found, position = json.JSONDecoder(), [], 0
+    try:
+        while (gap := _JSON_GAP.match(text, position)) and gap.end() < len(text):
+            value, position = decoder.raw_decode(text, gap.end())
+            found.append(value)
+    except (ValueError, RecursionError):
+        return [load_json("\n" * text.count("\n", 0, position) + text[position:])]  # for its message
+    return found
+
+
+def objects_of(kind: str, loaded: list[Any], command: str) -> list[dict[str, Any]]:
+    """The objects of one kind. Others are passed over, unless there is nothing else."""
+    found: list[dict[str, Any]] = []
+    other = None
+    for document in loaded:
+        items, implied = _items(document, kind)
+        for item in items:
+            if not isinstance(item, dict):
+                raise BadInput(f"This is not a list of {kind}s. Give the output of `{command}`.", "text", "wrong_kind")
+            if item.get("kind", implied) == kind:
+                found.append(item)
+            else:
+                other = item.get("kind", implied)
+    if not found and other is not None:
+        name = other if isinstance(other, str) and other.isalnum() and len(other) < 64 else "other"
+        raise BadInput(f"This holds {name} objects, not {kind}s. Give the output of `{command}`.", "text", "wrong_kind")
+    return found
+
+
+def _items(document: Any, kind: str) -> tuple[list[Any], str]:
+    """With the kind of items that do not say: the API's own NodeList and PodList leave it out."""
+    if isinstance(document, list):
+        return document, kind
+    if not isinstance(document, dict):
+        return [document], kind
+    if "items" not in document:
+        return [document], kind if "metadata" in document else ""
+    items, wrapper = document["items"] or [], document.get("kind")
+    implied = wrapper.removesuffix("List") if isinstance(wrapper, str) else ""
+    return items if isinstance(items, list) else [None], implied or kind

@@ -1,0 +1,118 @@
+"""Finds the saved cluster that a question names, among those that the caller may read."""
+
+import uuid
+from collections import Counter
+from datetime import datetime
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from django.db import connection
+from django.db.models import Q, QuerySet
+
+from planner.clusters.models import Platform, Saved, SavedCluster
+from planner.clusters.stored import Cluster, decode
+from planner.services.access import Caller
+from planner.sizing.errors import BadInput
+from planner.sizing.kubernetes.model import KubernetesCluster
+from planner.sizing.slurm.model import SlurmCluster
+from planner.sizing.wording import listed, quoted
+
+Kind = Literal["kubernetes", "slurm"]
+DECODED_CLUSTERS = 16  # that each server process keeps
+_NAMES_OFFERED = 10
+
+
+class Found(NamedTuple):
+    id: uuid.UUID
+    name: str
+    kind: str
+    owner_id: int
+    updated_at: datetime
+
+
+def readable_clusters(caller: Caller) -> QuerySet[SavedCluster]:
+    """One's own and the shared ones; all of them for staff."""
+    caller.require_login("use a saved cluster")
+    clusters = SavedCluster.objects.defer("data")
+    if connection.settings_dict["NAME"] == ":memory:":  # the command, where no server has ever run
+        return clusters.none()
+    return clusters if caller.staff else clusters.filter(Q(owner=caller.user_id) | Q(shared=True))
+
+
+def may_change(saved: Saved, caller: Caller) -> bool:
+    return caller.staff or saved.owner_id == caller.user_id
+
+
+def kubernetes_cluster(reference: str, caller: Caller) -> KubernetesCluster:
+    found = find_cluster(reference, caller)
+    cluster = decoded(found.id, found.updated_at)
+    if not isinstance(cluster, KubernetesCluster):
+        raise _wrong_kind(found, Platform.KUBERNETES)
+    return cluster
+
+
+def slurm_cluster(reference: str, caller: Caller) -> SlurmCluster:
+    found = find_cluster(reference, caller)
+    cluster = decoded(found.id, found.updated_at)
+    if not isinstance(cluster, SlurmCluster):
+        raise _wrong_kind(found, Platform.SLURM)
+    return cluster
+
+
+def cluster_kind(reference: str, caller: Caller) -> Kind:
+    return "slurm" if find_cluster(reference, caller).kind == Platform.SLURM else "kubernetes"
+
+
+def cluster_choices(caller: Caller, kind: str | None = None) -> list[tuple[str, str]]:
+    """Values are ids, so that a plan's link means the same cluster to everyone who opens it."""
+    if not caller.signed_in:
+        return []
+    clusters = readable_clusters(caller).filter(kind=kind) if kind else readable_clusters(caller)
+    rows = list(clusters.values_list("id", "name", "owner__username"))
+    uses = Counter(name for _, name, _ in rows)
+    return [(str(key), name if uses[name] == 1 else f"{name} ({owner})") for key, name, owner in rows]
+
+
+def find_cluster(reference: str, caller: Caller) -> Found:
+    """By id, else by name in any case. Of equal names, the caller's own wins. One query."""
+    clusters, key = readable_clusters(caller), _as_id(reference)
+    named = clusters.filter(Q(name__iexact=reference) | Q(id=key))
+    matches = [Found(*row) for row in named.values_list(*Found._fields)]
+    if not matches:
+        raise _unknown(reference, clusters)
+    ranks = [(found.id == key, found.owner_id == caller.user_id, found.name == reference) for found in matches]
+    best = max(ranks)
+    if ranks.count(best) > 1:
+        ids = listed([found.id for found in matches[:_NAMES_OFFERED]], "or")
+        message = f"Several saved clusters are named {quoted(reference)}. Give an id instead: {ids}."
+        raise BadInput(message, "cluster", "ambiguous_cluster")
+    return matches[ranks.index(best)]
+
+
+@lru_cache(maxsize=DECODED_CLUSTERS)
+def decoded(key: uuid.UUID, updated_at: datetime) -> Cluster:
+    """Every save moves `updated_at`, so no process goes on answering from an old copy."""
+    row = SavedCluster.objects.filter(id=key).values_list("name", "data").first()
+    if row is None:
+        raise BadInput("The cluster has just been deleted. Choose another.", "cluster", "unknown_cluster")
+    return decode(*row)
+
+
+def _as_id(reference: str) -> uuid.UUID | None:
+    try:
+        return uuid.UUID(reference)
+    except ValueError:
+        return None
+
+
+def _unknown(reference: str, clusters: QuerySet[SavedCluster]) -> BadInput:
+    names = [quoted(name) for name in clusters.values_list("name", flat=True)[:_NAMES_OFFERED]]
+    hint = f"Choose one such as {listed(names, 'or')}." if names else "Save one first, or ask its owner to share it."
+    return BadInput(
+        f"There is no saved cluster {quoted(reference)} that you may use. {hint}", "cluster", "unknown_cluster"
+    )
+
+
+def _wrong_kind(found: Found, wanted: Platform) -> BadInput:
+    message = f"{quoted(found.name)} is a {Platform(found.kind).label} cluster. Name a {wanted.label} cluster."
+    return BadInput(message, "cluster", "wrong_cluster_kind")
