@@ -1,0 +1,122 @@
+"""What device plugins advertise for an instance type, and the rules of each kind of device."""
+
+from planner.sizing.facts import MIG_PROFILES, NEURON_DEVICE_COUNTS
+from planner.sizing.findings import Action, Finding, error, info, warning
+from planner.sizing.hardware import Hardware
+from planner.sizing.kubernetes.job import Job
+from planner.sizing.resources import (
+    EFA,
+    MIG_PREFIX,
+    NEURON,
+    NEURON_CORE,
+    NEURON_DEVICE,
+    NVIDIA_GPU,
+    Resources,
+    described,
+    is_accelerator,
+)
+from planner.sizing.wording import listed
+
+
+def mig_profiles(hardware: Hardware) -> dict[str, int]:
+    """Each profile's slices per GPU."""
+    return MIG_PROFILES.get(hardware.family, {})
+
+
+def advertised(hardware: Hardware, asked: str | None = None) -> dict[str, int]:
+    """A node's devices. Asking for a MIG profile, or by Neuron's old name, implies a node set up for it."""
+    devices = {}
+    accelerator = hardware.accelerator
+    slices = mig_profiles(hardware).get((asked or "").removeprefix("nvidia.com/"))
+    if accelerator and asked and slices:
+        devices[asked] = accelerator.count * slices
+    elif accelerator and accelerator.resource == NEURON:
+        devices[NEURON_DEVICE if asked == NEURON_DEVICE else NEURON] = accelerator.count
+        if accelerator.cores:
+            devices[NEURON_CORE] = accelerator.count * accelerator.cores
+    elif accelerator and accelerator.resource:
+        devices[accelerator.resource] = accelerator.count
+    if hardware.efa_interfaces:
+        devices[EFA] = hardware.efa_interfaces
+    return devices
+
+
+def resource_for(job: Job, hardware: Hardware, neuron_name: str = NEURON) -> str:
+    """The name under which a job asks for its accelerators."""
+    if job.mig_profile:
+        return f"nvidia.com/{job.mig_profile}"
+    if job.neuron_cores:
+        return NEURON_CORE
+    resource = hardware.accelerator.resource if hardware.accelerator else None
+    return neuron_name if resource == NEURON else resource or NVIDIA_GPU
+
+
+def count_for(job: Job) -> int | None:
+    return job.mig_count if job.mig_profile else job.neuron_cores or job.accelerators
+
+
+def main_accelerator(requests: Resources, allocatable: Resources) -> str | None:
+    """The resource by which a node's accelerators are counted: the pod's own, else the node's."""
+    for names in (requests, sorted(allocatable)):  # sorted, so that Neuron devices come before cores
+        for name in names:
+            if is_accelerator(name) and allocatable.get(name) and (names is not requests or requests[name]):
+                return name
+    return None
+
+
+def neuron_count_allowed(hardware: Hardware, requests: Resources) -> bool:
+    devices = requests.get(NEURON) or requests.get(NEURON_DEVICE) or 0
+    allowed = NEURON_DEVICE_COUNTS.get(hardware.name)
+    return not allowed or devices in allowed or not 0 < devices <= hardware.accelerator_count
+
+
+def device_findings(hardware: Hardware, requests: Resources, observed: bool = False) -> list[Finding]:
+    """With `observed`, the node's own resource names have been seen, so nothing is assumed of them."""
+    accelerator = hardware.accelerator
+    if accelerator is None:
+        return []
+    if accelerator.resource == NEURON:
+        return _neuron_findings(hardware, requests, accelerator.cores, observed)
+    findings = []
+    if accelerator.fraction and requests.get(NVIDIA_GPU):
+        share = {8: "an eighth", 4: "a quarter", 2: "half"}.get(int(1 / accelerator.fraction), accelerator.fraction)
+        message = f"The GPU of {hardware.name} is {share} of an {accelerator.model}, with {accelerator.memory_mib} MiB."
+        findings.append(info("fractional_gpu", message, "Check that the model fits in that memory."))
+    slices = {name: n for name, n in advertised(hardware, _mig_name(requests)).items() if name.startswith(MIG_PREFIX)}
+    if slices and not observed:
+        ((name, count),) = slices.items()
+        message = (
+            f"Assumed: every GPU is split into {name.removeprefix('nvidia.com/')}, which gives "
+            f"{described(name, count)} and no whole GPU."
+        )
+        findings.append(info("mig_assumed", message, "Partition the node so, with the mixed MIG strategy."))
+    return findings
+
+
+def _mig_name(requests: Resources) -> str | None:
+    return next((name for name, count in requests.items() if count and name.startswith(MIG_PREFIX)), None)
+
+
+def _neuron_findings(hardware: Hardware, requests: Resources, cores_each: int, observed: bool) -> list[Finding]:
+    findings = []
+    devices, cores = requests.get(NEURON) or requests.get(NEURON_DEVICE) or 0, requests.get(NEURON_CORE, 0)
+    if requests.get(NEURON_DEVICE) and not observed:
+        message = f"Current Neuron device plugins do not register {NEURON_DEVICE}. Assumed: this node's still does."
+        findings.append(warning("neuron_old_name", message, f"If the pod stays Pending, ask for {NEURON}."))
+    if not neuron_count_allowed(hardware, requests):
+        allowed = NEURON_DEVICE_COUNTS[hardware.name]
+        larger = next(count for count in allowed if count > devices)
+        findings.append(
+            error(
+                "neuron_count_not_allowed",
+                f"On {hardware.name} the Neuron scheduler extension places {listed(allowed, 'or')} devices, "
+                f"not {devices}.",
+                f"Ask for {larger}.",
+                Action(f"Use {larger} devices", {"accelerators": larger, "accelerators_limit": None}),
+            )
+        )
+    elif 1 < devices < hardware.accelerator_count or 1 < cores < hardware.accelerator_count * cores_each:
+        message = "Several Neuron devices or cores, short of all, must be adjacent. The default scheduler ignores that."
+        fix = "Install the Neuron scheduler extension, and set the pod's schedulerName to it."
+        findings.append(warning("neuron_scheduler_needed", message, fix))
+    return findings

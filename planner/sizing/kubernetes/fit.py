@@ -1,0 +1,31 @@
+"""The scheduler's resource filter. Plans, checks, clusters and rankings all ask here."""
+
+from dataclasses import dataclass
+
+from planner.sizing.resources import PODS, Resources
+
+
+@dataclass(frozen=True, slots=True)
+class Shortfall:
+    resource: str
+    requested: int
+    available: int
+
+
+def with_slot(requests: Resources) -> dict[str, int]:
+    """All that a pod takes: its requests and one pod slot."""
+    return {**requests, PODS: 1}
+
+
+def shortfalls(requests: Resources, free: Resources) -> tuple[Shortfall, ...]:
+    """Every resource that keeps the pod off the node. A request of 0 is never short."""
+    return tuple(
+        Shortfall(name, wanted, free.get(name, 0))
+        for name, wanted in with_slot(requests).items()
+        if wanted > 0 and wanted > free.get(name, 0)
+    )
+
+
+def copies(requests: Resources, free: Resources) -> int:
+    """How many of the pod fit at once."""
+    return max(0, min([free.get(name, 0) // wanted for name, wanted in with_slot(requests).items() if wanted > 0]))

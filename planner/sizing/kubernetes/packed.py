@@ -1,0 +1,94 @@
+"""The packed policy: k of a node's N accelerators get k/N of what jobs can really have."""
+
+from fractions import Fraction
+
+from planner.sizing.findings import Action, Finding, info
+from planner.sizing.kubernetes.devices import count_for
+from planner.sizing.kubernetes.estimate import Target
+from planner.sizing.kubernetes.job import Job, Sized
+from planner.sizing.picture import Step
+from planner.sizing.quantities import MIB, quantity
+from planner.sizing.resources import CPU, EFA, MEMORY, Resources, described
+
+
+def fair_share(room: Resources, share: Fraction) -> dict[str, int]:
+    """CPU and memory, rounded down so that 1/share copies always fit."""
+    part, whole = share.numerator, share.denominator
+    return {CPU: room.get(CPU, 0) * part // whole, MEMORY: room.get(MEMORY, 0) * part // whole // MIB * MIB}
+
+
+def devices_wanted(job: Job, available: int) -> int:
+    """Nothing given means the whole node; only CPU or memory given means no accelerator."""
+    count = count_for(job)
+    if count is not None:
+        return count
+    return available if job.cpu is None and job.memory is None else 0
+
+
+def node_share(job: Job, resource: str, room: Resources) -> Fraction:
+    total = room.get(resource, 0)
+    if count := devices_wanted(job, total):
+        return Fraction(min(count, total), total) if total else Fraction(1)
+    given = [Fraction(n, room[name]) for name, n in ((CPU, job.cpu), (MEMORY, job.memory)) if n and room.get(name)]
+    return min(max(given, default=Fraction(1)), Fraction(1))
+
+
+def efa_wanted(job: Job, resource: str, room: Resources) -> int:
+    """EFA serves traffic between nodes, so only several whole-node replicas get it unasked."""
+    if job.efa_given is not None:
+        return job.efa_given
+    return room.get(EFA, 0) if job.replicas > 1 and node_share(job, resource, room) == 1 else 0
+
+
+def packed_requests(job: Job, resource: str, target: Target) -> dict[str, int]:
+    room = target.safe_room
+    requests = fair_share(room, node_share(job, resource, room))
+    for name, given, limit in ((CPU, job.cpu, job.cpu_limit), (MEMORY, job.memory, job.memory_limit)):
+        if given is not None:
+            requests[name] = given
+        elif limit:
+            requests[name] = min(requests[name], limit)
+    requests[MEMORY] = requests[MEMORY] or (MIB if job.memory is None else 0)  # a node with no room must not fit
+    devices = {resource: devices_wanted(job, room.get(resource, 0)), EFA: efa_wanted(job, resource, room)}
+    return requests | {name: count for name, count in devices.items() if count}
+
+
+def packed(job: Job, resource: str, target: Target) -> Sized:
+    requests = packed_requests(job, resource, target)
+    # No CPU limit unless asked for: it would throttle a pod while the node has CPU to spare.
+    limits = {CPU: job.cpu_limit, MEMORY: job.memory_limit or requests[MEMORY]}
+    limits |= {name: count for name, count in requests.items() if name not in limits}
+    return Sized(
+        requests,
+        {name: limit for name, limit in limits.items() if limit},
+        _efa_findings(job, requests, target),
+        _steps(job, resource, requests, target),
+    )
+
+
+def _efa_findings(job: Job, requests: Resources, target: Target) -> tuple[Finding, ...]:
+    available = target.room.get(EFA, 0)
+    if job.efa_given is not None or not available:
+        return ()
+    if EFA in requests:
+        message = f"Each replica takes a whole node, so it gets all of the node's EFA: {described(EFA, available)}."
+        return (info("efa_default", message, "Set efa to 0 if replicas do not talk.", Action("No EFA", {"efa": 0})),)
+    message = "The pod gets no EFA: by default only several whole-node replicas do."
+    return (info("efa_default", message, "Set efa if pods talk across nodes.", Action("Ask for EFA", {"efa": 1})),)
+
+
+def _steps(job: Job, resource: str, requests: Resources, target: Target) -> tuple[Step, ...]:
+    room = target.safe_room
+    steps = []
+    if spare := target.room.get(MEMORY, 0) - room.get(MEMORY, 0):
+        steps.append(Step("Left for huge pages", f"− {spare // MIB:,} MiB", "nodes set up for EFA may hold them"))
+    share = node_share(job, resource, room)
+    if resource in requests:
+        basis = f"{requests[resource]} of {described(resource, room.get(resource, 0))}"
+    else:
+        basis = "the whole node" if share == 1 else "from the CPU or memory given"
+    steps.append(Step("The pod's share", f"{float(share):.1%}", basis))
+    for label, name, given in (("Memory request", MEMORY, job.memory), ("CPU request", CPU, job.cpu)):
+        note = f"that share of {quantity(name, room.get(name, 0))}, within any limit" if given is None else "as given"
+        steps.append(Step(label, quantity(name, requests[name]), note))
+    return tuple(steps)
