@@ -40,12 +40,13 @@ class Place:
 class Map(dict[str, Any]):
     """A mapping that knows its place in the text. Keys are always text."""
 
-    __slots__ = ("flow", "line", "places", "repeated")
+    __slots__ = ("first_key", "flow", "line", "places", "repeated")
 
     def __init__(self, line: int = 0, flow: bool = False) -> None:
         super().__init__()
         self.line = line
         self.flow = flow
+        self.first_key: tuple[int, int] | None = None  # line and column: where a new entry can go
         self.places: dict[str, Place] = {}
         self.repeated: tuple[str, ...] = ()  # keys written twice; the last one won
 
@@ -146,6 +147,7 @@ class _Builder:
         written: set[str] = set()
         repeated: dict[str, None] = {}
         for key_event in self._until(yaml.MappingEndEvent):
+            mapping.first_key = mapping.first_key or (key_event.start_mark.line + 1, key_event.start_mark.column)
             key = self._value(key_event, depth + 1)
             if isinstance(key, dict | list):
                 raise _refuse(key_event, "a key must be text. If this is a template, render it first.")

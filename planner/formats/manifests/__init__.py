@@ -1,0 +1,1 @@
+"""Kubernetes manifests: from text to workloads, and corrections back into the text."""

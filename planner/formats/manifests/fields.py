@@ -1,0 +1,113 @@
+"""Reads a manifest's fields by type, fills their placeholders, and collects what there is to say."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from planner.formats.placeholders import fill
+from planner.formats.yaml_text import Map, line_of
+from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.findings import Finding, info, warning
+from planner.sizing.wording import quoted
+
+MAX_ITEMS = 200  # containers, tolerations, selector terms or roles in one list
+MAX_VALUES = 2000  # of one selector requirement; a list of every instance type is shorter
+MAX_COUNT = 100_000  # pods of one role
+MAX_TEXT = 1000  # characters of a name, label or number
+_WHOLE = re.compile(r"\+?\d{1,18}(\.0*)?", re.ASCII)
+
+
+def misshapen(owner: Map, key: str, expected: str) -> BadInput:
+    message = f"Line {line_of(owner, key)}: {quoted(key)} must be {expected}."
+    return BadInput(message, "text", "invalid_manifest")
+
+
+def child(owner: Map, *path: str) -> Map:
+    """The mapping at a path. One that is absent or null reads as empty."""
+    for key in path:
+        value = owner.get(key)
+        if value is not None and not isinstance(value, Map):
+            raise misshapen(owner, key, "a mapping of names to values. Check its indentation and dashes")
+        owner = Map(line_of(owner, key) or 0) if value is None else value
+    return owner
+
+
+def items(owner: Map, key: str, most: int = MAX_ITEMS) -> list[Any]:
+    value = owner.get(key)
+    if value is not None and not isinstance(value, list):
+        raise misshapen(owner, key, "a list. Start each item with a dash")
+    if value and len(value) > most:
+        raise TooLarge(f"Line {line_of(owner, key)}: {key} is limited to {most:,} items.", "text")
+    return value or []
+
+
+def children(owner: Map, key: str, most: int = MAX_ITEMS) -> list[Map]:
+    found = items(owner, key, most)
+    if not all(isinstance(item, Map) for item in found):
+        raise misshapen(owner, key, "a list of mappings. Check its indentation and dashes")
+    return found
+
+
+def scalar_text(owner: Map, key: str, value: object) -> str:
+    if isinstance(value, dict | list):
+        raise misshapen(owner, key, "a single value, not a list or mapping")
+    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if len(text) > MAX_TEXT:
+        raise misshapen(owner, key, f"at most {MAX_TEXT} characters long")
+    return text
+
+
+class Fields:
+    """The reading of one role. Only fields that are read have their placeholders asked for."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.variables = variables
+        self.findings: list[Finding] = []
+        self.names: dict[str, None] = {}  # placeholders met, in order
+        self.complete = True
+
+    def fork(self) -> "Fields":
+        """For one of several roles that share what has been read so far."""
+        other = Fields(self.variables)
+        other.findings, other.names, other.complete = list(self.findings), dict(self.names), self.complete
+        return other
+
+    def label(self, owner: Map, key: str) -> str:
+        """Text that bears on no verdict: a placeholder without a value stays in it."""
+        return fill(scalar_text(owner, key, owner.get(key)), self.variables).text
+
+    def text(self, owner: Map, key: str, needed: bool = True) -> str | None:
+        """Empty when absent; None while a placeholder in it has no value."""
+        return self.filled(scalar_text(owner, key, owner.get(key)), line_of(owner, key), needed)
+
+    def filled(self, text: str, line: int | None, needed: bool = True) -> str | None:
+        result = fill(text, self.variables)
+        if len(result.text) > 2 * MAX_TEXT:
+            raise BadInput(f"Line {line}: the value is too long once its placeholders are filled.", "variables")
+        fresh = [name for name in dict.fromkeys(result.names) if name not in self.names]
+        self.names.update(dict.fromkeys(fresh))
+        for name, default in result.defaulted:
+            if name in fresh:
+                message = f"{name} has no value, so its default {quoted(default)} was used."
+                self.findings.append(info("placeholder_defaulted", message, f"Give {name} a value.", line=line))
+        for name in fresh:
+            if name in result.missing:
+                message = f"The placeholder {name} has no value."
+                self.findings.append(warning("placeholder_missing", message, f"Give {name} a value.", line=line))
+        self.complete = self.complete and not (needed and result.missing)
+        return None if result.missing else result.text
+
+    def count(self, owner: Map, key: str, default: int = 1, most: int = MAX_COUNT) -> int:
+        text = self.text(owner, key)
+        if not text:
+            return default
+        if not _WHOLE.fullmatch(text.strip()) or (count := int(text.partition(".")[0])) > most:
+            raise misshapen(owner, key, f"a whole number from 0 to {most:,}, not {quoted(text)}")
+        if owner[key] == text:
+            self.malformed(f"{key} is text, {quoted(text)}, not a number", "Remove its quotes.", line_of(owner, key))
+        return count
+
+    def malformed(self, fault: str, fix: str, line: int | None) -> None:
+        """A fault outside sizing, which a patch or a templating step often mends later."""
+        message = f"As it stands the API server refuses this object: {fault}. The verdict assumes that is mended."
+        self.findings.append(warning("object_incomplete", message, fix, line=line))

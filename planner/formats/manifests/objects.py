@@ -1,0 +1,75 @@
+"""The Kubernetes objects of a file, whatever documents and lists they stand in."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from planner.formats.placeholders import mask, unmask
+from planner.formats.yaml_text import Map, load_documents
+from planner.sizing.errors import BadInput, TooLarge
+
+MAX_OBJECTS = 10_000
+_HELM_VALUE = re.compile(r"\{\{[^{}\n]{0,200}?(?:\.(?:Values|Release|Chart)\b|\b(?:include|template|toYaml) )")
+_TEMPLATE_LOGIC = re.compile(r"\{\{-? *(?:if|range|with|end|else|define|/\*)|\{%")
+_TEMPLATE_LINE = re.compile(r"^[ \t]*(?:\{\{-? *(?:if|range|with|end|define|include)\b|\{%)", re.MULTILINE)
+_FREE_TEXT = frozenset(("env", "args", "command", "data", "stringData", "annotations", "script", "helm"))
+_NEXT_JSON = re.compile(r"(?<=\}\n)(?=\{)")
+_JSON_SEPARATOR = "--- "
+
+
+def separate_json(text: str) -> str:
+    """JSON objects in a row, as jq prints them, as YAML documents on the same lines."""
+    return _NEXT_JSON.sub(_JSON_SEPARATOR, text) if text.startswith('{\n  "') or text.startswith('{"') else text
+
+
+def rejoin_json(text: str) -> str:
+    return text.replace(f"}}\n{_JSON_SEPARATOR}{{", "}\n{") if text.startswith("{") else text
+
+
+def load_objects(text: str) -> list[Map]:
+    """`text` has been through `clean` and `separate_json`."""
+    try:
+        documents = load_documents(mask(text))
+    except BadInput as problem:
+        if not isinstance(problem, TooLarge) and (_HELM_VALUE.search(text) or _TEMPLATE_LINE.search(text)):
+            raise _unrendered() from None
+        raise
+    if ("{{" in text or "{%" in text) and any(_is_template(document) for document in documents):
+        raise _unrendered()
+    objects = [found for document in documents for found in _objects(document)]
+    if len(objects) > MAX_OBJECTS:
+        raise TooLarge(f"A file is limited to {MAX_OBJECTS:,} objects. Split it.", "text")
+    if not objects:
+        message = "The text holds no Kubernetes object. Paste a whole manifest, with its kind and spec."
+        raise BadInput(message, "text", "not_a_manifest")
+    return objects
+
+
+def _unrendered() -> BadInput:
+    message = "This is an unrendered Helm template. Render it first, with `helm template`, and check the output."
+    return BadInput(message, "text", "unrendered_template")
+
+
+def _is_template(value: Any) -> bool:
+    """Scripts and config files inside a manifest may hold templates of their own."""
+    if isinstance(value, str):
+        text = unmask(value)
+        return "\n" not in text and bool(_HELM_VALUE.search(text) or _TEMPLATE_LOGIC.match(text))
+    if isinstance(value, dict):
+        return any(_is_template(key) or _is_template(inner) for key, inner in value.items() if key not in _FREE_TEXT)
+    return isinstance(value, list) and any(_is_template(item) for item in value)
+
+
+def _objects(value: Any, kind: str = "") -> Iterator[Map]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects(item, kind)
+    elif isinstance(value, Map):
+        stated = value.get("kind") or kind
+        if not isinstance(stated, str) or (not stated and "apiVersion" in value and "spec" in value):
+            raise BadInput(f"Line {value.line}: this object needs a kind, such as Pod.", "text", "invalid_manifest")
+        if stated.endswith("List") and "items" in value:
+            yield from _objects(value["items"], stated.removesuffix("List"))  # the API leaves items' kinds out
+        elif stated:
+            value["kind"] = stated
+            yield value

@@ -1,0 +1,108 @@
+"""Kubeflow Trainer's TrainJob, whose pod templates live in the runtime that it names."""
+
+from collections.abc import Iterable, Mapping
+
+from planner.formats.manifests.fields import Fields, child, children
+from planner.formats.manifests.roles import Role, as_template, job_set_roles, processes
+from planner.formats.yaml_text import Map, line_of
+from planner.sizing.findings import warning
+from planner.sizing.wording import quoted
+
+RUNTIME_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime")
+_NODE_NAMES = ("node", "trainer-node", "trainer")  # of the training job and container, newest first
+
+
+def runtime_key(job: Map, fields: Fields) -> tuple[str, str]:
+    reference = child(job, "spec", "runtimeRef")
+    return fields.label(reference, "kind") or RUNTIME_KINDS[0], fields.label(reference, "name")
+
+
+def train_job_roles(job: Map, runtimes: Mapping[tuple[str, str], Map], fields: Fields) -> list[Role]:
+    spec = child(job, "spec")
+    runtime = runtimes.get(runtime_key(job, fields))
+    if runtime is None:
+        roles = [_without_runtime(job, fields)]
+    else:
+        roles = runtime_roles(runtime, fields, child(spec, "trainer"))
+    for role in roles:
+        role.line = None
+        role.template = _overridden(role, spec)
+    return roles
+
+
+def runtime_roles(runtime: Map, fields: Fields, trainer: Map | None = None) -> list[Role]:
+    trainer = trainer or Map()
+    policy = child(runtime, "spec", "mlPolicy")
+    roles = list(job_set_roles(child(runtime, "spec", "template", "spec"), fields))
+    launcher_trains = child(policy, "mpi").get("runLauncherAsNode") is True
+    for role in roles:
+        is_node = role.name in _NODE_NAMES or len(roles) == 1
+        if is_node:
+            nodes = role.fields.count(trainer if trainer.get("numNodes") is not None else policy, "numNodes")
+            role.replicas = role.group = max(1, nodes - 1) if launcher_trains else nodes
+        if is_node or (role.name == "launcher" and launcher_trains):
+            settings = (trainer, child(policy, "torch"), child(policy, "mpi"))
+            stating = next((each for each in settings if "numProcPerNode" in each), trainer)
+            role.processes = processes(role.fields, stating, "numProcPerNode")
+            role.template = _with_trainer(role.template, trainer)
+    return roles
+
+
+def _without_runtime(job: Map, fields: Fields) -> Role:
+    trainer = child(job, "spec", "trainer")
+    kind, name = runtime_key(job, fields)
+    fields.complete = bool(trainer.get("resourcesPerNode"))
+    effect = "Only resourcesPerNode was checked" if fields.complete else "The TrainJob states no resources of its own"
+    message = f"The {kind} {quoted(name)}, which holds the pod template, is not in this file. {effect}."
+    fix = "Paste the runtime into the same file, after a --- line."
+    fields.findings.append(warning("runtime_missing", message, fix, line=line_of(child(job, "spec"), "runtimeRef")))
+    container, spec = Map(trainer.line), Map(trainer.line)
+    container["name"], spec["containers"] = _NODE_NAMES[0], [container]
+    nodes = fields.count(trainer, "numNodes")
+    role = Role(_NODE_NAMES[0], _with_trainer(as_template(spec), trainer), nodes, fields, group=nodes, strict=False)
+    role.processes = processes(fields, trainer, "numProcPerNode")
+    return role
+
+
+def _with_trainer(template: Map, trainer: Map) -> Map:
+    spec = _copy(child(template, "spec"))
+    containers = children(spec, "containers")
+    node = next((each for each in containers if each.get("name") in _NODE_NAMES), containers[0] if containers else None)
+    if node is None:
+        return template
+    changed = _copy(node, trainer, ("image", "command", "args"))
+    if trainer.get("resourcesPerNode"):
+        changed["resources"] = trainer["resourcesPerNode"]
+        changed.places["resources"] = trainer.places["resourcesPerNode"]
+    spec["containers"] = [changed if each is node else each for each in containers]
+    return _with_spec(template, spec)
+
+
+def _overridden(role: Role, job_spec: Map) -> Map:
+    """The role's template, with the selectors and tolerations that the TrainJob sets for it."""
+    spec = child(role.template, "spec")
+    for override in (*children(job_spec, "podTemplateOverrides"), *children(job_spec, "podSpecOverrides")):
+        if role.name in [target.get("name") for target in children(override, "targetJobs")]:
+            changes = child(override, "spec") or override
+            selector = child(changes, "nodeSelector")
+            merged = _copy(child(spec, "nodeSelector"), selector, selector)
+            spec = _copy(spec, changes, ("nodeSelector", "affinity", "tolerations", "schedulingGates"))
+            spec["nodeSelector"] = merged
+    return _with_spec(role.template, spec)
+
+
+def _with_spec(template: Map, spec: Map) -> Map:
+    changed = _copy(template)
+    changed["spec"] = spec
+    return changed
+
+
+def _copy(base: Map, other: Map | None = None, keys: Iterable[str] = ()) -> Map:
+    """`base` with some of `other`'s entries, each still knowing its line."""
+    merged = Map(base.line, base.flow)
+    merged.update(base)
+    merged.places.update(base.places)
+    for key in keys:
+        if other and other.get(key) is not None:
+            merged[key], merged.places[key] = other[key], other.places[key]
+    return merged
