@@ -42,6 +42,7 @@ class Catalogue:
     origins: Mapping[str, str] = field(default_factory=dict)  # "published" or "manual", for types not from EC2
     zone_ids: Mapping[str, str] = field(default_factory=dict)  # this account's zone names to ids
     subnets: Mapping[str, Subnet] = field(default_factory=dict)  # account data: for signed-in callers only
+    corrections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by type, the fields an admin set
 
     def hardware(self, name: str, field: str = "instance_type") -> Hardware:
         """The type that a user named, in any case and with or without "ml."."""

@@ -1,5 +1,8 @@
 """Settings of the catalogue and its refreshes; planner.settings imports them all."""
 
+import configparser
+from pathlib import Path
+
 import environ
 
 _env = environ.Env()
@@ -10,12 +13,25 @@ def _number(name: str, default: int) -> int:
     return int(_env.str(name, default="").strip() or default)
 
 
+def _profile_region() -> str:
+    """The region of the AWS profile in use, as boto3 finds it. Importing boto3 would slow every command."""
+    profile = _env.str("AWS_DEFAULT_PROFILE", default="") or _env.str("AWS_PROFILE", default="") or "default"
+    config = configparser.RawConfigParser()
+    try:
+        config.read(Path(_env.str("AWS_CONFIG_FILE", default="~/.aws/config")).expanduser())
+    except (configparser.Error, ValueError, RuntimeError):
+        return ""  # a refresh reports the broken file
+    region = config.get(f"profile {profile}", "region", fallback="") or config.get(profile, "region", fallback="")
+    return region.strip().lower()
+
+
 REDIS_URL = _env.str("REDIS_URL", default="")
 CATALOGUE_REGIONS = list(dict.fromkeys(_env.str("NODEFIT_REGIONS", default="").replace(",", " ").lower().split()))
 CATALOGUE_DEFAULT_REGION = (
     next(iter(CATALOGUE_REGIONS), "")
     or _env.str("AWS_REGION", default="").strip().lower()
     or _env.str("AWS_DEFAULT_REGION", default="").strip().lower()
+    or _profile_region()
     or "us-east-1"
 )
 CATALOGUE_STALE_DAYS = _number("NODEFIT_STALE_DAYS", 7)
@@ -25,8 +41,8 @@ REFRESH_ROLE_ARN = _env.str("NODEFIT_AWS_ROLE_ARN", default="")
 REFRESH_EXTERNAL_ID = _env.str("NODEFIT_AWS_EXTERNAL_ID", default="")
 REFRESH_ATTEMPTS = _number("NODEFIT_AWS_ATTEMPTS", 6)  # of each call, the first included
 REFRESH_HOUR = _number("NODEFIT_REFRESH_HOUR", 4)  # UTC
-REFRESH_LEASE_SECONDS = _number("NODEFIT_REFRESH_LEASE_SECONDS", 60)  # of silence, after which a run is lost
-REFRESH_QUEUE_SECONDS = _number("NODEFIT_REFRESH_QUEUE_SECONDS", 60)  # that a run waits while no worker is busy
+REFRESH_LEASE_SECONDS = _number("NODEFIT_REFRESH_LEASE_SECONDS", 30)  # of silence, after which a run is lost
+REFRESH_QUEUE_SECONDS = _number("NODEFIT_REFRESH_QUEUE_SECONDS", 30)  # that a run waits while no worker is busy
 
 CELERY_BROKER_URL = REDIS_URL or "memory://"
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True

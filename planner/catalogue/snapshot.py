@@ -29,4 +29,9 @@ def _recorded_types() -> dict[str, Hardware]:
 
 
 def load_if_empty() -> None:
-    """The bundled snapshot answers until the catalogue has tables."""
+    """Store the snapshot if it is not there, or a new release brings another. Refreshed and admins' data stay."""
+    from planner.catalogue import store, writes  # models, which `bundled` must do without
+
+    if not writes.is_loaded(store.enabled_regions()):
+        with writes.writing(*store.enabled_regions()):
+            pass

@@ -1,5 +1,6 @@
 """The files of the bundled snapshot: one record a line, so that a new snapshot makes a readable diff."""
 
+import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from typing import Any
 
 from planner.catalogue import hardware_rows
 from planner.sizing.cost import Price
+from planner.sizing.facts import PUBLISHED_TYPES
 from planner.sizing.hardware import Hardware
 
 FOLDER = Path(__file__).parent / "bundled"
@@ -30,6 +32,27 @@ def manifest() -> Manifest:
     found = _read("manifest.json")
     as_of = datetime.fromisoformat(found["as_of"]).replace(tzinfo=UTC)
     return Manifest(as_of, found["source"], tuple(found["regions"]))
+
+
+@cache
+def edition() -> str:
+    """Changes with any of the bundled data, so that an upgrade loads it again."""
+    digest = hashlib.sha256(repr(PUBLISHED_TYPES).encode())
+    for path in sorted(FOLDER.rglob("*.json")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def parts(region: str) -> dict[str, tuple[datetime, int]]:
+    """The date and size of each part that the snapshot has for a region."""
+    zones, listed, as_of = offerings(region), prices(region), manifest().as_of
+    found = {"instance_types": (as_of, len(zones))}
+    if zones:
+        found["offerings"] = (as_of, sum(map(len, zones.values())))
+    if listed:
+        day = next(iter(listed.values())).as_of
+        found["on_demand_prices"] = (datetime(day.year, day.month, day.day, tzinfo=UTC), len(listed))
+    return found
 
 
 def instance_types() -> list[Hardware]:

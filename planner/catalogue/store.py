@@ -1,17 +1,66 @@
-"""The catalogue as it stands now."""
+"""The catalogue as it stands now. Each process keeps a copy, and asks the database only whether it still holds."""
+
+import threading
+from dataclasses import replace
 
 from django.conf import settings
 
-from planner.catalogue import snapshot, snapshot_files
+from planner.catalogue import snapshot_files, version
+from planner.catalogue.models import Region
+from planner.catalogue.reading import Reading, from_snapshot, from_tables
 from planner.catalogue.region import Catalogue, unknown_region
+
+_copies: dict[str, tuple[str | None, Reading]] = {}  # by region, with the token that each was read under
+_loading = threading.Lock()  # after a change, one thread reads the tables while the others wait for it
 
 
 def current(region: str | None = None) -> Catalogue:
-    name = (region or "").strip().lower() or settings.CATALOGUE_DEFAULT_REGION
-    if name not in regions():
+    """One consistent reading. It is the same object for as long as nothing changes."""
+    return reading(region).catalogue
+
+
+def reading(region: str | None = None) -> Reading:
+    name = region_name(region)
+    copy = _copies.get(name)
+    token, found = copy if copy and copy[0] == version.token() else _load(name)
+    status = found.status()
+    if status != found.catalogue.status:  # time has passed
+        found = replace(found, catalogue=replace(found.catalogue, status=status))
+        _copies[name] = (token, found)
+    return found
+
+
+def region_name(region: str | None) -> str:
+    """A region as a user typed it, or the default one."""
+    return (region or "").strip().lower() or settings.CATALOGUE_DEFAULT_REGION
+
+
+def known_region(region: str | None) -> str:
+    name = region_name(region)
+    if name not in _regions_without_data() and name not in regions():
         raise unknown_region(name, regions())
-    return snapshot.bundled(name)
+    return name
 
 
 def regions() -> list[str]:
-    return sorted({*snapshot_files.manifest().regions, *settings.CATALOGUE_REGIONS, settings.CATALOGUE_DEFAULT_REGION})
+    """Every region that people can plan in."""
+    stored = Region.objects.values_list("name", flat=True) if version.token() else ()
+    return sorted({*_regions_without_data(), *stored})
+
+
+def enabled_regions() -> list[str]:
+    """The regions that refreshes fetch."""
+    return settings.CATALOGUE_REGIONS or [settings.CATALOGUE_DEFAULT_REGION]
+
+
+def _regions_without_data() -> set[str]:
+    return {*snapshot_files.manifest().regions, *enabled_regions()}
+
+
+def _load(name: str) -> tuple[str | None, Reading]:
+    known_region(name)
+    with _loading:
+        copy = _copies.get(name)
+        if not copy or copy[0] != version.token():
+            copy = _copies[name] = version.consistently(lambda: from_tables(name), lambda: from_snapshot(name))
+        return copy
