@@ -1,0 +1,236 @@
+"""Typed values out of a section of a ParallelCluster config, with errors that name the key and its line."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from planner.formats.yaml_text import Map, line_of
+from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.findings import Finding, error, info, warning
+from planner.sizing.slurm.config import CustomSetting
+from planner.sizing.wording import listed, quoted
+
+MAX_TEXT = 2000  # characters of one value
+MAX_KEYS = 200  # of one section
+MAX_FINDINGS = 2000  # about how a config is written; aliases can repeat one mistake without end
+_PLACEHOLDER = re.compile(
+    r"\$\{(\w+)(?::?-([^{}]*))?\}|\$([A-Za-z_]\w*)|\{\{ ?\.?([\w.]+) ?\}\}|<([A-Za-z][^<>]{0,80})>", re.ASCII
+)
+_WHOLE = re.compile(r"[+-]?\d{1,12}(\.0*)?", re.ASCII)
+_DOLLARS = re.compile(r"(\d{1,6}\.?\d{0,20}|\.\d{1,20})([eE]-\d\d?)?", re.ASCII)
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
+_SLURM_KEY = re.compile(r"[A-Za-z]\w{0,63}", re.ASCII)
+_SLURM_VALUE = re.compile(r'[^\s"#\\]+|"[^"#\\]*"')  # "#" would open a comment, and "\" join the next line
+
+
+@dataclass
+class Reading:
+    """What reading a config has turned up so far."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    placeholders: dict[str, None] = field(default_factory=dict)  # in order of appearance
+    gaps: int = 0  # needed values that a placeholder hides
+
+    def note(self, finding: Finding) -> None:
+        if len(self.findings) >= MAX_FINDINGS:
+            raise TooLarge(
+                f"The config has over {MAX_FINDINGS:,} misspelt or empty keys. Check that it is the right file."
+            )
+        self.findings.append(finding)
+
+
+class Section:
+    """A mapping of the config. An absent section reads as an empty one."""
+
+    def __init__(self, data: object, path: str, field: str, reading: Reading, line: int | None = None) -> None:
+        self.path, self.field, self.reading = path, field, reading
+        self.start = line or line_of(data)
+        self.data: Mapping[str, Any] = {}
+        if not isinstance(data, Mapping):
+            raise self.refusal("", f"must be a mapping of keys and values, not {_described(data)}")
+        if len(data) > MAX_KEYS:
+            raise TooLarge(f"{path} has over {MAX_KEYS} keys. Remove those that it does not need.", field)
+        self.data = data
+
+    def line(self, key: str) -> int | None:
+        return line_of(self.data, key) if key and key in self.data else self.start
+
+    def lines(self) -> dict[str, int]:
+        return {key: line for key in ("", *self.data) if (line := self.line(key))}
+
+    def name(self, key: str) -> str:
+        return ".".join(part for part in (self.path, key) if part) or "The config"
+
+    def refusal(self, key: str, cause: str) -> BadInput:
+        place = f"Line {line}: " if (line := self.line(key)) else ""
+        return BadInput(f"{place}{self.name(key)} {cause}.", self.field)
+
+    def expect(self, keys: Collection[str], hints: Mapping[str, str] | None = None) -> "Section":
+        """Reports keys that ParallelCluster would refuse, since a misspelt one silently changes the answer."""
+        for key in self.data:
+            if key not in keys:
+                near = difflib.get_close_matches(str(key)[:64].title(), keys, 1)
+                fix = (hints or {}).get(key) or (f"Did you mean {near[0]}?" if near else "Remove it.")
+                message = f"ParallelCluster 3.16 has no key {quoted(key)} in {self.name('')}, so it is ignored here."
+                self.reading.note(warning("config_key_unknown", message, fix, line=self.line(key)))
+        for key in self.data.repeated if isinstance(self.data, Map) else ():
+            message = f"{quoted(key)} is written twice in {self.name('')}, which ParallelCluster refuses."
+            fix = "Keep one. The last is used here."
+            self.reading.note(warning("config_key_repeated", message, fix, line=self.line(key)))
+        return self
+
+    def value(self, key: str) -> Any:
+        if key in self.data and self.data[key] is None:
+            self.note_null(key, self.name(key))
+        return self.data.get(key)
+
+    def note_null(self, key: str, subject: str) -> None:
+        message = f"{subject} has no value, which ParallelCluster refuses. It is read as absent here."
+        self.reading.note(warning("config_value_null", message, "Give it a value, or remove it.", line=self.line(key)))
+
+    def note_spelling(self, key: str, written: str, right: str) -> None:
+        message = f"{quoted(written)} in {self.name(key)} is read as {right}, but ParallelCluster would refuse it."
+        self.reading.note(info("config_spelling", message, f"Write {right}.", line=self.line(key)))
+
+    def section(self, key: str) -> "Section":
+        data = self.value(key)
+        return Section({} if data is None else data, self.name(key), self.field, self.reading, self.line(key))
+
+    def entries(self, key: str, most: int) -> list[Any]:
+        items = self.value(key)
+        if items is None:
+            return []
+        if not isinstance(items, list):
+            raise self.refusal(key, f'must be a list, each entry starting with "- ", not {_described(items)}')
+        if len(items) > most:
+            raise TooLarge(f"{self.name(key)} is limited to {most} entries. Send fewer.", self.field)
+        if None in items:
+            self.note_null(key, f"An entry of {self.name(key)}")
+        return [item for item in items if item is not None]
+
+    def sections(self, key: str, most: int) -> list["Section"]:
+        return [self.entry(key, item) for item in self.entries(key, most)]
+
+    def entry(self, key: str, item: object) -> "Section":
+        return Section(item, key, self.field, self.reading, line_of(item) or self.line(key))
+
+    def scalar(self, key: str, value: object) -> str:
+        """One line of text, with the given variables filled in."""
+        if isinstance(value, Mapping | list):
+            raise self.refusal(key, f"must be a single value, not {_described(value)}")
+        text = str(value).strip()
+        if len(text) <= MAX_TEXT:
+            text = _PLACEHOLDER.sub(self._filled, text).strip()
+        if len(text) > MAX_TEXT or not text.isprintable():
+            raise self.refusal(
+                key, f"must be one line of at most {MAX_TEXT:,} printable characters, not {quoted(text)}"
+            )
+        return text
+
+    def _filled(self, match: re.Match[str]) -> str:
+        name = match[1] or match[3] or match[4] or match[5]
+        self.reading.placeholders[name] = None
+        return self.reading.variables.get(name, match[0] if match[2] is None else match[2])
+
+    def settled(self, key: str, text: str, needed: bool) -> bool:
+        """False, with a finding, when a placeholder still stands in the text."""
+        if not (match := _PLACEHOLDER.search(text)):
+            return True
+        message, fix = f"{self.name(key)} is the placeholder {quoted(match[0])}", "Give its value as a variable."
+        if needed:
+            self.reading.gaps += 1
+            self.reading.note(
+                warning("config_value_needed", f"{message}, so there is no verdict.", fix, line=self.line(key))
+            )
+        else:
+            self.reading.note(
+                info("config_value_skipped", f"{message}, so it is not checked.", fix, line=self.line(key))
+            )
+        return False
+
+    def text(self, key: str, needed: bool = True) -> str:
+        """Empty when absent, or a placeholder."""
+        if (value := self.value(key)) is None:
+            return ""
+        text = self.scalar(key, value)
+        return text if self.settled(key, text, needed) else ""
+
+    def identifier(self, key: str, value: object) -> str:
+        """An id that is only passed on, so a placeholder can stand for it."""
+        text = self.scalar(key, value)
+        self.settled(key, text, needed=False)
+        return text
+
+    def whole(self, key: str) -> int | None:
+        if not (text := self.text(key)):
+            return None
+        if not _WHOLE.fullmatch(text):
+            raise self.refusal(key, f"must be a whole number with no unit, of at most 12 digits, not {quoted(text)}")
+        return int(text.partition(".")[0])
+
+    def dollars(self, key: str) -> Decimal | None:
+        if not (text := self.text(key)):
+            return None
+        if not _DOLLARS.fullmatch(text):
+            raise self.refusal(key, f"must be US dollars per hour, such as 1.25, not {quoted(text)}")
+        return Decimal(text)
+
+    def flag(self, key: str) -> bool | None:
+        if not (text := self.text(key)):
+            return None
+        if text.lower() not in _FLAGS:
+            raise self.refusal(key, f"must be true or false, not {quoted(text)}")
+        return _FLAGS[text.lower()]
+
+    def choice(self, key: str, choices: Collection[str]) -> str:
+        """One of `choices`, written in any case and with any separators; empty when absent."""
+        if not (text := self.text(key)):
+            return ""
+        found = next((choice for choice in choices if _letters(choice) == _letters(text)), None)
+        if found is None:
+            raise self.refusal(key, f"must be {listed(choices, 'or')}, not {quoted(text)}")
+        if found != text:
+            self.note_spelling(key, text, found)
+        return found
+
+    def slurm_settings(self, needed: bool) -> tuple[CustomSetting, ...]:
+        """This section's entries. One that would not stay a single Key=Value in slurm.conf is left out."""
+        settings = []
+        for key in self.data:
+            if not _SLURM_KEY.fullmatch(str(key)):
+                raise self.refusal("", f"has the key {quoted(key)}. A Slurm setting's name is one word")
+            if (value := self.value(key)) is None or not self.settled(key, text := self.scalar(key, value), needed):
+                continue
+            self._note_base_sixty(key, value)
+            if _SLURM_VALUE.fullmatch(text):
+                settings.append(CustomSetting(key, text, self.line(key)))
+            else:
+                message = f"The value of {key}, {quoted(text)}, is not one word of slurm.conf, so it is left out."
+                fix = (
+                    'Write one setting per key, without "#" or "\\". Put double quotes inside a value that has spaces.'
+                )
+                self.reading.note(error("custom_setting_unsafe", message, fix, line=self.line(key)))
+        return tuple(settings)
+
+    def _note_base_sixty(self, key: str, value: object) -> None:
+        written = self.data.places[key].text if isinstance(self.data, Map) else None
+        if type(value) is int and written and ":" in written:
+            message = f"YAML reads {key}: {written} as the number {value}, and that is what Slurm gets."
+            self.reading.note(warning("custom_setting_time", message, f'Quote it: "{written}".', line=self.line(key)))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[-_ ]", "", text.lower())
+
+
+def _described(value: object) -> str:
+    if isinstance(value, Mapping | list):
+        return "a mapping" if isinstance(value, Mapping) else "a list"
+    return "empty" if value is None else quoted(value)
