@@ -1,3 +1,23 @@
-from django.urls import URLPattern
+"""Node inventories, saved clusters and saved plans."""
 
-urlpatterns: list[URLPattern] = []
+from rest_framework.routers import SimpleRouter
+
+from api.questions import question_route
+from api.saved_clusters import EXAMPLE_NODES, ClusterViewSet
+from planner.services.inventory import InventoryAnswer, InventoryQuestion, read_inventory
+
+router = SimpleRouter(use_regex_path=False)
+router.register("clusters", ClusterViewSet, "cluster")
+
+urlpatterns = [
+    question_route(
+        "inventories/",
+        "inventories",
+        InventoryQuestion,
+        InventoryAnswer,
+        read_inventory,
+        example={"text": EXAMPLE_NODES},
+        uploads=True,
+    ),
+    *router.urls,
+]

@@ -1,3 +1,149 @@
+"""nodefit inventory, and nodefit cluster for the clusters saved on a server."""
+
+import json
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from planner.cli.output import Json, Region, finish, read_file, reporting_errors, say, say_findings, say_json, say_table
+from planner.cli.runtime import start_for_answers
+from planner.sizing.errors import BadInput
+from planner.sizing.findings import Finding, has_error
+
+if TYPE_CHECKING:
+    from planner.services.inventory import InventoryAnswer
+
 app = typer.Typer()
+cluster_app = typer.Typer(help="Clusters saved on a Nodefit server. The token is NODEFIT_TOKEN.", no_args_is_help=True)
+app.add_typer(cluster_app, name="cluster")
+
+Url = Annotated[str, typer.Option(envvar="NODEFIT_URL", help="The Nodefit server.")]
+LOCAL_SERVER = "http://127.0.0.1:8000"  # where `nodefit serve` listens
+
+
+class Output(StrEnum):
+    env = "env"
+    mpijob = "mpijob"
+    pytorchjob = "pytorchjob"
+
+
+@app.command()
+def inventory(
+    file: Annotated[str, typer.Argument(help="`kubectl get nodes -o json`, YAML or describe text; - is stdin.")] = "-",
+    instance_type: Annotated[str | None, typer.Option(help="The type for the figures per node.")] = None,
+    workers: Annotated[str | None, typer.Option(metavar="N", help="Default: every usable node of the type.")] = None,
+    image: Annotated[str | None, typer.Option(help="The container image of the offered jobs.")] = None,
+    output: Annotated[
+        Output | None, typer.Option("--output", "-o", help="Print only shell variables, or a job's YAML.")
+    ] = None,
+    region: Region = None,
+    as_json: Json = False,
+) -> None:
+    """Add up a Kubernetes node list. Exit status 1 when it has no usable accelerator node."""
+    start_for_answers()
+    from planner.services.access import OPERATOR
+    from planner.services.inventory import InventoryQuestion, read_inventory
+
+    with reporting_errors(as_json):
+        if output and as_json:
+            raise BadInput("Give --output or --json, not both.", "output")
+        fields = {"instance_type": instance_type, "workers": workers, "image": image, "region": region}
+        answer = read_inventory(InventoryQuestion.read({"text": read_file(file), **fields}), OPERATOR)
+    if as_json:
+        say_json(answer)
+    elif output:
+        _say_only(answer, output)
+    else:
+        _say_inventory(answer)
+    finish(not has_error(answer.findings))
+
+
+def _say_inventory(answer: "InventoryAnswer") -> None:
+    from planner.services.inventory_table import HEADINGS, group_row
+
+    say(f"{answer.summary}\n", bold=True)
+    say_table([HEADINGS, *((group.instance_type, *group_row(group).cells) for group in answer.groups)])
+    if answer.env:
+        say("\n" + "\n".join(f"{name}={value}" for name, value in answer.env.items()))
+    say()
+    say_findings(answer.findings)
+    if answer.launchers:
+        say("\nFor a job on these nodes, add -o pytorchjob or -o mpijob.")
+
+
+def _say_only(answer: "InventoryAnswer", output: Output) -> None:
+    """Standard output is for `eval` or `kubectl apply`, so findings go to standard error."""
+    from contextlib import redirect_stdout
+
+    from planner.services.inventory_table import exports
+
+    text = exports(answer.env) if output is Output.env else getattr(answer.launchers, output, "")
+    with redirect_stdout(typer.get_text_stream("stderr")):
+        say_findings(answer.findings)
+        if not text:
+            say(f"nodefit: There is no {output} to print: it needs usable nodes that all have whole accelerators.")
+            finish(False)
+    say(text.rstrip())
+
+
+@cluster_app.command()
+def push(
+    name: Annotated[str, typer.Argument(help="Your cluster of this name is replaced, if there is one.")],
+    file: Annotated[
+        str | None,
+        typer.Argument(
+            help="A node list, ParallelCluster config or scontrol output; - is stdin. Default: ask kubectl."
+        ),
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="The kubeconfig context. Default: the current one.")] = None,
+    kubeconfig: Annotated[str | None, typer.Option(help="The kubeconfig file. Default: kubectl's.")] = None,
+    pods: Annotated[str | None, typer.Option(help="With a node list: `kubectl get pods -A -o json`.")] = None,
+    no_pods: Annotated[bool, typer.Option("--no-pods", help="Do not ask kubectl for the pods.")] = False,
+    partitions: Annotated[str | None, typer.Option(help="With scontrol's nodes: `scontrol show partition`.")] = None,
+    memory_scheduling: Annotated[bool | None, typer.Option(help="Whether Slurm schedules memory.")] = None,
+    shared: Annotated[bool | None, typer.Option("--shared/--private", help="Let every signed-in user use it.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be sent, and send nothing.")] = False,
+    url: Url = LOCAL_SERVER,
+    as_json: Json = False,
+) -> None:
+    """Save a cluster on a server. kubectl only reads, and of nodes and pods only what sizing needs is sent."""
+    from planner.cli.cluster_sources import from_files, from_kubectl
+    from planner.cli.server import Server
+
+    with reporting_errors(as_json):
+        server = None if dry_run else Server.at(url)
+        if (file is None and (pods or partitions)) or (file is not None and (context or kubeconfig)):
+            raise BadInput("Give files, or --context and --kubeconfig. --pods and --partitions go with a file.")
+        texts = from_kubectl(context, kubeconfig, not no_pods) if file is None else from_files(file, pods, partitions)
+        fields = {"name": name, **texts, "memory_scheduling": memory_scheduling, "shared": shared}
+        body = {key: value for key, value in fields.items() if value is not None}
+        if server is None:
+            typer.echo(json.dumps(body, indent=2))
+            return
+        own = [cluster for cluster in server.every("clusters/", name=name) if cluster["owned"]]
+        saved = server.call("PUT", f"clusters/{own[0]['id']}/", body) if own else server.call("POST", "clusters/", body)
+    if as_json:
+        typer.echo(json.dumps(saved, indent=2))
+        return
+    say(f"{'Updated' if own else 'Saved'} {saved['name']}: {saved['summary']}", bold=True)
+    say_findings(map(_finding, saved["findings"]))
+    say(f"{server.url}/clusters/{saved['id']}/")
+
+
+def _finding(data: dict[str, Any]) -> Finding:
+    return Finding(data["severity"], data["code"], data["message"], data["fix"], data["line"])
+
+
+@cluster_app.command("list")
+def list_clusters(url: Url = LOCAL_SERVER, as_json: Json = False) -> None:
+    """List your own and shared clusters on a server."""
+    from planner.cli.server import Server
+
+    with reporting_errors(as_json):
+        clusters = Server.at(url).every("clusters/")
+    if as_json:
+        typer.echo(json.dumps(clusters, indent=2))
+        return
+    columns = {"Name": "name", "Kind": "kind", "Nodes": "node_count", "Owner": "owner", "Id": "id"}
+    say_table([list(columns), *([cluster[key] for key in columns.values()] for cluster in clusters)])

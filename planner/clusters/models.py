@@ -33,7 +33,7 @@ class Saved(models.Model):
 class SavedCluster(Saved):
     kind = models.CharField(max_length=16, choices=Platform)
     shared = models.BooleanField(default=False, help_text="Every signed-in user may read it and plan against it.")
-    node_count = models.PositiveIntegerField()
+    node_count = models.PositiveBigIntegerField()
     summary = models.TextField()
     observed_at = models.DateTimeField(help_text="When its nodes or pods were last given.")
     findings = models.JSONField(default=list, help_text="What reading its files had to say.")

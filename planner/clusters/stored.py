@@ -5,34 +5,53 @@ release that adds a field opens what an earlier one wrote.
 """
 
 import json
-from dataclasses import asdict, fields
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeVar
 
-from planner.sizing.kubernetes.model import KubernetesCluster, Node, Taint
+from planner.sizing.findings import Finding
+from planner.sizing.kubernetes.model import Node, Taint
 from planner.sizing.resources import Resources
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 
 FORMAT_VERSION = 1
-Cluster = KubernetesCluster | SlurmCluster
 T = TypeVar("T", NodeGroup, Partition, SlurmCluster)
+_FINDING_FIELDS = ("severity", "code", "message", "fix", "line")
 _RESOURCE_FIELDS = ("allocatable", "capacity", "daemons", "running")
 
 
-def encode(cluster: Cluster) -> str:
-    if isinstance(cluster, SlurmCluster):
-        body = {"slurm": asdict(cluster)}
-    else:
-        body = {"kubernetes": {"pods_known": cluster.pods_known, "nodes": [_node_data(n) for n in cluster.nodes]}}
-    return json.dumps({"version": FORMAT_VERSION, **body}, separators=(",", ":"))
+@dataclass(frozen=True)
+class Stored:
+    """`nodes` are those that were seen: none for a Slurm cluster that came from a config."""
+
+    nodes: tuple[Node, ...]
+    use_known: bool  # whether the nodes say what runs on them
+    slurm: SlurmCluster | None = None
 
 
-def decode(name: str, text: str) -> Cluster:
+def encode(stored: Stored) -> str:
+    data = {
+        "version": FORMAT_VERSION,
+        "nodes": [_node_data(node) for node in stored.nodes],
+        "use_known": stored.use_known,
+        "slurm": asdict(stored.slurm) if stored.slurm else None,
+    }
+    return json.dumps(data, separators=(",", ":"))
+
+
+def decode(text: str) -> Stored:
     data = json.loads(text)
-    if "slurm" in data:
-        return _slurm(data["slurm"])
     shared: dict[tuple[Any, ...], Resources] = {}
-    nodes = tuple([_node(node, shared) for node in data["kubernetes"]["nodes"]])
-    return KubernetesCluster(name, nodes, data["kubernetes"]["pods_known"])
+    nodes = tuple([_node(node, shared) for node in data["nodes"]])
+    return Stored(nodes, data["use_known"], _slurm(data["slurm"]) if data["slurm"] else None)
+
+
+def findings_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [{key: getattr(finding, key) for key in _FINDING_FIELDS} for finding in findings]
+
+
+def stored_findings(data: list[dict[str, Any]]) -> tuple[Finding, ...]:
+    return tuple(Finding(*(finding[key] for key in _FINDING_FIELDS)) for finding in data)
 
 
 def _node_data(node: Node) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from planner.formats.describe_nodes import described_nodes, looks_like_description
 from planner.formats.kubectl_output import documents, objects_of, without_chatter
 from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.kubernetes.inventory import OLD_INSTANCE_TYPE_LABEL
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Node, Taint
 from planner.sizing.quantities import INT64_MAX, KIB, amount, quantities
 from planner.sizing.resources import CPU, Resources
@@ -19,7 +20,6 @@ MAX_RESOURCE_NAMES = 1000  # different ones in a list
 MAX_TAINTS = 100  # on one node
 MAX_NAME = 317  # characters of a label key or resource name: a 253-character prefix, "/" and 63
 COMMAND = "kubectl get nodes -o json"
-_OLD_TYPE_LABEL = "beta.kubernetes.io/instance-type"
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _HEAD = 8192  # characters that `looks_like_node_list` reads
 _KIND = re.compile(r"""\bkind["']?: *["']?(\w+)""")
@@ -87,7 +87,7 @@ class _Invalid(Exception):
     """What is wrong with one node, as the end of a sentence."""
 
 
-def _is_name(text: object) -> bool:
+def is_name(text: object) -> bool:
     return isinstance(text, str) and 0 < len(text) <= MAX_NAME and text.isprintable()
 
 
@@ -108,7 +108,7 @@ class _Reader:
         except (_Invalid, TypeError, AttributeError) as error:  # cheaper than testing each part's type first
             metadata = items[len(nodes)].get("metadata")
             name = metadata.get("name") if isinstance(metadata, dict) else None
-            which = quoted(name) if _is_name(name) else f"number {len(nodes) + 1}"
+            which = quoted(name) if is_name(name) else f"number {len(nodes) + 1}"
             cause = error if isinstance(error, _Invalid) else "has a list, mapping or value where another belongs"
             message = f"Node {which} {cause}. Give the output of `{COMMAND}` unchanged."
             raise BadInput(message, "text", "invalid_node") from None
@@ -121,14 +121,14 @@ class _Reader:
             item.get("status") or _EMPTY,
         )
         name = metadata.get("name")
-        if not _is_name(name):
+        if not is_name(name):
             raise _Invalid("has no valid metadata.name")
         labels = _labels(metadata.get("labels") or {})
         capacity = self._resource_list(status.get("capacity") or _EMPTY)
         allocatable, taints = status.get("allocatable"), spec.get("taints")
         return Node(
             name,
-            labels.get(INSTANCE_TYPE_LABEL) or labels.get(_OLD_TYPE_LABEL, ""),
+            labels.get(INSTANCE_TYPE_LABEL) or labels.get(OLD_INSTANCE_TYPE_LABEL, ""),
             self._resource_list(allocatable) if allocatable else capacity,  # the API server's own default
             capacity,
             labels,
@@ -151,7 +151,7 @@ class _Reader:
     def _amount(self, resource: str, written: object) -> int:
         if resource not in self._names:
             self._names.add(resource)
-            if not _is_name(resource) or len(self._names) > MAX_RESOURCE_NAMES:
+            if not is_name(resource) or len(self._names) > MAX_RESOURCE_NAMES:
                 raise _Invalid(f"has an invalid resource name, or the list has over {MAX_RESOURCE_NAMES:,} of them")
         text = str(written)
         try:
@@ -177,7 +177,7 @@ class _Reader:
 
 def _taint(key: Any, effect: Any, value: Any) -> Taint:
     text = _label_value(value)
-    if not _is_name(key) or effect not in _EFFECTS or (text and not _is_name(text)):
+    if not is_name(key) or effect not in _EFFECTS or (text and not is_name(text)):
         raise _Invalid(f"has a taint without a key, or whose effect is not one of {', '.join(_EFFECTS)}")
     return Taint(key, effect, text)
 

@@ -6,11 +6,12 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from django.core.exceptions import PermissionDenied
 from django.db import connection
 from django.db.models import Q, QuerySet
 
 from planner.clusters.models import Platform, Saved, SavedCluster
-from planner.clusters.stored import Cluster, decode
+from planner.clusters.stored import Stored, decode
 from planner.services.access import Caller
 from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.model import KubernetesCluster
@@ -43,18 +44,23 @@ def may_change(saved: Saved, caller: Caller) -> bool:
     return caller.staff or saved.owner_id == caller.user_id
 
 
+def require_owner(saved: Saved, caller: Caller) -> None:
+    if not may_change(saved, caller):
+        raise PermissionDenied(f"Only its owner or staff may change {quoted(saved.name)}.")
+
+
 def kubernetes_cluster(reference: str, caller: Caller) -> KubernetesCluster:
     found = find_cluster(reference, caller)
-    cluster = decoded(found.id, found.updated_at)
-    if not isinstance(cluster, KubernetesCluster):
+    if found.kind != Platform.KUBERNETES:
         raise _wrong_kind(found, Platform.KUBERNETES)
-    return cluster
+    stored = decoded(found.id, found.updated_at)
+    return KubernetesCluster(found.name, stored.nodes, stored.use_known)
 
 
 def slurm_cluster(reference: str, caller: Caller) -> SlurmCluster:
     found = find_cluster(reference, caller)
-    cluster = decoded(found.id, found.updated_at)
-    if not isinstance(cluster, SlurmCluster):
+    cluster = decoded(found.id, found.updated_at).slurm
+    if cluster is None:
         raise _wrong_kind(found, Platform.SLURM)
     return cluster
 
@@ -90,12 +96,12 @@ def find_cluster(reference: str, caller: Caller) -> Found:
 
 
 @lru_cache(maxsize=DECODED_CLUSTERS)
-def decoded(key: uuid.UUID, updated_at: datetime) -> Cluster:
+def decoded(key: uuid.UUID, updated_at: datetime) -> Stored:
     """Every save moves `updated_at`, so no process goes on answering from an old copy."""
-    row = SavedCluster.objects.filter(id=key).values_list("name", "data").first()
-    if row is None:
+    data = SavedCluster.objects.filter(id=key).values_list("data", flat=True).first()
+    if data is None:
         raise BadInput("The cluster has just been deleted. Choose another.", "cluster", "unknown_cluster")
-    return decode(*row)
+    return decode(data)
 
 
 def _as_id(reference: str) -> uuid.UUID | None:

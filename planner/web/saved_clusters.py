@@ -1,0 +1,169 @@
+"""The pages of saved clusters."""
+
+import shlex
+import uuid
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from planner.clusters.models import SavedCluster
+from planner.services.access import Caller
+from planner.services.clusters import readable_clusters, require_owner
+from planner.services.clusters_overview import ClusterDetail, NodeFilter, cluster_detail, filtered, node_uses
+from planner.services.clusters_saving import ClusterChange, NewCluster, change_cluster, save_cluster
+from planner.services.form_values import form_values
+from planner.services.inventory import LaunchChoices
+from planner.sizing.errors import BadInput
+from planner.sizing.kubernetes.cluster_use import NEEDED_SHARE_PERCENT, NodeUse, shortage, use_bars
+from planner.sizing.kubernetes.inventory import UNLABELLED
+from planner.web.bars import LEGEND, drawn
+from planner.web.forms import Form
+from planner.web.inventory import drop_long_uploads, inventory_context, require_text
+
+CLUSTERS_ON_A_PAGE = 100
+NODES_ON_A_PAGE = 48
+GROUPS_IN_A_PARTITION = 50
+_SHOW = (
+    ("all", "All nodes"),
+    ("free", "Accelerators free"),
+    ("unusable", "Accelerators unusable"),
+    ("offline", "Taking no jobs"),
+)
+_LEGEND = {
+    **{kind: LEGEND[kind] for kind in ("system", "daemons", "running", "free")},
+    "stranded": "Stranded: free but unusable",
+}
+
+
+def _readable(request: HttpRequest, key: uuid.UUID) -> SavedCluster:
+    return get_object_or_404(readable_clusters(Caller.of(request.user)).select_related("owner"), id=key)
+
+
+def _own(request: HttpRequest, key: uuid.UUID) -> SavedCluster:
+    cluster = _readable(request, key)
+    require_owner(cluster, Caller.of(request.user))
+    return cluster
+
+
+@require_safe
+def cluster_list(request: HttpRequest) -> HttpResponse:
+    caller, page = Caller.of(request.user), None
+    if caller.signed_in:
+        clusters = readable_clusters(caller).select_related("owner")
+        page = Paginator(clusters, CLUSTERS_ON_A_PAGE).get_page(request.GET.get("page"))
+    return render(request, "clusters/list.html", {"page": page})
+
+
+@login_required
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def new_cluster(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _form_page(request, Form({}))
+    form = Form.posted(request)
+    if "draft" in form.values:  # from the inventory page: the name is still to come
+        return _form_page(request, form)
+    require_text(form, "Paste the cluster's nodes or its config, or choose a file.")
+    return _saved(request, form.ask(request, NewCluster, save_cluster)) or _form_page(request, form)
+
+
+@login_required
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
+    cluster = _own(request, key)
+    if request.method != "POST":
+        return _form_page(request, Form({"name": cluster.name, "shared": cluster.shared}), cluster)
+    form = Form.posted(request)
+    form.values.setdefault("shared", False)  # a browser leaves an unticked box out
+    changed = form.ask(request, ClusterChange, lambda change, caller: change_cluster(cluster, change, caller))
+    return _saved(request, changed) or _form_page(request, form, _own(request, key))
+
+
+def _saved(request: HttpRequest, cluster: SavedCluster | None) -> HttpResponse | None:
+    if cluster is None:
+        return None
+    messages.success(request, f"{cluster.name} is saved.")
+    return redirect(cluster)
+
+
+def _form_page(request: HttpRequest, form: Form, cluster: SavedCluster | None = None) -> HttpResponse:
+    unchanged = "As saved, or as the files say" if cluster else "As the files say"
+    context = {
+        "form": form,
+        "cluster": cluster,
+        "needs_partitions": any(problem.field == "partitions" for problem in form.problems),
+        "push_command": _push_command(request, cluster),
+        "dropped": drop_long_uploads(request, form),
+        "memory_choices": (("", unchanged), ("true", "On (CR_CPU_Memory)"), ("false", "Off (CR_CPU)")),
+    }
+    return render(request, "clusters/form.html", context, status=form.status)
+
+
+def _push_command(request: HttpRequest, cluster: SavedCluster | None) -> str:
+    url, name = request.build_absolute_uri("/").rstrip("/"), cluster.name if cluster else "my-cluster"
+    return f"export NODEFIT_URL={shlex.quote(url)}\nexport NODEFIT_TOKEN=…\nnodefit cluster push {shlex.quote(name)}"
+
+
+@login_required
+@require_POST
+def delete_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
+    cluster = _own(request, key)
+    cluster.delete()
+    messages.success(request, f"{cluster.name} is deleted.")
+    return redirect("clusters")
+
+
+@login_required
+@require_safe
+def cluster_page(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
+    cluster, caller = _readable(request, key), Caller.of(request.user)
+    form = Form({name: value for name, value in form_values(request.GET).items() if name in NodeFilter.model_fields})
+    wanted = form.ask(request, NodeFilter, lambda question, _: question) or NodeFilter()
+    uses = node_uses(cluster, wanted)
+    try:
+        detail = cluster_detail(cluster, caller, uses, LaunchChoices(instance_type=wanted.instance_type))
+    except BadInput as error:
+        form.problems += error.problems
+        detail = cluster_detail(cluster, caller, uses)
+    page = Paginator(filtered(uses, wanted), NODES_ON_A_PAGE).get_page(request.GET.get("page"))
+    types = sorted({use.node.instance_type or UNLABELLED for use in uses})
+    context = {
+        "form": form,
+        "cluster": detail,
+        "plan_query": _plan_query(detail),
+        "groups_shown": GROUPS_IN_A_PARTITION,
+        "group_slice": f":{GROUPS_IN_A_PARTITION}",
+        "has_nodes": bool(uses),
+        "page": page,
+        "nodes": [_drawn_node(use) for use in page],
+        "type_choices": [("", "All types"), *zip(types, types, strict=True)],
+        "show_choices": _SHOW,
+        "legend": _LEGEND.items(),
+        "share_percent": NEEDED_SHARE_PERCENT,
+        **(inventory_context(detail.inventory) if detail.inventory else {}),
+    }
+    return render(request, "clusters/cluster.html", context, status=form.status)
+
+
+def _plan_query(cluster: ClusterDetail) -> str:
+    fields = {"platform": cluster.kind, "cluster": str(cluster.id)}
+    if cluster.inventory and cluster.inventory.instance_type not in (None, UNLABELLED):
+        fields["instance_type"] = str(cluster.inventory.instance_type)
+    return urlencode(fields)
+
+
+def _drawn_node(use: NodeUse) -> dict[str, Any]:
+    bars = [
+        {"drawn": drawn(bar), "free": next((s.text for s in bar.segments if s.kind == "free"), "0")}
+        for bar in use_bars(use)
+    ]
+    states = [state.replace("_", " ").capitalize() for state in use.states]
+    return {"use": use, "bars": bars, "states": states, "shortage": shortage(use.short_of)}
