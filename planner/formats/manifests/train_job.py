@@ -6,7 +6,7 @@ from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.manifests.roles import Role, as_template, job_set_roles, processes
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import warning
-from planner.sizing.wording import quoted
+from planner.sizing.wording import listed, quoted
 
 RUNTIME_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime")
 _NODE_NAMES = ("node", "trainer-node", "trainer")  # of the training job and container, newest first
@@ -44,7 +44,7 @@ def runtime_roles(runtime: Map, fields: Fields, trainer: Map | None = None) -> l
             settings = (trainer, child(policy, "torch"), child(policy, "mpi"))
             stating = next((each for each in settings if "numProcPerNode" in each), trainer)
             role.processes = processes(role.fields, stating, "numProcPerNode")
-            role.template = _with_trainer(role.template, trainer)
+            role.template = _with_trainer(role.template, trainer, role.fields)
     return roles
 
 
@@ -59,12 +59,14 @@ def _without_runtime(job: Map, fields: Fields) -> Role:
     container, spec = Map(trainer.line), Map(trainer.line)
     container["name"], spec["containers"] = _NODE_NAMES[0], [container]
     nodes = fields.count(trainer, "numNodes")
-    role = Role(_NODE_NAMES[0], _with_trainer(as_template(spec), trainer), nodes, fields, group=nodes, strict=False)
+    role = Role(
+        _NODE_NAMES[0], _with_trainer(as_template(spec), trainer, fields), nodes, fields, group=nodes, strict=False
+    )
     role.processes = processes(fields, trainer, "numProcPerNode")
     return role
 
 
-def _with_trainer(template: Map, trainer: Map) -> Map:
+def _with_trainer(template: Map, trainer: Map, fields: Fields) -> Map:
     spec = _copy(child(template, "spec"))
     containers = children(spec, "containers")
     node = next((each for each in containers if each.get("name") in _NODE_NAMES), containers[0] if containers else None)
@@ -74,8 +76,21 @@ def _with_trainer(template: Map, trainer: Map) -> Map:
     if trainer.get("resourcesPerNode"):
         changed["resources"] = trainer["resourcesPerNode"]
         changed.places["resources"] = trainer.places["resourcesPerNode"]
+        if dropped := sorted(_resource_names(node) - _resource_names(changed)):
+            message = (
+                f"resourcesPerNode was taken to replace the runtime's resources, which drops {listed(dropped)}. "
+                "Newer releases of Kubeflow Trainer merge the two instead."
+            )
+            fix = "State every resource in resourcesPerNode."
+            fields.findings.append(
+                warning("runtime_resources_replaced", message, fix, line=line_of(changed, "resources"))
+            )
     spec["containers"] = [changed if each is node else each for each in containers]
     return _with_spec(template, spec)
+
+
+def _resource_names(container: Map) -> set[str]:
+    return {*child(container, "resources", "requests"), *child(container, "resources", "limits")}
 
 
 def _overridden(role: Role, job_spec: Map) -> Map:
