@@ -8,7 +8,7 @@ from rest_framework.exceptions import ParseError
 
 from planner.formats.json_text import load_json
 from planner.formats.text import BOM, decode
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 
 
 class JSONParser(parsers.BaseParser):
@@ -21,5 +21,7 @@ class JSONParser(parsers.BaseParser):
     ) -> Any:
         try:
             return load_json(decode(stream.read()).lstrip(BOM))
+        except TooLarge:
+            raise
         except BadInput as error:
             raise ParseError(f"The request body cannot be read. {error}") from None

@@ -1,7 +1,7 @@
 """Routes under /api/v1/. Each subject's module holds its own."""
 
 from django.urls import path
-from drf_spectacular.views import SpectacularAPIView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from api import catalogue, clusters, launch, plans, slurm_jobs
 
@@ -13,4 +13,7 @@ urlpatterns = [
     *catalogue.urlpatterns,
     *clusters.urlpatterns,
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path(
+        "docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api_docs.html"), name="docs"
+    ),
 ]

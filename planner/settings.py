@@ -47,7 +47,9 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "planner.web.monitoring.MonitoringMiddleware",
     "csp.middleware.CSPMiddleware",
+    "planner.web.limits.LimitsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -86,7 +88,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     if DATABASE_URL
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": SQLITE_FILE}
 }
-DATABASES["default"].update(CONN_MAX_AGE=600, CONN_HEALTH_CHECKS=True)
+DATABASES["default"]["CONN_MAX_AGE"] = 600  # planner.connections drops those that the database has closed
 DATABASES["default"]["OPTIONS"] = {
     # WAL lets readers go on during a refresh; IMMEDIATE makes writers queue instead of failing.
     **(
@@ -121,6 +123,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # an office shares one a
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_VERBOSE = False
+AXES_CLIENT_IP_CALLABLE = "planner.web.limits.client_address"
 REST_KNOX = {"TOKEN_TTL": None}
 
 # --- Browser security ----------------------------------------------------------------------------

@@ -1,3 +1,84 @@
+"""nodefit plan."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from planner.cli import output
+from planner.cli.answers import say_plan
+from planner.cli.options import NODE, Provisioner, text_option
+from planner.cli.output import Cluster, Json, Region
+from planner.cli.runtime import start_for_answers
+from planner.sizing.errors import BadInput
+
+if TYPE_CHECKING:
+    from planner.services.questions import Question
+
 app = typer.Typer()
+KUBERNETES, SLURM = "Kubernetes", "Slurm"
+_NOT_FIELDS = ("platform", "as_json", "emit", "explain", "named_type")
+
+
+@app.command()
+def plan(
+    context: typer.Context,
+    instance_type: Annotated[str | None, typer.Argument(help="Such as g5.12xlarge or ml.p5.48xlarge.")] = None,
+    named_type: Annotated[str | None, typer.Option("--instance-type", help="The same, as an option.")] = None,
+    accelerators: Annotated[str | None, typer.Option("--accelerators", "--gpus", help="For each pod or node.")] = None,
+    vcpu: Annotated[str | None, text_option("By default, the job's share.")] = None,
+    memory: Annotated[str | None, text_option("GiB, or with a unit. By default, the job's share.")] = None,
+    platform: Annotated[str, typer.Option(help="kubernetes or slurm.")] = "kubernetes",
+    region: Region = None,
+    cluster: Cluster = None,
+    replicas: Annotated[str | None, text_option("Pods.", KUBERNETES)] = None,
+    policy: Annotated[str | None, text_option("packed or hyperpod.", KUBERNETES)] = None,
+    efa: Annotated[str | None, text_option("EFA devices; 0 for none.", KUBERNETES)] = None,
+    accelerators_limit: Annotated[str | None, text_option("Must equal the request.", KUBERNETES)] = None,
+    vcpu_limit: Annotated[str | None, text_option("By default, none.", KUBERNETES)] = None,
+    memory_limit: Annotated[str | None, text_option("By default, the request.", KUBERNETES)] = None,
+    efa_limit: Annotated[str | None, text_option("Must equal the request.", KUBERNETES)] = None,
+    neuron_cores: Annotated[str | None, text_option("Instead of whole devices.", KUBERNETES)] = None,
+    accelerator_partition_type: Annotated[str | None, text_option("A MIG profile.", KUBERNETES)] = None,
+    accelerator_partition_count: Annotated[str | None, text_option("MIG slices.", KUBERNETES)] = None,
+    job_name: Annotated[str | None, text_option("For the manifest.", KUBERNETES)] = None,
+    image: Annotated[str | None, text_option("For the manifest.", KUBERNETES)] = None,
+    provisioner: Provisioner = None,
+    max_pods: Annotated[str | None, text_option("The kubelet's maxPods.", NODE)] = None,
+    reserved_cpu: Annotated[str | None, text_option("The kubelet's reserve.", NODE)] = None,
+    reserved_memory: Annotated[str | None, text_option("The kubelet's reserve.", NODE)] = None,
+    hugepages: Annotated[str | None, text_option("Memory set aside.", NODE)] = None,
+    daemon_cpu: Annotated[str | None, text_option("DaemonSets' requests.", NODE)] = None,
+    daemon_memory: Annotated[str | None, text_option("DaemonSets' requests.", NODE)] = None,
+    daemon_pods: Annotated[str | None, text_option("DaemonSets' pods.", NODE)] = None,
+    nodes: Annotated[str | None, text_option("Nodes of the job.", SLURM)] = None,
+    partition: Annotated[str | None, text_option("By default, the default one.", SLURM)] = None,
+    exclusive: Annotated[bool | None, typer.Option(help="Take whole nodes.", rich_help_panel=SLURM)] = None,
+    memory_scheduling: Annotated[bool | None, typer.Option(help="CR_CPU_Memory.", rich_help_panel=SLURM)] = None,
+    emit: Annotated[bool, typer.Option("--emit", help="Print only the manifest or the sbatch script.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the arithmetic too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Size a job for an instance type, and say whether it schedules."""
+    start_for_answers()
+    from planner.services.access import OPERATOR
+    from planner.services.platforms import platform_named
+
+    fields = {name: value for name, value in context.params.items() if value is not None and name not in _NOT_FIELDS}
+    with output.reporting_errors(as_json):
+        chosen = platform_named(platform)
+        _check_options(fields, chosen.question, chosen.name)
+        answer = chosen.service(chosen.question.read({"instance_type": named_type, **fields}), OPERATOR)
+    if as_json:
+        output.say_json(answer)
+    elif emit:
+        typer.echo(getattr(answer, "manifest", None) or answer.script or "", nl=False)
+        if not answer.fits:
+            typer.echo(f"nodefit: {answer.summary}", err=True)
+    else:
+        say_plan(answer, explain)
+    output.finish(answer.fits)
+
+
+def _check_options(fields: dict[str, Any], question: "type[Question]", platform: str) -> None:
+    for name in fields.keys() - question.model_fields.keys():
+        raise BadInput(f"--{name.replace('_', '-')} does not apply to {platform}. Drop it, or set --platform.", name)

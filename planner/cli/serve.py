@@ -1,12 +1,15 @@
 """nodefit serve, and Django's own commands."""
 
 import os
+import shutil
+import socket
 import sys
 from typing import Annotated
 
 import typer
 
 from planner.cli.runtime import start_with_database
+from planner.data_dir import data_dir
 
 app = typer.Typer()
 THREADS = 4
@@ -22,7 +25,16 @@ def serve(
     start_with_database()
     typer.echo(f"Nodefit is at http://{host}:{port}/")
     options = [f"--bind={host}:{port}", f"--workers={workers}", f"--threads={THREADS}", "--no-control-socket"]
+    os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", _empty_metrics_dir(port))
     os.execv(sys.executable, [sys.executable, "-m", "gunicorn", *options, "planner.wsgi"])
+
+
+def _empty_metrics_dir(port: int) -> str:
+    """Where the server's processes add their metrics up."""
+    directory = data_dir() / f"metrics-{socket.gethostname()}-{port}"
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(parents=True)
+    return str(directory)
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)

@@ -3,10 +3,15 @@
 import json
 from typing import Any
 
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
+
+# Each value costs some 70 bytes once read, so the size of the text alone does not bound memory.
+MAX_VALUES = 12_000_000
 
 
 def load_json(text: str) -> Any:
+    if len(text) > MAX_VALUES and text.count(",") + text.count("[") + text.count("{") > MAX_VALUES:
+        raise TooLarge(f"JSON is limited to {MAX_VALUES:,} values. Send less, or use `nodefit cluster push`.", "text")
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
@@ -59,3 +60,9 @@ def readable(resource: str, value: int) -> str:
     if abs(value) >= GIB:
         return f"{value / GIB:.1f}".removesuffix(".0") + " GiB"
     return f"{value / MIB:.0f} MiB" if abs(value) >= MIB or not value else f"{value} bytes"
+
+
+def memory_field(size: int) -> str:
+    """Bytes for a request field, where a bare number would mean GiB."""
+    text = quantity("memory", size)
+    return f"{Decimal(size) / KIB:f}Ki" if text.isdigit() else text

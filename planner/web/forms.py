@@ -37,6 +37,9 @@ class Form:
     def status(self) -> int:
         return 400 if self.problems else 200
 
+    def fields_of(self, question: type[Question]) -> dict[str, Any]:
+        return {name: value for name, value in self.values.items() if name in question.model_fields}
+
     def ask(
         self,
         request: HttpRequest,
@@ -48,7 +51,7 @@ class Form:
         if self.problems:
             return None
         if values is None:
-            values = {name: value for name, value in self.values.items() if name in question.model_fields}
+            values = self.fields_of(question)
         try:
             return service(question.read(values), Caller.of(request.user))
         except BadInput as error:

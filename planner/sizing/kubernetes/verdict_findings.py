@@ -3,7 +3,7 @@
 from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.kubernetes.fit import Shortfall, copies
 from planner.sizing.kubernetes.verdict import Verdict
-from planner.sizing.quantities import GIB, MIB, quantity
+from planner.sizing.quantities import MIB, memory_field, quantity
 from planner.sizing.resources import (
     CPU,
     EFA,
@@ -36,7 +36,7 @@ def fields_for(resource: str, value: int) -> Fields:
     if resource == CPU:
         return {"vcpu": quantity(CPU, value), "vcpu_limit": None}
     if resource == MEMORY:
-        return {"memory": f"{value // MIB}Mi" if value % GIB else f"{value // GIB}Gi", "memory_limit": None}
+        return {"memory": memory_field(value), "memory_limit": None}
     if resource == EFA:
         return {"efa": value, "efa_limit": None}
     if resource == NEURON_CORE:
@@ -153,7 +153,7 @@ def leftover_findings(verdict: Verdict) -> list[Finding]:
     return [
         warning(
             "accelerators_uneven",
-            f"{wanted} does not divide {total}, which leaves {described(name, total % wanted)} on each node to smaller jobs.",
+            f"{wanted} does not divide {total}, which leaves {described(name, total % wanted)} idle on each node.",
             f"Ask for {below} or {above}.",
             *(Action(f"Use {described(name, count)}", fields_for(name, count)) for count in (below, above)),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,6 +13,8 @@ from django.template.loader import render_to_string
 
 from planner.catalogue.region import CatalogueStatus
 from planner.sizing.picture import Bar
+from planner.sizing.quantities import MIB, readable
+from planner.sizing.resources import MEMORY
 from planner.web.bars import LEGEND, drawn
 
 register = template.Library()
@@ -28,7 +31,7 @@ def field(
 ) -> dict[str, Any]:
     """An input bound to `form`. Kinds: text, number, select, radio, checkbox, textarea, file.
 
-    Options: hint, placeholder, list, rows, required, default, id.
+    Options: blank (a first, empty choice), hint, placeholder, list, rows, required, default, id.
     """
     form = context.get("form")
     value: Any = form.values if form else {}
@@ -85,3 +88,19 @@ def dollars(amount: Decimal | str) -> str:
 def with_fields(values: Mapping[str, Any], changes: Mapping[str, Any]) -> str:
     """The query string of `values` after `changes`, where None clears a field."""
     return "?" + urlencode({name: value for name, value in {**values, **changes}.items() if value is not None})
+
+
+@register.filter
+def runs(items: Iterable[Any]) -> list[dict[str, Any]]:
+    """Equal neighbours as one `item` with its `count`."""
+    return [{"item": item, "count": len(list(run))} for item, run in groupby(items)]
+
+
+@register.filter
+def workload_title(workload: Any) -> str:
+    return " ".join(filter(None, (workload.kind, workload.name))) + (f": {workload.role}" if workload.role else "")
+
+
+@register.filter
+def mebibytes(size: int) -> str:
+    return readable(MEMORY, size * MIB)

@@ -1,0 +1,52 @@
+"""A plan, or a checked workload, for the terminal."""
+
+from typing import Any
+
+from planner.cli.output import say, say_findings, say_table
+from planner.sizing.cost import Cost
+from planner.sizing.picture import Bar
+
+BAR_WIDTH = 32
+_MARKS = {"system": ":", "daemons": ":", "running": "=", "job": "#", "stranded": "x", "free": ".", "over": "!"}
+
+
+def say_plan(answer: Any, explain: bool = False) -> None:
+    say(answer.summary, bold=True)
+    for rows in (_resources(answer), [_bar(bar) for bar in answer.picture], _cost(answer.cost)):
+        if rows:
+            say()
+            say_table(rows)
+    for text in (getattr(answer, "hyp_command", None), getattr(answer, "script", None)):
+        if text:
+            say(f"\n{text.rstrip()}")
+    if answer.findings:
+        say()
+        say_findings(answer.findings)
+    if explain and answer.explanation:
+        say()
+        say_table([(step.label, step.value, step.note) for step in answer.explanation])
+
+
+def _resources(answer: Any) -> list[tuple[str, ...]]:
+    rows = [(name, value, answer.limits.get(name, "-")) for name, value in getattr(answer, "requests", {}).items()]
+    return [("Each pod", "Request", "Limit"), *rows] if rows else []
+
+
+def _bar(bar: Bar) -> tuple[str, ...]:
+    total = sum(segment.amount * segment.copies for segment in bar.segments) or 1
+    drawing, done = "", 0
+    for segment in bar.segments:
+        done += segment.amount * segment.copies
+        drawing = drawing.ljust(round(BAR_WIDTH * done / total), _MARKS[segment.kind])
+    parts = (f"{s.kind} {f'{s.copies} x ' if s.copies > 1 else ''}{s.text}" for s in bar.segments)
+    return bar.label, f"[{drawing}]", ", ".join(parts)
+
+
+def _cost(cost: Cost | None) -> list[tuple[str, ...]]:
+    markets = (("On demand", cost.on_demand), ("Spot", cost.spot)) if cost else ()
+    rows = [
+        (label, f"${hourly.nodes:.2f}", f"${hourly.job:.2f}", f"${hourly.stranded:.2f}", str(hourly.as_of))
+        for label, hourly in markets
+        if hourly
+    ]
+    return [("Per hour", "Nodes", "This job", "Stranded", "Price of"), *rows] if rows else []

@@ -1,0 +1,50 @@
+"""Whether the service can do its work right now."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
+
+from planner.catalogue.region import CatalogueStatus
+from planner.catalogue.store import current, regions
+from planner.services.redis_health import redis_answers
+
+
+@dataclass(frozen=True)
+class Health:
+    """Degraded means that plans are served, but the data is old or cannot be refreshed."""
+
+    status: Literal["ok", "degraded", "down"]
+    checks: dict[str, str]
+
+
+@cache
+def _migrations() -> frozenset[tuple[str, str]]:
+    return frozenset(MigrationExecutor(connection).loader.graph.leaf_nodes())
+
+
+def health() -> Health:
+    checks = {}
+    try:
+        migrated = _migrations() <= MigrationRecorder(connection).applied_migrations().keys()
+        checks["database"] = "ok" if migrated else "not migrated"
+        if migrated:
+            checks["catalogue"] = "stale" if current().status.stale else "ok"
+    except DatabaseError:
+        checks["database"] = "unreachable"
+    if (redis := redis_answers()) is not None:
+        checks["redis"] = "ok" if redis else "unreachable"
+    if checks["database"] != "ok":
+        return Health("down", checks)
+    return Health("ok" if set(checks.values()) == {"ok"} else "degraded", checks)
+
+
+def catalogue_ages() -> list[tuple[CatalogueStatus, float]]:
+    """Each region's status, and its age in seconds."""
+    statuses = [current(region).status for region in regions()]
+    return [(status, (timezone.now() - status.as_of).total_seconds()) for status in statuses]

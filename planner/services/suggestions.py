@@ -1,0 +1,47 @@
+"""Other instance types for a job that does not fit its own, from the same ranking as Compare."""
+
+from dataclasses import replace
+
+from planner.catalogue.region import Catalogue
+from planner.sizing.facts import HYPERPOD_TYPES
+from planner.sizing.findings import Action, Finding, info
+from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, is_hyperpod_name
+from planner.sizing.quantities import MIB, MILLI
+from planner.sizing.ranking import Needs, Scheduler, candidates, cheapest_first, trial
+from planner.sizing.wording import listed
+
+SUGGESTIONS = 3
+
+
+def other_types(catalogue: Catalogue, name: str, needs: Needs, scheduler: Scheduler) -> list[Finding]:
+    """Only types that can run the same image: one architecture, one maker, and no less accelerator memory."""
+    own = catalogue.hardware(name)
+    if own.accelerator and not needs.cpu_only:
+        needs = replace(needs, maker=own.accelerator.maker, min_accelerator_memory=own.accelerator.memory_mib * MIB)
+    prefix = HYPERPOD_PREFIX if is_hyperpod_name(name) else ""
+
+    def may_do(other: Hardware) -> bool:
+        return (
+            other.architecture == own.architecture
+            and other.accelerator_count >= (needs.accelerators or 0)
+            and other.vcpus * MILLI >= (needs.cpu or 0)
+            and other.memory_mib * MIB >= (needs.memory or 0)
+            and other.name != own.name
+            and (not prefix or other.name in HYPERPOD_TYPES)
+            and is_offered(catalogue, other.name)
+        )
+
+    trials = [trial(needs, other, scheduler) for other in candidates(needs, catalogue.types.values()) if may_do(other)]
+    ranked = cheapest_first((t for t in trials if not t.reasons), lambda other: catalogue.prices_of(other).on_demand)
+    names = [prefix + found.hardware.name for found in ranked[:SUGGESTIONS]]
+    if not names:
+        return []
+    actions = [Action(f"Use {other}", {"instance_type": other, "cluster": None}) for other in names]
+    return [info("other_types_fit", f"The job fits on {listed(names)}.", "Compare ranks every type by cost.", *actions)]
+
+
+def is_offered(catalogue: Catalogue, name: str) -> bool:
+    """Where the region's offerings are unknown, or the type is not EC2's to list, it may be."""
+    return name not in catalogue.retired and bool(
+        catalogue.zones.get(name) or not catalogue.zones or name in catalogue.origins
+    )

@@ -1,0 +1,80 @@
+"""A cluster's nodes of one instance type, as the ground for a plan."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from planner.sizing.errors import BadInput
+from planner.sizing.hardware import ec2_name
+from planner.sizing.kubernetes.estimate import observed
+from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, KubernetesCluster, Node, NodeSetup, Taint
+from planner.sizing.resources import CPU, MEMORY, NEURON, NEURON_DEVICE, PODS, is_accelerator
+from planner.sizing.wording import listed, quoted
+
+
+@dataclass(frozen=True)
+class Pool:
+    instance_type: str  # as the nodes are labelled, else as the user gave it
+    nodes: tuple[Node, ...]  # the usable ones, unless none is
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """Older nodes carry only the beta label."""
+        labels = self.nodes[0].labels if self.nodes else {}
+        keys = [key for key in (INSTANCE_TYPE_LABEL, "beta.kubernetes.io/instance-type") if key in labels]
+        return {keys[0]: labels[keys[0]]} if keys else {INSTANCE_TYPE_LABEL: self.instance_type}
+
+    @property
+    def neuron_name(self) -> str:
+        has = {name for name in (NEURON, NEURON_DEVICE) if any(node.allocatable.get(name) for node in self.nodes)}
+        return NEURON_DEVICE if has == {NEURON_DEVICE} else NEURON
+
+    @property
+    def taints(self) -> list[Taint]:
+        """Those that mark the pool. One that only some nodes have was put there to keep work off them."""
+        counts = Counter(taint for node in self.nodes for taint in set(node.taints))
+        return sorted((taint for taint, count in counts.items() if count == len(self.nodes)), key=repr)
+
+    def least(self, resource: str) -> Node:
+        """The least room among the nodes with the most of `resource`, so that a share of it fits on each."""
+        most = max(node.allocatable.get(resource, 0) for node in self.nodes)
+        peers = [node for node in self.nodes if node.allocatable.get(resource, 0) == most]
+        tightest = min(peers, key=lambda node: _room(node, MEMORY))
+        daemons = {
+            name: tightest.allocatable.get(name, 0) - min(_room(node, name) for node in peers)
+            for name in (CPU, MEMORY, PODS)
+        }
+        return replace(tightest, daemons={**tightest.daemons, **daemons}, running={})
+
+
+def _room(node: Node, resource: str) -> int:
+    return node.allocatable.get(resource, 0) - node.daemons.get(resource, 0)
+
+
+def pool_of(cluster: KubernetesCluster, instance_type: str | None) -> Pool:
+    """With no type named, the cluster's only accelerator type."""
+    labelled = Counter(node.instance_type for node in cluster.nodes)
+    wanted = instance_type or _only_type(cluster)
+    same = [name for name, _ in labelled.most_common() if ec2_name(name) == ec2_name(wanted)]
+    name = wanted if wanted in same or not same else same[0]
+    nodes = [node for node in cluster.nodes if node.instance_type == name]
+    return Pool(name, tuple([node for node in nodes if node.ready and not node.cordoned] or nodes))
+
+
+def _only_type(cluster: KubernetesCluster) -> str:
+    samples = {node.instance_type: node for node in cluster.nodes if node.instance_type}
+    types = [name for name, node in samples.items() if any(map(is_accelerator, node.allocatable))] or list(samples)
+    if len(types) != 1:
+        has = f"has {listed(sorted(types)[:10])}" if types else "has no instance type labels"
+        raise BadInput(f"Give instance_type: {quoted(cluster.name)} {has}.", "instance_type", "required")
+    return types[0]
+
+
+def with_daemons(cluster: KubernetesCluster, instance_type: str, setup: NodeSetup) -> Sequence[Node]:
+    """The cluster's nodes, with assumed or given daemons on those of one type."""
+    if cluster.pods_known and (setup.daemon_cpu, setup.daemon_memory, setup.daemon_pods) == (None,) * 3:
+        return cluster.nodes
+    return [
+        observed(node, cluster.pods_known, setup).node if node.instance_type == instance_type else node
+        for node in cluster.nodes
+    ]

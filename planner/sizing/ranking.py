@@ -1,0 +1,147 @@
+"""Weighs instance types for a job by running the real plan on each."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+from planner.sizing.cost import Price, Usage
+from planner.sizing.facts import NEURON_DEVICE_COUNTS
+from planner.sizing.hardware import Hardware
+from planner.sizing.kubernetes.job import Job
+from planner.sizing.kubernetes.model import NodeSetup
+from planner.sizing.kubernetes.plan import estimated_nodes, packed_verdict
+from planner.sizing.quantities import MIB, readable
+from planner.sizing.resources import EFA, MEMORY, described, noun
+from planner.sizing.wording import counted, listed
+
+_NO_NODES = Usage(0, Fraction(0), Fraction(0))
+_MAKER_NAMES = {"annapurna": "aws", "amazon": "aws", "intel": "habana"}  # one maker under two names
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """For one replica, in devices, millicores and bytes. 0 accelerators asks for types without any."""
+
+    accelerators: int | None = None
+    total_accelerator_memory: int | None = None
+    min_accelerator_memory: int | None = None
+    maker: str | None = None
+    model: str | None = None
+    cpu: int | None = None
+    memory: int | None = None
+    efa: int | bool | None = None  # True is the pod's share of the node's
+    replicas: int = 1
+
+    @property
+    def cpu_only(self) -> bool:
+        return self.accelerators == 0
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """The job's plan on one type. With `reasons`, the type is ruled out."""
+
+    hardware: Hardware
+    accelerators: int
+    efa: int | None
+    reasons: tuple[str, ...]
+    per_node: int = 0
+    idle: int = 0  # accelerators on all the job's nodes that it does not use
+    usage: Usage = _NO_NODES
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a scheduler's rules make of the job on one type."""
+
+    per_node: int
+    usage: Usage
+    reasons: tuple[str, ...] = ()
+
+
+Scheduler = Callable[[Job, Hardware], Outcome]
+
+
+def maker_key(maker: str) -> str:
+    return _MAKER_NAMES.get(maker.lower(), maker.lower())
+
+
+def candidates(needs: Needs, types: Iterable[Hardware]) -> list[Hardware]:
+    """The types of the kind asked for. Others are neither results nor near misses."""
+    cpu_only = needs.cpu_only
+    return [found for found in types if (found.accelerator is None) == cpu_only and _is_wanted(needs, found)]
+
+
+def _is_wanted(needs: Needs, hardware: Hardware) -> bool:
+    device = hardware.accelerator
+    if not hardware.vcpus or not hardware.memory_mib or hardware.architecture.endswith("_mac"):
+        return False
+    if device is None:
+        return True
+    if needs.maker and maker_key(needs.maker) != maker_key(device.maker):
+        return False
+    return device.resource is not None and (not needs.model or needs.model.lower() == device.model.lower())
+
+
+def trial(needs: Needs, hardware: Hardware, scheduler: Scheduler) -> Trial:
+    count, reasons = _accelerators(needs, hardware)
+    efa = _efa(needs, hardware, count)
+    if efa and efa > hardware.efa_interfaces:
+        reasons.append(f"has {counted(hardware.efa_interfaces, noun(EFA))}, not {efa}")
+    if reasons:
+        return Trial(hardware, count, efa, tuple(reasons))
+    job = Job(count, cpu=needs.cpu, memory=needs.memory, efa=efa, replicas=needs.replicas)
+    outcome = scheduler(job, hardware)
+    idle = outcome.usage.nodes * hardware.accelerator_count - count * needs.replicas
+    return Trial(hardware, count, efa, outcome.reasons, outcome.per_node, max(0, idle), outcome.usage)
+
+
+def _accelerators(needs: Needs, hardware: Hardware) -> tuple[int, list[str]]:
+    device = hardware.accelerator
+    if device is None:
+        return 0, []
+    reasons, each = [], device.memory_mib * MIB
+    count = needs.accelerators or 1
+    if needs.total_accelerator_memory:
+        if not each:
+            return count, ["has accelerators of unknown memory"]
+        count = max(count, -(-needs.total_accelerator_memory // each))
+        count = next((n for n in NEURON_DEVICE_COUNTS.get(hardware.name, ()) if n >= count), count)
+    if needs.min_accelerator_memory and each < needs.min_accelerator_memory:
+        least = readable(MEMORY, needs.min_accelerator_memory)
+        reasons.append(f"has {readable(MEMORY, each)} an accelerator, not {least}")
+    if count > device.count:
+        reasons.append(f"has {counted(device.count, 'accelerator')}, and the job needs {count}")
+    return count, reasons
+
+
+def _efa(needs: Needs, hardware: Hardware, count: int) -> int | None:
+    if needs.efa is True:
+        return max(
+            1, hardware.efa_interfaces * min(count, hardware.accelerator_count) // (hardware.accelerator_count or 1)
+        )
+    return None if needs.efa is None else int(needs.efa)
+
+
+def on_kubernetes(setup: NodeSetup, prefix: str = "") -> Scheduler:
+    def schedule(job: Job, hardware: Hardware) -> Outcome:
+        verdict = packed_verdict(job, hardware, estimated_nodes(hardware, prefix + hardware.name, setup))
+        if verdict.fits:
+            return Outcome(verdict.per_node, verdict.usage)
+        short = [described(s.resource, s.requested - s.available) for s in verdict.shortfalls]
+        reason = f"is short of {listed(short)}" if short else f"cannot place {job.accelerators} Neuron devices together"
+        return Outcome(0, verdict.usage, (reason,))
+
+    return schedule
+
+
+def cheapest_first(trials: Iterable[Trial], price_of: Callable[[str], Price | None]) -> list[Trial]:
+    """By what all the job's nodes cost. Types with no known price come last, least wasteful first."""
+
+    def order(found: Trial) -> tuple[bool, Decimal, int, int, str]:
+        price, nodes = price_of(found.hardware.name), found.usage.nodes
+        hourly = price.hourly * (nodes or 1) if price else Decimal(0)
+        return price is None, hourly, found.idle, found.hardware.memory_mib * nodes, found.hardware.name
+
+    return sorted(trials, key=order)
