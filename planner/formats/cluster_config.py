@@ -14,6 +14,7 @@ from planner.formats.cluster_config_queues import (
     read_queue,
 )
 from planner.formats.cluster_config_values import Reading, Section
+from planner.formats.placeholders import mask
 from planner.formats.text import clean
 from planner.formats.yaml_text import Map, load_documents
 from planner.sizing.errors import BadInput, TooLarge
@@ -83,7 +84,7 @@ def _only_document(text: str) -> Any:
     if _VERSION_2.search(text):
         message = "This is a ParallelCluster 2 config. Convert it with pcluster3-config-converter first."
         raise BadInput(message, "text")
-    documents = load_documents(text)
+    documents = load_documents(mask(text))
     if len(documents) > 1:
         raise BadInput(f"The text holds {len(documents)} YAML documents. Check one config at a time.", "text")
     return documents[0] if documents else None

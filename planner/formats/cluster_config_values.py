@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, error, info, warning
@@ -16,9 +17,6 @@ from planner.sizing.wording import listed, quoted
 MAX_TEXT = 2000  # characters of one value
 MAX_KEYS = 200  # of one section
 MAX_FINDINGS = 2000  # about how a config is written; aliases can repeat one mistake without end
-_PLACEHOLDER = re.compile(
-    r"\$\{(\w+)(?::?-([^{}]*))?\}|\$([A-Za-z_]\w*)|\{\{ ?\.?([\w.]+) ?\}\}|<([A-Za-z][^<>]{0,80})>", re.ASCII
-)
 _WHOLE = re.compile(r"[+-]?\d{1,12}(\.0*)?", re.ASCII)
 _DOLLARS = re.compile(r"(\d{1,6}\.?\d{0,20}|\.\d{1,20})([eE]-\d\d?)?", re.ASCII)
 _FLAGS = {
@@ -127,23 +125,26 @@ class Section:
             raise self.refusal(key, f"must be a single value, not {_described(value)}")
         text = str(value).strip()
         if len(text) <= MAX_TEXT:
-            text = _PLACEHOLDER.sub(self._filled, text).strip()
+            text = self._filled(key, text)
         if len(text) > MAX_TEXT or not text.isprintable():
             raise self.refusal(
                 key, f"must be one line of at most {MAX_TEXT:,} printable characters, not {quoted(text)}"
             )
         return text
 
-    def _filled(self, match: re.Match[str]) -> str:
-        name = match[1] or match[3] or match[4] or match[5]
-        self.reading.placeholders[name] = None
-        return self.reading.variables.get(name, match[0] if match[2] is None else match[2])
+    def _filled(self, key: str, text: str) -> str:
+        filled = fill(text, self.reading.variables)
+        self.reading.placeholders.update(dict.fromkeys(filled.names))
+        for name, default in filled.defaulted:
+            message = f"{name} has no value, so its default, {quoted(default)}, is used in {self.name(key)}."
+            self.reading.note(info("config_value_defaulted", message, line=self.line(key)))
+        return filled.text
 
     def settled(self, key: str, text: str, needed: bool) -> bool:
         """False, with a finding, when a placeholder still stands in the text."""
-        if not (match := _PLACEHOLDER.search(text)):
+        if not has_placeholder(text):
             return True
-        message, fix = f"{self.name(key)} is the placeholder {quoted(match[0])}", "Give its value as a variable."
+        message, fix = f"{self.name(key)} holds a placeholder, {quoted(text)}", "Give its value as a variable."
         if needed:
             self.reading.gaps += 1
             self.reading.note(
@@ -224,6 +225,10 @@ class Section:
         if type(value) is int and written and ":" in written:
             message = f"YAML reads {key}: {written} as the number {value}, and that is what Slurm gets."
             self.reading.note(warning("custom_setting_time", message, f'Quote it: "{written}".', line=self.line(key)))
+
+
+def has_placeholder(text: str) -> bool:
+    return bool(fill(text, {}).missing)
 
 
 def _letters(text: str) -> str:

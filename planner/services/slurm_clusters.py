@@ -134,7 +134,7 @@ def _unknown_types(catalogue: Catalogue, config: ClusterConfig) -> dict[str, str
 
 def _unsized(resource: ComputeResource, unknown: Mapping[str, str]) -> list[Finding]:
     if not resource.instance_types and not resource.incomplete:
-        message = f"The instance type comes from the reservation {quoted(resource.capacity_reservation_id)}, which is not known here."
+        message = f"The type is that of the reservation {quoted(resource.capacity_reservation_id)}, unknown here."
         return [warning("instance_type_in_reservation", message, "Add InstanceType.", line=resource.line())]
     fix = "Correct it. If the type is new, ask an admin to refresh the catalogue."
     return [

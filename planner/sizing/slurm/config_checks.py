@@ -82,8 +82,8 @@ def _priorities(queue: Queue, resource: ComputeResource) -> Iterator[Finding]:
     rivals = [r.name for r in queue.resources if r.dynamic_count and r.dynamic_priority <= resource.static_priority]
     if resource.static_count and rivals:
         message = (
-            f"Static nodes weigh {resource.static_priority}, no less than the dynamic nodes of {listed(map(quoted, rivals))}. "
-            "Slurm fills the lowest weight first, so it may launch new nodes while static ones idle."
+            f"Static nodes weigh {resource.static_priority}, no less than the dynamic nodes of "
+            f"{listed(map(quoted, rivals))}. Slurm fills the lowest weight first, so static nodes may idle."
         )
         fix = "Keep StaticNodePriority below every DynamicNodePriority of the queue."
         yield warning("node_priority_inverted", message, fix, line=resource.line(*given))

@@ -102,7 +102,7 @@ def _without_gres(node: Node) -> Iterator[Finding]:
         else:
             message = (
                 f"{hardware.name} has {device.count} × {device.maker} {device.model}, but ParallelCluster declares GRES "
-                "for NVIDIA GPUs only. Slurm cannot share these devices out, and refuses jobs that ask for GPUs."
+                "for NVIDIA GPUs only. Slurm cannot share these out, and refuses jobs that ask for GPUs."
             )
             fix = "Give each job whole nodes, with JobExclusiveAllocation or --exclusive."
             yield warning("gres_not_nvidia", message, fix, line=line)
@@ -199,7 +199,7 @@ def _layout(node: Node) -> Iterator[Finding]:
     if layout.cpus != node.declared_cpus:
         message = (
             f"Sockets × CoresPerSocket × ThreadsPerCore is {layout.sockets} × {layout.cores_per_socket} × "
-            f"{layout.threads_per_core}, which does not match CPUs={node.declared_cpus}. Slurm resets CPUs to {layout.cpus}."
+            f"{layout.threads_per_core}, not CPUs={node.declared_cpus}, so Slurm resets CPUs to {layout.cpus}."
         )
         fix = f"Set all three so that their product is {node.declared_cpus}."
         yield warning("cpu_layout_mismatch", message, fix, line=node.resource.line("CustomSlurmSettings"))
