@@ -1,45 +1,115 @@
-"""Each thing that a refresh fetches, read into Nodefit's own types."""
+"""Each thing that a refresh fetches. A malformed record is set aside, and the rest are read."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
 
+from planner.catalogue.aws import capacity, prices
 from planner.catalogue.aws.account import Account
+from planner.catalogue.aws.failures import NOT_SERVED
 from planner.catalogue.aws.instance_types import read_instance_type
-from planner.catalogue.aws.records import Malformed, Record, identifier
+from planner.catalogue.aws.records import Malformed, Record, identifier, text
+from planner.catalogue.failure import Failure
+from planner.catalogue.region import Subnet
 from planner.sizing.hardware import Hardware
 
 T = TypeVar("T")
+_WITHOUT_DOLLAR_PRICES = ("cn-", "us-gov-")  # China's are in yuan, and GovCloud has no Price List endpoint
 
 
 @dataclass(frozen=True)
 class Fetched(Generic[T]):
-    items: list[T]
-    skipped: list[str]
-
-
-def _read_each(records: Iterable[Record], read: Callable[[Record], T]) -> Fetched[T]:
-    fetched: Fetched[T] = Fetched([], [])
-    for record in records:
-        try:
-            fetched.items.append(read(record))
-        except Malformed as error:
-            fetched.skipped.append(str(error))
-    return fetched
+    items: list[T] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # each record's name, if it has one, and its fault
 
 
 def instance_types(account: Account) -> Fetched[Hardware]:
-    return _read_each(
-        account.listing("ec2", "describe_instance_types", "InstanceTypes", MaxResults=100), read_instance_type
-    )
+    records = account.listing("ec2:DescribeInstanceTypes", "InstanceTypes", MaxResults=100)
+    return _read_each(records, read_instance_type, "InstanceType")
 
 
 def offerings(account: Account) -> Fetched[tuple[str, str]]:
-    records = account.listing(
-        "ec2",
-        "describe_instance_type_offerings",
-        "InstanceTypeOfferings",
-        LocationType="availability-zone-id",
-        MaxResults=1000,
+    """Pairs of a type's name and a zone's id."""
+    parameters = {"LocationType": "availability-zone-id", "MaxResults": 1000}
+    records = account.listing("ec2:DescribeInstanceTypeOfferings", "InstanceTypeOfferings", **parameters)
+    return _read_each(records, _pair("InstanceType", "Location"), "InstanceType")
+
+
+def zones(account: Account) -> Fetched[tuple[str, str]]:
+    """Pairs of a zone's name and id."""
+    records = account.listing("ec2:DescribeAvailabilityZones", "AvailabilityZones")
+    return _read_each(records, _pair("ZoneName", "ZoneId"), "ZoneName")
+
+
+def subnets(account: Account) -> Fetched[Subnet]:
+    return _read_each(account.listing("ec2:DescribeSubnets", "Subnets", MaxResults=1000), _subnet, "SubnetId")
+
+
+def on_demand_prices(account: Account) -> Fetched[tuple[str, Decimal]]:
+    if account.region.startswith(_WITHOUT_DOLLAR_PRICES):
+        raise _no_dollar_prices(account.region)
+    terms = {"regionCode": account.region, **prices.ON_DEMAND_TERMS}
+    filters = [{"Type": "TERM_MATCH", "Field": name, "Value": value} for name, value in terms.items()]
+    items = account.listing(
+        "pricing:GetProducts", "PriceList", ServiceCode="AmazonEC2", Filters=filters, MaxResults=100
     )
-    return _read_each(records, lambda record: (identifier(record, "InstanceType"), identifier(record, "Location")))
+    return _read_each(items, prices.read_product, "")
+
+
+def spot_prices(account: Account) -> Fetched[prices.SpotPrice]:
+    """Asked from now on, EC2 gives the price in force in each zone and little history."""
+    if account.region.startswith("cn-"):
+        raise _no_dollar_prices(account.region)
+    parameters = {"ProductDescriptions": prices.LINUX, "StartTime": datetime.now(UTC), "MaxResults": 1000}
+    records = account.listing("ec2:DescribeSpotPriceHistory", "SpotPriceHistory", **parameters)
+    return _read_each(records, prices.read_spot_price, "InstanceType")
+
+
+def capacity_reservations(account: Account) -> Fetched[tuple[str, dict[str, Any]]]:
+    records = account.listing("ec2:DescribeCapacityReservations", "CapacityReservations", MaxResults=1000)
+    return _read_each(records, capacity.kept_reservation, "CapacityReservationId")
+
+
+def capacity_block_statuses(account: Account) -> Fetched[tuple[str, dict[str, Any]]]:
+    """Those of every block at once, however many reservations there are."""
+    records = account.listing("ec2:DescribeCapacityBlockStatus", "CapacityBlockStatuses", MaxResults=1000)
+    return _read_each(records, capacity.kept_status, "CapacityBlockId")
+
+
+def _read_each(records: Iterable[Any], read: Callable[[Any], T | None], name_key: str) -> Fetched[T]:
+    fetched: Fetched[T] = Fetched()
+    for record in records:
+        try:
+            if name_key and not isinstance(record, Mapping):
+                raise Malformed("it is not a structure")
+            if (item := read(record)) is not None:
+                fetched.items.append(item)
+        except Malformed as error:
+            fetched.skipped.append((_name(record, name_key), str(error)))
+    return fetched
+
+
+def _name(record: object, key: str) -> str:
+    try:
+        return identifier(record, key) if isinstance(record, Mapping) else ""
+    except Malformed:
+        return ""
+
+
+def _pair(first: str, second: str) -> Callable[[Record], tuple[str, str]]:
+    return lambda record: (identifier(record, first), identifier(record, second))
+
+
+def _subnet(record: Record) -> Subnet:
+    subnet = Subnet(
+        identifier(record, "SubnetId"), text(record, "AvailabilityZoneId"), text(record, "AvailabilityZone")
+    )
+    if not subnet.zone_id and not subnet.zone_name:
+        raise Malformed("its zone is missing")
+    return subnet
+
+
+def _no_dollar_prices(region: str) -> Failure:
+    return Failure(NOT_SERVED, f"AWS serves no such prices in US dollars for {region}.", "Import your own prices.")

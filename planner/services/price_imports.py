@@ -1,0 +1,42 @@
+"""Importing an admin's own prices: negotiated rates, and those of ml.* types. The page lets only staff in."""
+
+from pydantic import Field
+
+from planner.catalogue import own_prices, store
+from planner.formats.prices_csv import read_prices
+from planner.services.access import Caller
+from planner.services.questions import Answer, Name, Question
+from planner.sizing.findings import info
+from planner.sizing.wording import counted, listed, quoted
+
+MOST_COLUMNS_NAMED = 10
+
+
+class PriceImportQuestion(Question):
+    text: str = Field(description="CSV with the columns instance_type and price, and optionally region, market, as_of.")
+    region: Name | None = Field(None, description="For rows that name none.")
+
+
+class PriceImportAnswer(Answer):
+    summary: str
+    imported: int
+    replaced: int = Field(description="Of those imported, how many took the place of an earlier import.")
+
+
+def import_prices(question: PriceImportQuestion, caller: Caller) -> PriceImportAnswer:
+    """Stores every row, or raises BadInput and stores none."""
+    catalogue = store.current(question.region)
+    price_list = read_prices(question.text)
+    done = own_prices.import_rows(price_list.rows, catalogue)
+    findings = []
+    if not question.region and (unplaced := sum(not row.region for row in price_list.rows)):
+        message = f"{catalogue.status.region} was assumed for {counted(unplaced, 'row')} with no region."
+        findings.append(info("price_region_assumed", message))
+    if price_list.ignored_columns:
+        columns = listed(map(quoted, price_list.ignored_columns[:MOST_COLUMNS_NAMED]))
+        findings.append(info("price_columns_ignored", f"These columns were not read: {columns}."))
+    summary = f"Imported {counted(len(done.prices), 'price')} for {listed(sorted({p.region for p in done.prices}))}"
+    summary += f", replacing {done.replaced}." if done.replaced else "."
+    return PriceImportAnswer(
+        summary=summary, imported=len(done.prices), replaced=done.replaced, findings=tuple(findings)
+    )

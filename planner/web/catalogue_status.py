@@ -1,0 +1,81 @@
+"""The Catalogue status page, and what staff do from it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from planner.catalogue import store
+from planner.services import refreshes
+from planner.services.access import Caller, Unavailable
+from planner.services.catalogue_status import overview
+from planner.services.price_imports import PriceImportQuestion, import_prices
+from planner.sizing.errors import BadInput
+from planner.web.forms import Form
+
+REFRESHES_SHOWN = 15
+View = Callable[..., HttpResponse]
+
+
+def staff_only(view: View) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        caller = Caller.of(request.user)
+        caller.require_login("manage the catalogue")
+        return view(request, **arguments) if caller.staff else render(request, "catalogue/staff_only.html", status=403)
+
+    return guarded
+
+
+@require_safe
+def status(request: HttpRequest) -> HttpResponse:
+    caller = Caller.of(request.user)
+    # The refreshes first: if one is seen to have ended, the regions show what it stored.
+    recent = refreshes.summaries(list(refreshes.newest_first()[:REFRESHES_SHOWN])) if caller.staff else []
+    context = {
+        "refreshes": recent,
+        "running": any(refresh.finished_at is None for refresh in recent),
+        "overview": overview(caller),
+        "has_workers": bool(settings.REDIS_URL),
+        "hour": settings.REFRESH_HOUR,
+    }
+    return render(request, "catalogue/status.html", context)
+
+
+@require_POST
+@staff_only
+def start_refresh(request: HttpRequest) -> HttpResponse:
+    values = {name: request.POST.getlist(name) for name in ("regions", "parts")}
+    try:
+        question = refreshes.RefreshQuestion.read({**values, "force": "force" in request.POST})
+        refresh_id = refreshes.start_refresh(question, refreshes.Trigger.PAGE, request.user.get_username())
+    except (BadInput, Unavailable, refreshes.AlreadyRunning) as error:
+        messages.error(request, str(error))
+        return redirect("catalogue")
+    return redirect("refresh", refresh_id)
+
+
+@require_safe
+@staff_only
+def refresh(request: HttpRequest, refresh_id: int) -> HttpResponse:
+    report = refreshes.report(refresh_id)
+    if report is None:
+        raise Http404("There is no such refresh.")
+    return render(request, "catalogue/refresh.html", {"refresh": report})
+
+
+@require_http_methods(["GET", "POST"])
+@staff_only
+def price_import(request: HttpRequest) -> HttpResponse:
+    form = Form.posted(request) if request.method == "POST" else Form({})
+    if request.method == "POST" and (answer := form.ask(request, PriceImportQuestion, import_prices)):
+        messages.success(request, " ".join([answer.summary, *(finding.message for finding in answer.findings)]))
+        return redirect("catalogue")
+    regions = [(region, region) for region in store.regions()]
+    context = {"form": form, "regions": regions, "default_region": store.region_name(None)}
+    return render(request, "catalogue/price_import.html", context, status=form.status)
