@@ -1,3 +1,13 @@
-from django.urls import URLPattern
+from api.questions import question_route
+from planner.services.slurm_job import SlurmJobAnswer, SlurmJobQuestion, plan_slurm_job
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    question_route(
+        "plans/slurm-job/",
+        "slurm-job",
+        SlurmJobQuestion,
+        SlurmJobAnswer,
+        plan_slurm_job,
+        example={"instance_type": "p5.48xlarge", "accelerators": 2, "nodes": 1, "memory_scheduling": True},
+    )
+]

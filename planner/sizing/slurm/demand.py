@@ -1,0 +1,187 @@
+"""How Slurm completes a job's options from each other, and the combinations that it refuses."""
+
+from dataclasses import dataclass, replace
+
+from planner.sizing.findings import Finding, error
+from planner.sizing.slurm.job import GPU_OPTIONS, MEMORY_OPTIONS, Job, Release, Stop
+from planner.sizing.wording import counted
+
+PLAIN_FORM = "Give the shape per node: --nodes, --ntasks-per-node, --gpus-per-node, --cpus-per-task and --mem."
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A job as the controller holds it. 0 means no limit or not given."""
+
+    job: Job
+    release: Release
+    min_nodes: int
+    max_nodes: int
+    tasks: int
+    tasks_given: bool
+    tasks_per_node: int
+    cpus_per_task: int
+    total_cpus: int  # the least for the whole job
+    node_cpus: int  # the least for each node
+    gpus: int  # for the whole job
+    gpus_per_node: int
+    # These depend on the partition as well.
+    whole_node: bool = False
+    cpus_per_gpu: int = 0
+    memory_per_gpu: int = 0
+    memory_per_cpu: int = 0
+    memory_per_node: int = 0
+    counts_memory: bool = False
+
+    @property
+    def old(self) -> bool:
+        return self.release == "22.05"
+
+    @property
+    def newest(self) -> bool:
+        return self.release == "26.05"
+
+
+def demand_of(job: Job, release: Release) -> Demand:
+    conflicts = _conflicts(job, release)
+    if conflicts:
+        raise Stop(*conflicts)
+    demand = _counts(job, release)
+    if job.wants_gpus:
+        demand = _with_gpu_counts(demand)
+    return _completed(demand)
+
+
+def _conflict(job: Job, message: str, fix: str, *options: str) -> Finding:
+    return error("sbatch_options_conflict", f"sbatch refuses this: {message}", fix, line=job.line(*options))
+
+
+def _conflicts(job: Job, release: Release) -> list[Finding]:
+    """Options that exclude or need each other."""
+    memories = sum(size is not None for size in (job.memory, job.memory_per_cpu, job.memory_per_gpu))
+    pairs = (
+        (memories > 1, "--mem, --mem-per-cpu and --mem-per-gpu", MEMORY_OPTIONS[::-1]),
+        (job.cpus_per_task and job.cpus_per_gpu, "--cpus-per-task and --cpus-per-gpu", ("cpus-per-gpu",)),
+        (job.tasks_per_gpu and job.gpus_per_task, "--ntasks-per-gpu and --gpus-per-task", ("ntasks-per-gpu",)),
+        (job.tasks_per_gpu and job.tasks_per_node, "--ntasks-per-gpu and --ntasks-per-node", ("ntasks-per-gpu",)),
+        (job.gres_gpus and job.gpus_per_node and release == "26.05", "--gres=gpu and --gpus-per-node", ("gres",)),
+        (job.tasks_per_gpu and job.gpus_per_socket, "--ntasks-per-gpu and --gpus-per-socket", ("ntasks-per-gpu",)),
+        (job.exclusive and job.oversubscribe and release != "22.05", "--exclusive and --oversubscribe", ("exclusive",)),
+    )
+    found = [
+        _conflict(job, f"{names} exclude each other.", "Keep one.", *options)
+        for clash, names, options in pairs
+        if clash
+    ]
+    per_gpu = {"mem-per-gpu": job.memory_per_gpu is not None, "cpus-per-gpu": job.cpus_per_gpu and release != "22.05"}
+    for name, given in per_gpu.items():
+        if given and not job.wants_gpus:
+            fix = "Add --gpus-per-node, or remove the option."
+            found.append(_conflict(job, f"--{name} is given, but no GPU is asked for.", fix, name))
+    if job.gpus_per_socket and not job.sockets_per_node:
+        message = "--gpus-per-socket needs --sockets-per-node."
+        found.append(_conflict(job, message, "Use --gpus-per-node instead.", "gpus-per-socket"))
+    for name, since in job.newer_options:
+        if release < since:
+            message = f"sbatch refuses this: it has no option --{name}."
+            found.append(error("sbatch_unknown_option", message, "Remove it.", line=job.line(name)))
+    return found
+
+
+def _counts(job: Job, release: Release) -> Demand:
+    """Nodes, tasks and CPUs, as sbatch sends them."""
+    old = release == "22.05"
+    least, most, tasks = job.min_nodes, job.max_nodes, job.tasks
+    estimate = tasks or (max(least, 1) * max(job.tasks_per_node, 1) if least == most else 1)
+    if old and job.tasks_per_node and least == most:
+        tasks = estimate
+    elif job.threads_per_core and least and least == most and not (tasks or job.tasks_per_node):
+        tasks = estimate = least * job.threads_per_core
+    if tasks:  # a node needs a task
+        least, most = min(least, tasks), min(most, tasks)
+    if job.tasks and job.tasks_per_node and not least and not old:
+        least = -(-tasks // job.tasks_per_node)
+    per_node = job.gres_gpus or job.gpus_per_node
+    return Demand(
+        job,
+        release,
+        least,
+        most,
+        tasks,
+        bool(tasks),
+        job.tasks_per_node,
+        job.cpus_per_task,
+        estimate * max(job.cpus_per_task, 1),
+        job.min_cpus,
+        job.gpus,
+        per_node,
+    )
+
+
+def _with_gpu_counts(demand: Demand) -> Demand:
+    """Any two of GPUs, tasks and nodes settle the third, and must agree with it if it is given."""
+    job = demand.job
+    least, most, tasks, tasks_per_node = demand.min_nodes, demand.max_nodes, demand.tasks, demand.tasks_per_node
+    gpus, per_node, per_task = demand.gpus, demand.gpus_per_node, job.gpus_per_task
+
+    def require(holds: object, message: str) -> None:
+        if not holds:
+            raise Stop(_conflict(job, message, PLAIN_FORM, *GPU_OPTIONS))
+
+    if (per_task or job.tasks_per_gpu) and not tasks and least and least == most:
+        tasks = least * (job.tasks_per_gpu or tasks_per_node or (0 if job.cpus_per_task else 1))
+    if job.tasks_per_gpu and (gpus or per_node):
+        tasks = max(gpus, per_node * max(least, 1)) * job.tasks_per_gpu
+    elif job.tasks_per_gpu:
+        require(tasks, "--ntasks-per-gpu needs a number of GPUs or of tasks.")
+        require(tasks % job.tasks_per_gpu == 0, "--ntasks is not a multiple of --ntasks-per-gpu.")
+        gpus = tasks // job.tasks_per_gpu
+    if gpus and per_node:
+        require(gpus % per_node == 0, f"--gpus={gpus} is not a multiple of {counted(per_node, 'GPU')} per node.")
+        nodes = gpus // per_node
+        require(least <= nodes <= (most or nodes), f"the GPUs make {counted(nodes, 'node')}, unlike --nodes.")
+        least = most = nodes
+    if per_task and gpus:
+        require(gpus % per_task == 0, f"--gpus={gpus} is not a multiple of --gpus-per-task={per_task}.")
+        require(tasks in (0, gpus // per_task), f"--gpus is not {counted(tasks, 'task')} × --gpus-per-task.")
+        tasks = gpus // per_task
+    elif per_task:
+        require(tasks, "--gpus-per-task needs --ntasks, --gpus, or --nodes with --ntasks-per-node.")
+        gpus = tasks * per_task
+    if per_task and per_node:
+        require(per_node % per_task == 0, "the GPUs per node are not a multiple of --gpus-per-task.")
+        require(tasks_per_node in (0, per_node // per_task), "the GPUs per node are not its tasks × --gpus-per-task.")
+        tasks_per_node = per_node // per_task
+        require(gpus % per_node == 0, "the tasks' GPUs are not a multiple of the GPUs per node.")
+        nodes = gpus // per_node
+        require(least <= nodes <= (most or nodes), f"the tasks' GPUs make {counted(nodes, 'node')}, unlike --nodes.")
+        least = most = nodes
+    if gpus:
+        require(gpus >= least, f"{counted(gpus, 'GPU')} in all cannot cover {counted(least, 'node')}.")
+        most = min(most, gpus)
+    return replace(
+        demand,
+        min_nodes=least,
+        max_nodes=most,
+        tasks=tasks,
+        tasks_given=bool(tasks),
+        tasks_per_node=tasks_per_node,
+        cpus_per_task=job.cpus_per_gpu * per_task or demand.cpus_per_task,
+        gpus=gpus,
+    )
+
+
+def _completed(demand: Demand) -> Demand:
+    """What the controller fills in."""
+    job, nodes, per_task = demand.job, max(demand.min_nodes, 1), max(demand.cpus_per_task, 1)
+    tasks, total = demand.tasks or nodes * demand.tasks_per_node, demand.total_cpus
+    if tasks > total or demand.newest:
+        total = max(total, tasks * per_task)
+    if demand.tasks_per_node and demand.newest:  # every node runs that many, and --gpus adds no node
+        demand = replace(demand, tasks_given=False, max_nodes=demand.max_nodes or nodes)
+    if demand.tasks_per_node and not (demand.newest and demand.max_nodes == 1):
+        nodes = max(nodes, -(-tasks // demand.tasks_per_node))
+    if not demand.old:
+        total = max(total, job.cpus_per_gpu * max(demand.gpus, demand.gpus_per_node * nodes))
+    node_cpus = max(demand.node_cpus, per_task * (demand.tasks_per_node if tasks > 1 else 0), per_task)
+    return replace(demand, min_nodes=nodes, tasks=tasks, cpus_per_task=per_task, total_cpus=total, node_cpus=node_cpus)
