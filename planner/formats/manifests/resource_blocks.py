@@ -1,5 +1,6 @@
 """The `resources:` blocks of a pod template, with the quantities that were not written as meant."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from planner.formats.pod_spec import MAX_RESOURCE_NAMES, init_kind
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import error, warning
 from planner.sizing.kubernetes.pod_resources import SIDES, Block, BlockKind, PodResources, Side, thousandths
-from planner.sizing.quantities import INT64_MAX, MIB, MILLI, is_bytes, readable
+from planner.sizing.quantities import INT64_MAX, MIB, MILLI, is_bytes, parse_quantity, readable
 from planner.sizing.resources import CPU, MEMORY
 from planner.sizing.wording import quoted
 
@@ -55,6 +56,7 @@ def _block(kind: BlockKind, owner: Map, fields: Fields, respellings: list[Change
     source = child(owner, "resources")
     amounts: dict[Side, dict[str, int]] = {side: {} for side in SIDES}
     lines: dict[tuple[Side, str], int | None] = {}
+    billionths: dict[str, int] = {}
     for side in SIDES:
         stated = child(source, side)
         for key in _names(stated):
@@ -62,10 +64,18 @@ def _block(kind: BlockKind, owner: Map, fields: Fields, respellings: list[Change
             value, better = read_quantity(stated, key, name or key, fields)
             if name is not None and value is not None:
                 amounts[side][name], lines[side, name] = value, line_of(stated, key)
+                billionths.setdefault(name, _billionths(fields.label(stated, key), value))
             if better:
                 respellings.append(Change(source, side, key, better))
     name = "" if kind == "pod" else fields.label(owner, "name")
-    return Block(kind, amounts["requests"], amounts["limits"], name, line_of(owner, "resources"), lines)
+    return Block(kind, amounts["requests"], amounts["limits"], name, line_of(owner, "resources"), lines, billionths)
+
+
+def _billionths(text: str, rounded: int) -> int:
+    try:
+        return math.ceil(parse_quantity(text) * MILLI**3)
+    except ValueError:
+        return rounded * MILLI**2
 
 
 def read_quantity(owner: Map, key: str, resource: str, fields: Fields) -> tuple[int | None, str | None]:

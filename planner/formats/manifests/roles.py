@@ -68,7 +68,7 @@ def _replicated(found: Map, fields: Fields) -> Iterator[Role]:
 
 def job_role(name: str, spec: Map, fields: Fields) -> Role:
     pods = min(fields.count(spec, "parallelism"), fields.count(spec, "completions", _INT32_MAX, _INT32_MAX))
-    group = pods if spec.get("completionMode") == "Indexed" and child(spec, "template", "spec").get("subdomain") else 0
+    group = pods if spec.get("completionMode") == "Indexed" else 0
     return Role(name, template_of(spec), pods, fields, group=group, owners=[spec])
 
 

@@ -30,6 +30,7 @@ class Block:
     name: str = ""
     line: int | None = None
     lines: Mapping[tuple[Side, str], int | None] = field(default_factory=dict)
+    billionths: Mapping[str, int] = field(default_factory=dict)  # `defaulted` as written, before its rounding
 
     @property
     def defaulted(self) -> Thousandths:
@@ -131,10 +132,20 @@ def pod_level_defaults(pod: PodResources) -> tuple[dict[str, int], dict[str, int
         if is_hugepages(name) and name not in requests:
             limits.setdefault(name, value)
     if limits:
-        asked = {name: value for name, value in container_requests(pod).items() if name in (CPU, MEMORY)}
+        asked = {name: value for name, value in _summed_before_rounding(pod).items() if name in (CPU, MEMORY)}
         supported = {name: value for name, value in limits.items() if allowed_at_pod_level(name)}
         requests = {**supported, **asked, **requests}
     return requests, limits
+
+
+def _summed_before_rounding(pod: PodResources) -> dict[str, int]:
+    """The API server fills pod-level requests in first and rounds after, so its own default can be too low."""
+    finer = MILLI * MILLI
+    total = peak(
+        (block.kind, {name: block.billionths.get(name, value * finer) for name, value in block.defaulted.items()})
+        for block in pod.containers
+    )
+    return {name: -(-value // finer) for name, value in total.items()}
 
 
 def effective_requests(pod: PodResources) -> dict[str, int]:

@@ -1,0 +1,36 @@
+import itertools
+import json
+
+import pytest
+
+from planner.services.access import ANONYMOUS, Caller
+from planner.services.check_question import CheckQuestion
+from planner.services.clusters_saving import NewCluster, save_cluster
+from planner.services.manifest_check import check_manifest
+from tests.manifests.samples import as_text, listing
+
+
+@pytest.fixture
+def check(catalogue):
+    """Checks text or objects; `nodes` is a pasted inventory."""
+
+    def run(*objects, nodes=None, caller=ANONYMOUS, **fields):
+        inventory = json.dumps(listing(nodes)) if nodes else None
+        question = CheckQuestion.read({"text": as_text(*objects), "inventory": inventory, **fields})
+        return check_manifest(question, caller, catalogue)
+
+    return run
+
+
+@pytest.fixture
+def saved(user):
+    """Saves nodes and pods as a cluster, and gives the fields that name it."""
+    numbers = itertools.count()
+
+    def save(nodes, pods=()):
+        name, caller = f"cluster-{next(numbers)}", Caller.of(user)
+        fields = {"name": name, "text": json.dumps(listing(nodes)), "pods": json.dumps(listing(pods))}
+        save_cluster(NewCluster.read(fields), caller)
+        return {"cluster": name, "caller": caller}
+
+    return save

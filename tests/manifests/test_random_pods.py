@@ -1,0 +1,107 @@
+"""Random pods and node sets, through a saved cluster and through the real control plane.
+
+NODEFIT_SEED starts from another seed, and `-s` prints the tally that the docs publish.
+"""
+
+import os
+import re
+from collections import Counter
+
+from tests.components import FULL
+from tests.oracles.random_pods import CASE_LABEL, make_case, spec_in
+
+CASES = 5000 if FULL else 1000
+BATCH = 100
+FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
+SHORT = re.compile(r"(\d+) (?:Insufficient ([\w./-]*\w)|Too many (pods))")
+
+
+def real_shortages(message):
+    filters = message.partition("preemption:")[0]
+    return {resource or slots: int(count) for count, resource, slots in SHORT.findall(filters)}
+
+
+def our_shortages(workload):
+    counts = Counter()
+    for each in workload.placement.ruled_out:
+        if each.reason in ("too_small", "busy"):
+            counts[each.subject] += each.nodes
+    return dict(counts)
+
+
+def submit(kube, cases, specs, owners):
+    """Each case's verdicts, on nodes that run only the residents with these kinds of owner."""
+    kube.delete_pods()
+    kube.bind(pod for case in cases for pod in case.residents if pod["metadata"]["ownerReferences"][0]["kind"] in owners)
+    pods = [
+        (case.name, {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"{case.name}-pod-{i}"}, "spec": spec})
+        for case in cases
+        if (spec := specs.get(case.name))
+        for i in range(case.replicas)
+    ]
+    verdicts = {name: [] for name in specs}
+    for (name, _), verdict in zip(pods, kube.schedule(pod for _, pod in pods), strict=True):
+        verdicts[name].append(verdict)
+    return verdicts
+
+
+def placed(verdicts):
+    return sum(verdict.node is not None for verdict in verdicts)
+
+
+def checked_on_its_cluster(kube, cases, check, saved):
+    """Nodefit reads the nodes and pods back from the API server, as kubectl would print them."""
+    kube.reset()
+    for case in cases:
+        for node in case.nodes:
+            kube.create_node(node)
+        if case.runtime_class:
+            kube.create(case.runtime_class)
+    residents = kube.bind(pod for case in cases for pod in case.residents)
+    nodes = [{"kind": "Node", **node} for node in kube.request("GET", "/api/v1/nodes")["items"]]
+    for case in cases:
+        own = [node for node in nodes if node["metadata"]["labels"][CASE_LABEL] == case.name]
+        pods = [pod for pod in residents if pod["spec"]["nodeName"].rpartition("-")[0] == case.name]
+        yield case.name, check(case.text, **saved(own, pods))
+
+
+def differences(case, workload, now, later):
+    if workload.refused or now[0].rejected:
+        if workload.refused != bool(now[0].rejected):
+            yield f"refusal: {now[0].rejected or workload.findings[0].message}"
+        return
+    if workload.placement.now != placed(now):
+        yield f"{workload.placement.now} start now, not {placed(now)}: {now[-1].unschedulable}"
+    if workload.placement.eventually != placed(later or now):
+        yield f"{workload.placement.eventually} start eventually, not {placed(later or now)}"
+    if workload.fits != (placed(later or now) == case.replicas):
+        yield f"fits is {workload.fits}"
+    if not placed(now):
+        real = real_shortages(now[0].unschedulable)
+        if our_shortages(workload) != real or set(workload.short) != set(real):
+            yield f"short of {our_shortages(workload)}, not: {now[0].unschedulable}"
+
+
+def test_refusal_placement_and_short_resources_equal_the_control_planes(kube, check, saved):
+    wrong, tally = [], Counter()
+    for first in range(FIRST_SEED, FIRST_SEED + CASES, BATCH):
+        cases = [make_case(seed) for seed in range(first, first + BATCH)]
+        answers = dict(checked_on_its_cluster(kube, cases, check, saved))
+        now = submit(kube, cases, {case.name: case.spec for case in cases}, ("DaemonSet", "Job"))
+        pending = {case.name: case.spec for case in cases if now[case.name][-1].unschedulable or placed(now[case.name]) % case.replicas}
+        later = submit(kube, cases, pending, ("DaemonSet",))
+        fixes = {name: spec_in(answer.fixed_text) for name, answer in answers.items() if answer.fixed_text}
+        fixed = submit(kube, cases, fixes, ("DaemonSet",))
+        for case in cases:
+            (workload,) = answers[case.name].workloads
+            wrong += [(case.name, each) for each in differences(case, workload, now[case.name], later.get(case.name))]
+            if case.name in fixed and placed(fixed[case.name]) != case.replicas:
+                last = fixed[case.name][-1]
+                wrong.append((case.name, f"the corrected file is not placed: {last.rejected or last.unschedulable}"))
+            tally["refused" if workload.refused else workload.placement.state] += 1
+            tally["short of a resource"] += bool(not workload.refused and not workload.placement.now and workload.short)
+        tally["corrected"] += len(fixes)
+    print(f"\n{CASES} cases from seed {FIRST_SEED}: {dict(tally)}; {len(wrong)} differences")
+    assert not wrong, "\n".join(map(str, wrong[:20]))
+    assert len(tally) == 6
+    assert min(tally.values()) >= CASES // 50, "the generator no longer reaches every outcome"
