@@ -12,7 +12,7 @@ from planner.services.check_question import Checked, CheckQuestion
 from planner.services.clusters import kubernetes_cluster
 from planner.services.hardware import catalogue_findings, priced, sized_hardware
 from planner.services.manifest_check_cluster import judge_on_cluster
-from planner.services.manifest_check_estimate import judge_on_estimates
+from planner.services.manifest_check_estimate import judge_on_estimates, with_other_types
 from planner.services.manifest_check_fix import corrected_text
 from planner.services.pod_answer import PodAnswer, Quantities, toleration_fields, verdict_fields
 from planner.services.questions import Part
@@ -75,6 +75,8 @@ def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue
     fixed, findings = corrected_text(manifest, judged, judge), manifest.findings
     if fixed and "\r\n" in question.text:
         fixed = fixed.replace("\n", "\r\n")
+    if not cluster:
+        judged = with_other_types(judged, question, catalogue)
     if not judged:
         message = f"None of the file's {counted(len(manifest.objects), 'object')} has a pod template."
         findings += (warning("no_workloads", message, "Check the file that holds the Pod, Job or Deployment."),)

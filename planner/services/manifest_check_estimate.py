@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 from planner.catalogue.region import Catalogue
 from planner.services.check_question import CheckQuestion
 from planner.services.hardware import sized_hardware
+from planner.services.suggestions import other_types
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.hardware import Hardware, canonical_name, ec2_name
+from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, ec2_name, is_hyperpod_name
 from planner.sizing.kubernetes import type_labels
 from planner.sizing.kubernetes.judged import Judged, node_findings
 from planner.sizing.kubernetes.new_node import OnNewNode, on_new_node
 from planner.sizing.kubernetes.workload import Workload, accelerators
+from planner.sizing.ranking import Needs, on_kubernetes
+from planner.sizing.resources import CPU, EFA, MEMORY
 
 MOST_TYPES_TRIED = 40  # of those that one pod's selectors allow
+MOST_SUGGESTED_FOR = 10  # workloads of a file; each suggestion weighs the whole catalogue
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,32 @@ def judge_on_estimates(workloads: Sequence[Workload], question: CheckQuestion, c
         else each
         for each in judged
     ]
+
+
+def with_other_types(judged: Sequence[Judged], question: CheckQuestion, catalogue: Catalogue) -> list[Judged]:
+    """Adds types that would hold a pod which is too big for its own."""
+    too_big = [index for index, each in enumerate(judged) if each.verdict and each.verdict.shortfalls]
+    offers = {index: _other_types(judged[index], question, catalogue) for index in too_big[:MOST_SUGGESTED_FOR]}
+    return [replace(each, findings=(*each.findings, *offers.get(index, ()))) for index, each in enumerate(judged)]
+
+
+def _other_types(judged: Judged, question: CheckQuestion, catalogue: Catalogue) -> list[Finding]:
+    workload, requests = judged.workload, judged.workload.pod.requests
+    name = judged.verdict.target.node.instance_type if judged.verdict else ""
+    own = catalogue.hardware(name).accelerator
+    device = own.resource if own else None
+    if any(value and resource not in (CPU, MEMORY, EFA, device) for resource, value in requests.items()):
+        return []  # the ranking weighs nothing else
+    needs = Needs(
+        requests.get(device or "", 0),
+        cpu=requests.get(CPU, 0),
+        memory=requests.get(MEMORY, 0),
+        efa=requests.get(EFA, 0),
+    )
+    scheduler = on_kubernetes(question.node_setup(), HYPERPOD_PREFIX if is_hyperpod_name(name) else "")
+    found = other_types(catalogue, name, needs, scheduler)
+    # Where the manifest selects the type, setting the field would change nothing.
+    return [replace(each, actions=(), line=workload.selector_line) for each in found] if names_type(workload) else found
 
 
 def names_type(workload: Workload) -> bool:

@@ -42,7 +42,10 @@ def pytorch_job(workers, pods, master=None, **spec):
 
 def affinity(*terms):
     """Each term is a list of (key, operator, values)."""
-    stated = [{"matchExpressions": [dict(zip(("key", "operator", "values"), each, strict=True)) for each in term]} for term in terms]
+    stated = [
+        {"matchExpressions": [dict(zip(("key", "operator", "values"), each, strict=True)) for each in term]}
+        for term in terms
+    ]
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": stated}}}
 
 
@@ -75,7 +78,9 @@ class _WithoutAliases(yaml.SafeDumper):
 
 
 def as_text(*objects):
-    return "---\n".join(each if isinstance(each, str) else yaml.dump(each, Dumper=_WithoutAliases, sort_keys=False) for each in objects)
+    return "---\n".join(
+        each if isinstance(each, str) else yaml.dump(each, Dumper=_WithoutAliases, sort_keys=False) for each in objects
+    )
 
 
 def findings(checked):

@@ -3,7 +3,24 @@
 import pytest
 
 from tests.conftest import ROOT
-from tests.manifests.samples import EFA, GPU, NEURON, as_text, codes, container, deployment, findings, job, line_text, node, pod, pytorch_job, resource, said, template
+from tests.manifests.samples import (
+    EFA,
+    GPU,
+    NEURON,
+    as_text,
+    codes,
+    container,
+    deployment,
+    findings,
+    job,
+    line_text,
+    node,
+    pod,
+    pytorch_job,
+    resource,
+    said,
+    template,
+)
 
 P4D = {"instance_type": "p4d.24xlarge"}
 WHOLE_NODE = template(limits={GPU: 8})
@@ -68,7 +85,9 @@ def test_training_across_nodes_that_have_no_efa_is_said(check):
 
 
 def mpi_job(slots):
-    return resource("MPIJob", {"slotsPerWorker": slots, "mpiReplicaSpecs": {"Worker": {"replicas": 1, "template": WHOLE_NODE}}})
+    return resource(
+        "MPIJob", {"slotsPerWorker": slots, "mpiReplicaSpecs": {"Worker": {"replicas": 1, "template": WHOLE_NODE}}}
+    )
 
 
 PROCESSES = {

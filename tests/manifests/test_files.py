@@ -15,7 +15,22 @@ from planner.services.manifest_check import check_manifest
 from planner.sizing.errors import BadInput, TooLarge
 from tests.conftest import ROOT
 from tests.manifests import test_kinds
-from tests.manifests.samples import GPU, TYPE, as_text, codes, container, deployment, findings, line_text, listing, node, pod, resource, said, template
+from tests.manifests.samples import (
+    GPU,
+    TYPE,
+    as_text,
+    codes,
+    container,
+    deployment,
+    findings,
+    line_text,
+    listing,
+    node,
+    pod,
+    resource,
+    said,
+    template,
+)
 from tests.oracles.random_pods import make_case
 
 G5 = {"instance_type": "g5.12xlarge"}
@@ -80,7 +95,14 @@ def with_gpus(written):
     return as_text(pod(limits={GPU: "HERE"})).replace("HERE", written)
 
 
-PLACEHOLDERS = {"$GPUS": "GPUS", "${GPUS}": "GPUS", '"${GPUS}"': "GPUS", "{{.Gpus}}": "Gpus", "{{ gpus }}": "gpus", "<number of GPUs, per pod>": "number of GPUs, per pod"}
+PLACEHOLDERS = {
+    "$GPUS": "GPUS",
+    "${GPUS}": "GPUS",
+    '"${GPUS}"': "GPUS",
+    "{{.Gpus}}": "Gpus",
+    "{{ gpus }}": "gpus",
+    "<number of GPUs, per pod>": "number of GPUs, per pod",
+}
 
 
 @pytest.mark.parametrize("flow", [False, True], ids=["block", "flow"])
@@ -162,7 +184,10 @@ def test_too_many_workloads_are_too_large(check):
 
 
 def test_an_object_that_is_incomplete_outside_sizing_is_still_judged(check):
-    checked = check(resource("Deployment", {"replicas": "2", "template": {"spec": {"containers": [{"name": "a"}]}}}, api="apps/v1"), **G5)
+    checked = check(
+        resource("Deployment", {"replicas": "2", "template": {"spec": {"containers": [{"name": "a"}]}}}, api="apps/v1"),
+        **G5,
+    )
     assert (checked.fits, checked.workloads[0].replicas) == (True, 2)
     assert len([each for each in findings(checked) if each.code == "object_incomplete"]) == 3  # selector, count, image
 
@@ -186,7 +211,29 @@ SEEDS = [
     *(text for text in (make_case(seed).text for seed in range(20)) if "\t" not in text),
 ]
 ODD = st.sampled_from(
-    [None, True, -1, 0, 10**30, 1.5, float("nan"), "", " ", "x", "$X", "{{.X}}", "9" * 5000, "²", "1e9", [], [None], [[]], [{}], {}, {"a": {}}]
+    [
+        None,
+        True,
+        -1,
+        0,
+        10**30,
+        1.5,
+        float("nan"),
+        "",
+        " ",
+        "x",
+        "$X",
+        "{{.X}}",
+        "9" * 5000,
+        "²",
+        "1e9",
+        [],
+        [None],
+        [[]],
+        [{}],
+        {},
+        {"a": {}},
+    ]
 )
 
 

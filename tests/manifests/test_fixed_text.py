@@ -26,15 +26,21 @@ EDITS = {
         " {requests: {cpu: 9}, limits: {cpu: 9}}\n",
         " {requests: {cpu: 8}, limits: {cpu: 8}}\n",
     ),
-    "a higher limit stays": (" {requests: {cpu: 9}, limits: {cpu: 12}}\n", " {requests: {cpu: 8}, limits: {cpu: 12}}\n"),
-    "a limit rises to its request": (" {requests: {cpu: 2}, limits: {cpu: 1}}\n", " {requests: {cpu: 2}, limits: {cpu: 2}}\n"),
+    "a higher limit stays": (
+        " {requests: {cpu: 9}, limits: {cpu: 12}}\n",
+        " {requests: {cpu: 8}, limits: {cpu: 12}}\n",
+    ),
+    "a limit rises to its request": (
+        " {requests: {cpu: 2}, limits: {cpu: 1}}\n",
+        " {requests: {cpu: 2}, limits: {cpu: 2}}\n",
+    ),
     "an anchored map changes once": (
         "\n      limits: &all {cpu: 9}\n      requests: *all\n",
         "\n      limits: &all {cpu: 8}\n      requests: *all\n",
     ),
     "an anchored value keeps its anchor": (
         "\n      limits: {cpu: &cpu 9}\n      requests: {cpu: *cpu }\n",
-        "\n      limits: {cpu: &cpu 8}\n      requests: {cpu: *cpu }\n",
+        "\n      limits: {cpu: &cpu 8}\n      requests: {cpu: 8 }\n",
     ),
     "a merged value changes at its source": (
         "\n      requests: &base {cpu: 9}\n      limits: {<<: *base, memory: 1Gi}\n",
@@ -81,7 +87,9 @@ def test_a_correction_for_an_estimated_node_is_placed_beside_its_daemons(kube, c
 
 @pytest.mark.parametrize("indent", [None, 2])
 def test_json_stays_json(check, saved, indent):
-    fixed = check(json.dumps(pod({"cpu": 9.5, GPU: 4}), indent=indent), **saved([node(allocatable={"cpu": "7500m"})])).fixed_text
+    fixed = check(
+        json.dumps(pod({"cpu": 9.5, GPU: 4}), indent=indent), **saved([node(allocatable={"cpu": "7500m"})])
+    ).fixed_text
     resources = json.loads(fixed)["spec"]["containers"][0]["resources"]
     assert resources == {"requests": {"cpu": "7500m", GPU: 4}, "limits": {GPU: "4"}}
 

@@ -2,7 +2,19 @@
 
 import pytest
 
-from tests.manifests.samples import GPU, TYPE, codes, container, deployment, job, pod, pytorch_job, resource, said, template
+from tests.manifests.samples import (
+    GPU,
+    TYPE,
+    codes,
+    container,
+    deployment,
+    job,
+    pod,
+    pytorch_job,
+    resource,
+    said,
+    template,
+)
 
 WORKER, HELPER = template(limits={GPU: 1}), template({"cpu": 1})
 RAY = {
@@ -26,9 +38,14 @@ KINDS = {
     "a StatefulSet defaults to one": ({**deployment(None, WORKER), "kind": "StatefulSet"}, [("", 1)]),
     "a Job has parallelism": (job(WORKER, parallelism=4, completions=100), [("", 4)]),
     "a Job runs no more than its completions": (job(WORKER, parallelism=4, completions=2), [("", 2)]),
-    "a CronJob wraps a Job": (resource("CronJob", {"jobTemplate": job(WORKER, parallelism=2)}, api="batch/v1"), [("", 2)]),
+    "a CronJob wraps a Job": (
+        resource("CronJob", {"jobTemplate": job(WORKER, parallelism=2)}, api="batch/v1"),
+        [("", 2)],
+    ),
     "a JobSet multiplies jobs by parallelism": (
-        resource("JobSet", {"replicatedJobs": [{"name": "workers", "replicas": 3, "template": job(WORKER, parallelism=2)}]}),
+        resource(
+            "JobSet", {"replicatedJobs": [{"name": "workers", "replicas": 3, "template": job(WORKER, parallelism=2)}]}
+        ),
         [("workers", 6)],
     ),
     "a group's size includes its leader": (
@@ -42,7 +59,10 @@ KINDS = {
         [("pods", 4)],
     ),
     "an MPIJob has a launcher": (
-        resource("MPIJob", {"mpiReplicaSpecs": {"Launcher": {"template": HELPER}, "Worker": {"replicas": 2, "template": WORKER}}}),
+        resource(
+            "MPIJob",
+            {"mpiReplicaSpecs": {"Launcher": {"template": HELPER}, "Worker": {"replicas": 2, "template": WORKER}}},
+        ),
         [("Launcher", 1), ("Worker", 2)],
     ),
     "a RayCluster bounds its replicas": (resource("RayCluster", RAY), RAY_ROLES),
@@ -65,9 +85,14 @@ def test_each_kind_gives_its_roles_and_pod_counts(check, manifest, roles):
 
 UNKNOWN = {
     "no count is one pod": (resource("Notebook", {"template": WORKER}), ("", 1)),
-    "the nearest count is taken": (resource("TFJob", {"tfReplicaSpecs": {"PS": {"replicas": 3, "template": WORKER}}}), ("PS", 3)),
+    "the nearest count is taken": (
+        resource("TFJob", {"tfReplicaSpecs": {"PS": {"replicas": 3, "template": WORKER}}}),
+        ("PS", 3),
+    ),
     "Volcano's Job is not Kubernetes's": (
-        resource("Job", {"tasks": [{"name": "train", "replicas": 2, "template": WORKER}]}, api="batch.volcano.sh/v1alpha1"),
+        resource(
+            "Job", {"tasks": [{"name": "train", "replicas": 2, "template": WORKER}]}, api="batch.volcano.sh/v1alpha1"
+        ),
         ("train", 2),
     ),
     "a spec may have fields of its own": (
@@ -102,7 +127,9 @@ def test_a_role_scaled_to_zero_is_checked_for_its_first_pod(check):
 def runtime(**policy):
     pods = template(containers=[container({"cpu": 4}, {GPU: 4}, name="node")], nodeSelector={TYPE: "g5.12xlarge"})
     jobs = [{"name": "node", "template": job(pods)}]
-    return resource("ClusterTrainingRuntime", {"mlPolicy": policy, "template": {"spec": {"replicatedJobs": jobs}}}, "torch")
+    return resource(
+        "ClusterTrainingRuntime", {"mlPolicy": policy, "template": {"spec": {"replicatedJobs": jobs}}}, "torch"
+    )
 
 
 def train_job(**spec):

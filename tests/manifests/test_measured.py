@@ -43,9 +43,16 @@ ROWS = [
     row("an init container runs alone", pod({"cpu": 6}, initContainers=[init(8)]), "placed", None, {"cpu": "8"}),
     row("a sidecar adds to the main", pod({"cpu": 6}, initContainers=[sidecar(3)]), "pending", None, {"cpu": "9"}),
     row("an earlier sidecar adds to an init", pod({"cpu": 1}, initContainers=[sidecar(2), init(7)]), "pending"),
-    row("a later sidecar does not", pod({"cpu": 1}, initContainers=[init(7), sidecar(2)]), "placed", None, {"cpu": "7"}),
+    row(
+        "a later sidecar does not", pod({"cpu": 1}, initContainers=[init(7), sidecar(2)]), "placed", None, {"cpu": "7"}
+    ),
     row("a pod-level request counts", pod(resources={"requests": {"cpu": 9}}), "pending", None, {"cpu": "9"}),
-    row("a pod-level request covers its containers", pod({"cpu": 2}, resources={"requests": {"cpu": 1}}), "refused", "pod_level_too_low"),
+    row(
+        "a pod-level request covers its containers",
+        pod({"cpu": 2}, resources={"requests": {"cpu": 1}}),
+        "refused",
+        "pod_level_too_low",
+    ),
     row("a pod-level GPU is refused", pod(resources={"limits": {GPU: 1}}), "refused", "pod_level_resource"),
     row(
         "a pod-level default is summed before its containers are rounded",
@@ -56,11 +63,21 @@ ROWS = [
     row("a negative request is refused", pod({"cpu": -1}), "refused", "negative_quantity"),
     row("overhead needs a RuntimeClass", pod(overhead={"cpu": 1}), "refused", "overhead_without_class"),
     row("a selector's value is text", pod(nodeSelector={"gpu": True}), "refused", "invalid_selector"),
-    row("Exists takes no value", pod(tolerations=[{"operator": "Exists", "value": "x"}]), "refused", "invalid_toleration"),
+    row(
+        "Exists takes no value",
+        pod(tolerations=[{"operator": "Exists", "value": "x"}]),
+        "refused",
+        "invalid_toleration",
+    ),
     row("containers have distinct names", pod(initContainers=[init(1, "main")]), "refused", "duplicate_container"),
     row("a pod needs a container", pod(containers=[]), "refused", "no_containers"),
     row("a misspelt field is refused", pod(nodeselector={"a": "b"}), "refused", "unknown_field"),
-    row("a device stands under limits", pod(containers=[{**container(), "resources": {GPU: 1}}]), "refused", "unknown_field"),
+    row(
+        "a device stands under limits",
+        pod(containers=[{**container(), "resources": {GPU: 1}}]),
+        "refused",
+        "unknown_field",
+    ),
     row("an empty value is 0", pod({"cpu": None}), "placed", "empty_quantity", {"cpu": "0"}),
 ]
 
@@ -93,7 +110,11 @@ def test_a_runtime_class_in_the_file_adds_its_overhead(kube, check):
 
 def test_known_fields_are_those_of_the_api_servers_schema(kube):
     schemas = kube.request("GET", "/openapi/v3/api/v1")["components"]["schemas"]
-    ours = {"PodSpec": shape.POD_FIELDS, "Container": shape.CONTAINER_FIELDS, "ResourceRequirements": shape.RESOURCES_FIELDS}
+    ours = {
+        "PodSpec": shape.POD_FIELDS,
+        "Container": shape.CONTAINER_FIELDS,
+        "ResourceRequirements": shape.RESOURCES_FIELDS,
+    }
     assert ours == {name: set(schemas[f"io.k8s.api.core.v1.{name}"]["properties"]) for name in ours}
 
 
@@ -104,7 +125,16 @@ def kubectl_create(kube, text):
 
 
 def test_numbers_are_read_as_kubectl_reads_yaml(kube, check):
-    spellings = {"3.6": "3600m", "010": "8", "0x10": "16", "1_000": "1k", "1e3": "1k", "'2'": "2", "2.": "2", "+.5": "500m"}
+    spellings = {
+        "3.6": "3600m",
+        "010": "8",
+        "0x10": "16",
+        "1_000": "1k",
+        "1e3": "1k",
+        "'2'": "2",
+        "2.": "2",
+        "+.5": "500m",
+    }
     text = as_text(*(as_text(pod({"cpu": "CPU"})).replace("CPU", written) for written in spellings))
     stored = yaml.safe_load_all(kubectl_create(kube, text).stdout)
 

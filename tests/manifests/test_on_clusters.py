@@ -39,7 +39,13 @@ def test_every_reason_that_rules_a_node_out_is_counted(check):
         node("no-plugin", labels={"pool": "a"}, allocatable={GPU: "0"}),
     ]
     message = said(check(pod(limits={GPU: 1}, nodeSelector={"pool": "a"}), nodes=nodes), "no_node_fits")
-    reasons = ["2 do not match pool=a", "1 is cordoned", "1 is not ready", "taint team=x:NoSchedule", f"1 lacks the {GPU}"]
+    reasons = [
+        "2 do not match pool=a",
+        "1 is cordoned",
+        "1 is not ready",
+        "taint team=x:NoSchedule",
+        f"1 lacks the {GPU}",
+    ]
     assert [reason for reason in reasons if reason not in message] == []
 
 

@@ -10,9 +10,15 @@ NAMED = {
     "the usual label": ({"nodeSelector": {TYPE: "g5.48xlarge"}}, "g5.48xlarge"),
     "a HyperPod name": ({"nodeSelector": {TYPE: "ml.g5.12xlarge"}}, "ml.g5.12xlarge"),
     "the beta label": ({"nodeSelector": {"beta.kubernetes.io/instance-type": "p4d.24xlarge"}}, "p4d.24xlarge"),
-    "the first of an affinity that fits": ({"affinity": affinity([(TYPE, "In", ["g5.xlarge", "g6.12xlarge"])])}, "g6.12xlarge"),
+    "the first of an affinity that fits": (
+        {"affinity": affinity([(TYPE, "In", ["g5.xlarge", "g6.12xlarge"])])},
+        "g6.12xlarge",
+    ),
     "the smallest of a family that fits": ({"nodeSelector": {FAMILY: "g6e"}}, "g6e.12xlarge"),
-    "a family and a size": ({"nodeSelector": {FAMILY: "g5", "karpenter.k8s.aws/instance-size": "24xlarge"}}, "g5.24xlarge"),
+    "a family and a size": (
+        {"nodeSelector": {FAMILY: "g5", "karpenter.k8s.aws/instance-size": "24xlarge"}},
+        "g5.24xlarge",
+    ),
     "a GPU's name under Auto Mode": ({"nodeSelector": {"eks.amazonaws.com/instance-gpu-name": "a10g"}}, "g5.12xlarge"),
 }
 

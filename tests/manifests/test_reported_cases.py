@@ -42,7 +42,9 @@ def test_59230mi_does_not_fit_a_g6_4xlarge(check):
     assert int(fixed_resources(checked)["requests"]["memory"].removesuffix("Mi")) <= 58981
 
 
-@pytest.mark.parametrize(("policy", "fits"), [({"restartPolicy": "Always"}, False), ({}, True)], ids=["sidecar", "init"])
+@pytest.mark.parametrize(
+    ("policy", "fits"), [({"restartPolicy": "Always"}, False), ({}, True)], ids=["sidecar", "init"]
+)
 def test_only_a_sidecar_pushes_3500m_past_a_g5_xlarge(check, policy, fits):
     helper = container({"cpu": "500m"}, name="helper", **policy)
     assert check(pod({"cpu": "3500m"}, initContainers=[helper]), instance_type="g5.xlarge", **NO_DAEMONS).fits is fits

@@ -200,7 +200,11 @@ def _node(rng, name, index, needs, held):
         "kind": "Node",
         "metadata": {"name": f"{name}-{index}", "labels": {CASE_LABEL: name, **labels}},
         "spec": {"taints": taints, "unschedulable": rng.random() < 0.06},
-        "status": {"allocatable": allocatable, "capacity": allocatable, "conditions": [{"type": "Ready", "status": "True"}]},
+        "status": {
+            "allocatable": allocatable,
+            "capacity": allocatable,
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
     }
 
 
