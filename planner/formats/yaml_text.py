@@ -1,6 +1,7 @@
 """YAML as plain data that remembers where each value stood, within limits on nesting and aliases.
 
-Scalars follow YAML 1.1, as kubectl and ParallelCluster do. Dates and unknown tags stay text.
+Scalars follow YAML 1.1, as kubectl and ParallelCluster do. Dates, unknown tags and base-60
+numbers such as 22:22 stay text.
 """
 
 from collections.abc import Iterator
@@ -182,7 +183,7 @@ def _merge(mapping: Map, value: Any, event: Any) -> None:
 
 
 def _scalar(event: Any) -> Any:
-    if len(event.value) > _MAX_NUMBER_LENGTH:
+    if len(event.value) > _MAX_NUMBER_LENGTH or ":" in event.value:
         return event.value
     tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)
     if tag not in _BUILDERS:

@@ -125,10 +125,13 @@ class _Site:
     def _new_node(self, workload: Workload, placement: Placement) -> tuple[Verdict | None, list[Finding]]:
         """Pools scale from zero. A node of the same type, where the cluster has one, beats an estimate."""
         nearest = placement.node.instance_type if placement.node else self._sole_type(workload)
-        given = nearest if nearest and ec2_name(nearest) in self.catalogue.types else None
-        chosen = choose_node(workload, given, self.question, self.catalogue)
+        hardware = self.catalogue.types.get(ec2_name(nearest or ""))
+        is_telling = hardware and hardware.vcpus and (hardware.accelerator or not accelerators(workload.pod.requests))
+        chosen = choose_node(workload, nearest if is_telling else None, self.question, self.catalogue)
         if chosen.node is None:
-            return None, [each for each in chosen.findings if names_type(workload)]
+            message = "A pool may add a node that fits, but nothing says of which instance type."
+            unknown = info("new_node_unknown", message, "Give an instance type to see.", line=workload.line)
+            return None, list(chosen.findings) if names_type(workload) else [unknown]
         verdict, notes = chosen.node.verdict, [each for each in chosen.node.findings if each.severity != "error"]
         name, requests = verdict.target.node.instance_type, workload.pod.requests
         peers = [node for node in self.nodes if node.instance_type == name]

@@ -10,11 +10,14 @@ from planner.sizing.kubernetes.corrections import capped, fitting_caps, repaired
 from planner.sizing.kubernetes.judged import Judged
 
 ROUNDS = 5  # spelling, refusals, size and stranding each take one; shared anchors may need another
+MAX_CHARACTERS = 2**20  # of a file that gets corrected: each round reads it again
 Recheck = Callable[[str], tuple[Manifest, list[Judged]]]
 
 
 def corrected_text(original: Manifest, judged: Sequence[Judged], recheck: Recheck) -> str | None:
     """None when there is nothing to correct, or when new values alone cannot make the file start."""
+    if len(original.text) > MAX_CHARACTERS:
+        return None
     manifest, best = original, None
     for _ in range(ROUNDS):
         changes = [change for pair in zip(manifest.sources, judged, strict=True) for change in _changes(*pair)]

@@ -167,6 +167,7 @@ MISSHAPEN = {
     "a quantity past 64 bits": (as_text(pod({"cpu": "1e99"})), "fits in 64 bits"),
     "words for a count": (as_text(deployment("two", template())), "'replicas' must be a whole number"),
     "a count past the limit": (as_text(deployment(10**12, template())), "from 0 to 100,000"),
+    "a placeholder for a list": (as_text(pod(tolerations="$ALL")), "a placeholder stands for all of 'tolerations'"),
     "no template": (as_text(resource("Job", {}, api="batch/v1")), "a pod template is missing"),
     "no roles": (as_text(resource("PyTorchJob", {"replicaSpecs": []})), "has no pod template"),
 }
@@ -181,6 +182,17 @@ def test_a_misshapen_file_is_bad_input_that_names_the_cause(check, text, message
 def test_too_many_workloads_are_too_large(check):
     with pytest.raises(TooLarge, match="1,000 pod templates"):
         check(json.dumps(listing([pod()] * 1001)), **G5)
+
+
+def test_one_large_runtime_cannot_be_used_without_end(check):
+    large = as_text(test_kinds.runtime()).replace("image: none", f"image: {'x' * 100_000}")
+    with pytest.raises(TooLarge, match="300,000 values"):
+        check(large.replace("image:", "workingDir:"), *[as_text(test_kinds.train_job())] * 900)
+
+
+def test_a_refusal_needs_no_value_for_an_unrelated_placeholder(check):
+    assert check(deployment("$N", template({GPU: 1}))).fits is False
+    assert check(pod({GPU: 1}, {GPU: "$N"})).fits is None
 
 
 def test_an_object_that_is_incomplete_outside_sizing_is_still_judged(check):

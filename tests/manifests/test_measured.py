@@ -70,6 +70,15 @@ ROWS = [
         "invalid_toleration",
     ),
     row("containers have distinct names", pod(initContainers=[init(1, "main")]), "refused", "duplicate_container"),
+    row("a name is lower case", pod(name="My_Job"), "refused", "invalid_name"),
+    row("a container's name has no dot", pod(containers=[container(name="a.b")]), "refused", "invalid_name"),
+    row(
+        "a variable is text",
+        pod(containers=[container(env=[{"name": "N", "value": 8}])]),
+        "refused",
+        "value_needs_quotes",
+    ),
+    row("an argument is text", pod(containers=[container(args=["--epochs", 3])]), "refused", "value_needs_quotes"),
     row("a pod needs a container", pod(containers=[]), "refused", "no_containers"),
     row("a misspelt field is refused", pod(nodeselector={"a": "b"}), "refused", "unknown_field"),
     row(
@@ -140,6 +149,12 @@ def test_numbers_are_read_as_kubectl_reads_yaml(kube, check):
 
     assert [each["spec"]["containers"][0]["resources"]["requests"]["cpu"] for each in stored] == [*spellings.values()]
     assert [each.requests["cpu"].replace("1000", "1k") for each in check(text).workloads] == [*spellings.values()]
+
+
+def test_a_pair_of_ports_is_text_and_not_a_base_60_number(kube, check):
+    text = as_text(pod(containers=[container(args=["PORTS"])])).replace("PORTS", "22:22")
+    assert kubectl_create(kube, text).returncode == 0
+    assert check(text, nodes=[node()]).fits is True
 
 
 def test_a_template_is_refused_like_a_pod(kube, check):

@@ -143,3 +143,9 @@ def test_a_fault_in_the_node_list_is_laid_at_its_field(check):
     with pytest.raises(BadInput, match="In the node list") as raised:
         check(pod(), inventory='{"kind": "List", "items": []}')
     assert raised.value.problems[0].field == "inventory"
+
+
+def test_a_cluster_with_only_cpu_nodes_asks_which_type_would_be_added(check):
+    nodes = [node(kind="m5.2xlarge", allocatable={GPU: "0"})]
+    assert "new_node_unknown" in codes(check(pod(limits={GPU: 1}), nodes=nodes))
+    assert check(pod(limits={GPU: 1}), nodes=nodes, instance_type=G5).workloads[0].new_node.pods_per_node == 4

@@ -19,6 +19,12 @@ _WHOLE = re.compile(r"\+?\d{1,18}(\.0*)?", re.ASCII)
 
 def misshapen(owner: Map, key: str, expected: str) -> BadInput:
     message = f"Line {line_of(owner, key)}: {quoted(key)} must be {expected}."
+    if (
+        isinstance(value := owner.get(key), str)
+        and expected.startswith(("a mapping", "a list"))
+        and fill(value, {}).names
+    ):
+        message = f"Line {line_of(owner, key)}: a placeholder stands for all of {quoted(key)}. Fill it in first."
     return BadInput(message, "text", "invalid_manifest")
 
 

@@ -13,17 +13,18 @@ _HELM_VALUE = re.compile(r"\{\{[^{}\n]{0,200}?(?:\.(?:Values|Release|Chart)\b|\b
 _TEMPLATE_LOGIC = re.compile(r"\{\{-? *(?:if|range|with|end|else|define|/\*)|\{%")
 _TEMPLATE_LINE = re.compile(r"^[ \t]*(?:\{\{-? *(?:if|range|with|end|define|include)\b|\{%)", re.MULTILINE)
 _FREE_TEXT = frozenset(("env", "args", "command", "data", "stringData", "annotations", "script", "helm"))
+_JSON = re.compile(r'\s*\{\s*"')
 _NEXT_JSON = re.compile(r"(?<=\}\n)(?=\{)")
 _JSON_SEPARATOR = "--- "
 
 
 def separate_json(text: str) -> str:
     """JSON objects in a row, as jq prints them, as YAML documents on the same lines."""
-    return _NEXT_JSON.sub(_JSON_SEPARATOR, text) if text.startswith('{\n  "') or text.startswith('{"') else text
+    return _NEXT_JSON.sub(_JSON_SEPARATOR, text) if _JSON.match(text) else text
 
 
 def rejoin_json(text: str) -> str:
-    return text.replace(f"}}\n{_JSON_SEPARATOR}{{", "}\n{") if text.startswith("{") else text
+    return text.replace(f"}}\n{_JSON_SEPARATOR}{{", "}\n{") if _JSON.match(text) else text
 
 
 def load_objects(text: str) -> list[Map]:

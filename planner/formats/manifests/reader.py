@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from planner.formats.manifests import scheduling, training
+from planner.formats.manifests.budget import Budget
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.objects import load_objects, separate_json
 from planner.formats.manifests.resource_blocks import ReadResources, read_resources
-from planner.formats.manifests.roles import Role, check_size, roles_of
-from planner.formats.manifests.shape import check_shape
+from planner.formats.manifests.roles import Role, roles_of
+from planner.formats.manifests.shape import check_name, check_shape
 from planner.formats.manifests.train_job import RUNTIME_KINDS, runtime_key, runtime_roles, train_job_roles
 from planner.formats.manifests.unmodelled import time_slicing, unmodelled_object, unmodelled_uses
 from planner.formats.text import clean
@@ -21,7 +22,6 @@ from planner.sizing.kubernetes.pod_resources import effective_requests
 from planner.sizing.kubernetes.workload import Workload, accelerators
 from planner.sizing.wording import quoted
 
-MAX_WORKLOADS = 1000
 MAX_VARIABLES = 200
 _Named = Mapping[tuple[str, str], Map]  # objects by kind and name
 _REFERRED_KINDS = (*RUNTIME_KINDS, "RuntimeClass")
@@ -40,15 +40,13 @@ class Manifest:
 def read_manifest(text: str, variables: Mapping[str, str] | None = None) -> Manifest:
     text = separate_json(clean(text))
     objects = load_objects(text)
-    blank = Fields(variables or {})
+    blank, budget = Fields(variables or {}), Budget()
     named = {(each["kind"], _name(each, blank)): each for each in objects if each["kind"] in _REFERRED_KINDS}
     workloads: list[Workload] = []
     sources: list[ReadResources] = []
     names: dict[str, None] = {}
     for found, roles in _roles(objects, named, blank):
-        if len(workloads) + len(roles) > MAX_WORKLOADS:
-            raise TooLarge(f"A file is limited to {MAX_WORKLOADS:,} pod templates. Split it.", "text")
-        read = [_workload(found, role, named) for role in roles]
+        read = [_workload(found, role, named, budget) for role in roles]
         workloads += _joined([workload for workload, _ in read], roles, len(workloads))
         sources += [source for _, source in read]
         names.update((name, None) for role in roles for name in role.fields.names)
@@ -87,16 +85,17 @@ def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Wo
     ]
 
 
-def _workload(found: Map, role: Role, named: _Named) -> tuple[Workload, ReadResources]:
-    check_size(role)
+def _workload(found: Map, role: Role, named: _Named, budget: Budget) -> tuple[Workload, ReadResources]:
     fields, spec = role.fields, child(role.template, "spec")
-    check_shape(spec, fields, role.strict)
     runtime_class = _runtime_class(spec, named, fields)
+    budget.spend_on_role(role, runtime_class)
+    check_shape(spec, fields, role.strict)
+    check_name(child(found, "metadata"), fields)
     source = read_resources(spec, child(runtime_class, "overhead", "podFixed") or child(spec, "overhead"), fields)
     pod = _pod(spec, child(runtime_class, "scheduling"), source, fields)
     container, memory_limit = training.device_container(spec, source.resources)
     shared_memory = training.shared_memory(spec, container, memory_limit, fields)
-    if not fields.names or fields.complete:  # a missing limit may only be a placeholder without a value
+    if source.is_whole:  # otherwise a limit that seems to be missing may only be unread
         fields.findings += refusals(source.resources)
     fields.findings += unmodelled_uses(found, role)
     fields.findings += [
@@ -119,6 +118,7 @@ def _workload(found: Map, role: Role, named: _Named) -> tuple[Workload, ReadReso
         findings=tuple(dict.fromkeys(fields.findings)),
         complete=fields.complete,
     )
+    budget.spend_on_workload(workload)
     return workload, source
 
 

@@ -34,6 +34,12 @@ class ReadResources:
     sources: tuple[Map, ...]  # one for each of `resources.blocks`
     respellings: tuple[Change, ...]
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every entry could be read."""
+        pairs = zip(self.sources, self.resources.blocks, strict=True)
+        return all(len(child(source, side)) == len(block.side(side)) for source, block in pairs for side in SIDES)
+
 
 def read_resources(spec: Map, overhead: Map, fields: Fields) -> ReadResources:
     owners: list[tuple[BlockKind, Map]] = [(init_kind(each), each) for each in children(spec, "initContainers")]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from planner.formats.manifests.fields import MAX_COUNT, Fields, child, children
+from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import info
@@ -228,9 +228,3 @@ def roles_of(found: Map, fields: Fields) -> list[Role]:
         message = f"Line {found.line}: this {kind} has no pod template. Check the names and indentation under spec."
         raise BadInput(message, "text", "invalid_manifest")
     return roles
-
-
-def check_size(role: Role) -> None:
-    if role.replicas > MAX_COUNT:
-        message = f"Line {role.template.line}: a role is limited to {MAX_COUNT:,} pods, not {role.replicas:,}."
-        raise BadInput(message, "text", "invalid_manifest")

@@ -1,6 +1,7 @@
 """Fields of a pod template that are misspelt, misplaced, repeated or missing."""
 
 import difflib
+import re
 from collections.abc import Iterator
 
 from planner.formats.manifests.fields import Fields, child, children
@@ -26,6 +27,8 @@ CONTAINER_FIELDS = frozenset(
 RESOURCES_FIELDS = frozenset(("claims", "limits", "requests"))
 _AFFINITY_FIELDS = frozenset(("nodeAffinity", "podAffinity", "podAntiAffinity"))
 _NEWER_POD_FIELDS = frozenset(("workloadRef", "schedulingGroup"))
+_CONTAINER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _MOST_UNKNOWN = 5  # reported for one mapping
 
 
@@ -51,9 +54,35 @@ def check_shape(spec: Map, fields: Fields, strict: bool) -> None:
             message = f"Two containers are named {quoted(name)}, which the API server refuses."
             fields.findings.append(error("duplicate_container", message, "Rename one.", line=container.line))
         names.add(name)
+        check_name(container, fields, _CONTAINER_NAME)
+        fields.findings += _unquoted_values(container)
         for key in ("name", "image"):
             if not container.get(key):
                 fields.malformed(f"a container has no {key}", f"Add its {key}.", container.line)
+
+
+def check_name(owner: Map, fields: Fields, form: re.Pattern[str] = _OBJECT_NAME) -> None:
+    name = fill(fields.label(owner, "name"), {})
+    if name.text and not name.missing and not form.fullmatch(name.text):
+        message = f"The API server refuses the name {quoted(name.text)}."
+        fix = "Use lower-case letters, digits and hyphens, at most 63."
+        fields.findings.append(error("invalid_name", message, fix, line=line_of(owner, "name")))
+
+
+def _unquoted_values(container: Map) -> Iterator[Finding]:
+    """Numbers and booleans where the API takes only text."""
+    lists = {key: value for key in ("command", "args", "env") if isinstance(value := container.get(key), list)}
+    lines = [
+        line_of(each, "value") for each in lists.pop("env", []) if isinstance(each, Map) and _is_bare(each.get("value"))
+    ]
+    lines += [line_of(container, key) for key, words in lists.items() if any(map(_is_bare, words))]
+    for line in lines[:_MOST_UNKNOWN]:
+        message = "YAML reads a value here as a number or boolean, and the API server takes only text."
+        yield error("value_needs_quotes", message, "Put it in quotes.", line=line)
+
+
+def _is_bare(value: object) -> bool:
+    return isinstance(value, int | float)
 
 
 def _unknown_fields(mapping: Map, known: frozenset[str], where: str) -> Iterator[Finding]:

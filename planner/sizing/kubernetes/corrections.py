@@ -13,6 +13,7 @@ from planner.sizing.kubernetes.pod_resources import (
     in_thousandths,
     is_extended,
     is_hugepages,
+    peak,
     pod_level_defaults,
 )
 from planner.sizing.kubernetes.verdict import Verdict
@@ -91,17 +92,16 @@ def _capped(pod: PodResources, name: str, most: int) -> PodResources:
     step = in_thousandths(name, _step(name))
     budget = in_thousandths(name, most) - pod.overhead.get(name, 0)
 
-    def lowered(steps: int) -> PodResources:
-        return replace(pod, containers=tuple(_lowered(block, name, steps * step) for block in pod.containers))
+    asked = [(block.kind, block.defaulted.get(name, 0)) for block in pod.containers]
 
     def total(steps: int) -> int:
-        return container_requests(lowered(steps)).get(name, 0)
+        return peak((kind, {name: min(value, steps * step)}) for kind, value in asked)[name]
 
-    if container_requests(pod).get(name, 0) > budget:
+    if container_requests(pod).get(name, 0) > max(0, budget):
         steps = bisect_right(range(max(0, budget) // step + 1), budget, key=total) - 1
         if steps < (1 if most else 0):
             return pod
-        pod = lowered(steps)
+        pod = replace(pod, containers=tuple(_lowered(block, name, steps * step) for block in pod.containers))
     if pod.pod_level and name in pod_level_defaults(pod)[0] and effective_requests(pod)[name] > most:
         floor = max(budget // step * step, container_requests(pod).get(name, 0))
         pod = replace(pod, pod_level=_lowered(pod.pod_level, name, floor))
