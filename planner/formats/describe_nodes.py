@@ -6,9 +6,9 @@ from typing import Any
 from planner.sizing.errors import BadInput
 from planner.sizing.wording import quoted
 
-_START = re.compile(r"^([ \t]*)Name:[ \t]+\S+[ \t]*\n\s{0,200}(?:Roles?|Labels):", re.MULTILINE)
+_START = re.compile(r"^([ \t]*)Name:[ \t]+\S+[ \t]*\n\s{0,200}(?:Roles?|Labels|Taints|Capacity):", re.MULTILINE)
 _HEAD = 4096  # characters in which the first node must start
-_WANTED = "Name|Labels|Taints|Unschedulable|Conditions|Capacity|Allocatable"
+_WANTED = "Name|Labels|Taints|Unschedulable|Conditions|Capacity|Allocatable|System Info"
 # A heading at the margin, with the indented lines under it. An annotation's lines never reach the margin.
 _SECTION = re.compile(rf"^({_WANTED}):(.*(?:\n(?:[ \t].*|(?=\n)))*+)", re.MULTILINE)
 _READY = re.compile(r"^[ \t]+Ready[ \t]+(\w+)", re.MULTILINE)
@@ -31,11 +31,23 @@ def described_nodes(text: str) -> list[dict[str, Any]]:
             nodes.append({})
         if nodes:
             nodes[-1][heading] = body
+    if nodes and _ends_early(nodes[-1]):
+        raise _cut_off(_name(nodes[-1]), "Allocatable")
     return [_node(sections) for sections in nodes]
 
 
+def _ends_early(last: dict[str, str]) -> bool:
+    """kubectl prints System Info after the resources, and a kubelet lists the same names in both sections."""
+    allocatable = _words(last, "Allocatable")
+    return "System Info" not in last and (not allocatable or len(allocatable) < len(_words(last, "Capacity")))
+
+
+def _name(sections: dict[str, str]) -> str:
+    return sections["Name"].strip().partition("\n")[0].strip()
+
+
 def _node(sections: dict[str, str]) -> dict[str, Any]:
-    name = sections["Name"].strip().partition("\n")[0].strip()
+    name = _name(sections)
     if "Capacity" in sections and "Allocatable" not in sections:
         raise _cut_off(name, "Allocatable")
     ready = _READY.search(sections.get("Conditions", ""))

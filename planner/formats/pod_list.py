@@ -20,7 +20,9 @@ _DAEMON_OWNERS = ("DaemonSet", "Node")  # a node owns the mirror of each of its 
 def read_pods(text: str) -> tuple[RunningPod, ...]:
     """The pods that have not ended. Errors are on the field `pods`."""
     try:
-        return _pods(objects_of("Pod", documents(without_chatter(text)), COMMAND))
+        if not (loaded := documents(without_chatter(text))):
+            raise BadInput(f"It is empty. Give the output of `{COMMAND}`, or leave it out.")
+        return _pods(objects_of("Pod", loaded, COMMAND))
     except BadInput as error:
         raise type(error)(f"In the pod list: {error}", "pods", error.problems[0].code) from None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from planner.formats.scontrol_hostlist import hostlist
 from planner.formats.scontrol_records import Record, Shown, read_records
+from planner.formats.scontrol_settings import CLUSTER_KEYS, PARTITION_KEYS, settings_of
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import ec2_name
@@ -24,11 +25,6 @@ _BRACKETS = re.compile(r"\([^()]*\)")  # sockets, or the indexes in use
 _GPUS_ALLOCATED = re.compile(r"gres/gpu=(\d{1,9})", re.ASCII)
 _DOWN = {"DOWN", "NOT_RESPONDING", "INVALID_REG", "INVAL"}
 _DRAINED = {"DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING", "MAINT", "MAINTENANCE"}
-
-# The settings that bear on what a job gets, and the values with which scontrol says that one is not set.
-_MEMORY_KEYS = ("DefMemPerCPU", "DefMemPerNode", "MaxMemPerCPU", "MaxMemPerNode")
-_PARTITION_KEYS = (*_MEMORY_KEYS, "MaxNodes", "MinNodes", "MaxTime", "MaxCPUsPerNode", "MaxCPUsPerSocket", "QoS")
-_DEFAULTS = ("", "UNLIMITED", "NONE", "NO", "0", "UP", "ALL")
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ def read_scontrol(text: str, types: Container[str]) -> Observed:
         message = "No node belongs to any of these partitions. Take both outputs from one cluster."
         raise BadInput(message, "text", "no_nodes")
     memory = _schedules_memory(shown)
-    settings = (*_settings(shown.config, _MEMORY_KEYS), *_select_settings(shown.config))
+    settings = settings_of(shown.config, CLUSTER_KEYS)
     nodes = tuple(_node(record, shapes[record.name]) for record in records)
     findings = tuple(_findings(shown, members, nodes))
     return Observed(SlurmCluster(partitions, bool(memory), settings), nodes, memory is not None, findings)
@@ -135,31 +131,13 @@ def _partition(record: Record, names: list[str], shapes: dict[str, NodeGroup]) -
         alike[shapes[name]].append(name)
     # Slurm 26.05 prints Exclusive=NODE where earlier releases print OverSubscribe=EXCLUSIVE.
     exclusive = record.text("OverSubscribe") == "EXCLUSIVE" or record.text("Exclusive") == "NODE"
-    keys = (*_PARTITION_KEYS, "State", "SelectTypeParameters", *(() if exclusive else ("OverSubscribe",)))
     return Partition(
         record.name,
         tuple(replace(shape, hostlist=hostlist(found), count=len(found)) for shape, found in alike.items()),
         record.text("Default") == "YES",
         exclusive,
-        _settings(record, keys),
+        settings_of(record, PARTITION_KEYS),
     )
-
-
-def _settings(record: Record, keys: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    pairs = [(key, record.text(key)) for key in keys]
-    pairs += [item.partition("=")[::2] for item in record.items("JobDefaults")]  # DefCpuPerGPU and DefMemPerGPU
-    return tuple((key, value) for key, value in pairs if value not in _DEFAULTS)
-
-
-def _select_settings(config: Record) -> list[tuple[str, str]]:
-    """Only where they differ from what the rules assume, which is how ParallelCluster sets Slurm up."""
-    assumed = {
-        "SelectType": ("select/cons_tres",),
-        "SelectTypeParameters": ("CR_CPU", "CR_CPU_MEMORY"),
-        "EnforcePartLimits": ("ALL",),
-        "JobSubmitPlugins": (),
-    }
-    return [(key, config.text(key)) for key, usual in assumed.items() if config.text(key) not in ("", *usual)]
 
 
 def _schedules_memory(shown: Shown) -> bool | None:

@@ -1,6 +1,5 @@
 """The files that describe a cluster, as what is stored of it."""
 
-import re
 from dataclasses import dataclass, replace
 
 from planner.catalogue.region import Catalogue
@@ -9,11 +8,14 @@ from planner.formats.cluster_source import source_of
 from planner.formats.node_list import read_nodes
 from planner.formats.pod_list import read_pods
 from planner.formats.scontrol import read_scontrol
+from planner.formats.scontrol_settings import for_sizing
 from planner.formats.text import clean
+from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, warning
 from planner.sizing.kubernetes.cluster_use import pod_findings, with_pods
 from planner.sizing.kubernetes.inventory import take_inventory
 from planner.sizing.kubernetes.inventory_findings import inventory_summary
+from planner.sizing.kubernetes.model import Node
 from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.slurm.model import NodeGroup, SlurmCluster
 from planner.sizing.wording import counted
@@ -22,11 +24,6 @@ _MEMORY_ASSUMED = warning(
     "memory_scheduling_unknown",
     "The output does not say whether Slurm schedules memory, so plans assume that it does not.",
     "Add the output of `scontrol show config`, or set memory scheduling for this cluster.",
-)
-# Custom Slurm settings in a config may hold anything, passwords too. These bear on no allocation.
-_PRIVATE_SETTING = re.compile(
-    r"pass|secret|token|key|user|host|addr|storage(?!enforce|tres)|auth|cred|jobcomp|log|program|mail|dir$|file$",
-    re.IGNORECASE,
 )
 
 
@@ -39,7 +36,7 @@ class Reading:
 def read_cluster(catalogue: Catalogue, text: str, partitions: str | None) -> Reading:
     match source_of(text):
         case "node_list":
-            return Reading(Stored(read_nodes(text), use_known=False))
+            return Reading(Stored(_nodes(text), use_known=False))
         case "scontrol":
             seen = read_scontrol(f"{clean(text)}\n{clean(partitions or '')}", catalogue.types)
             assumed = () if seen.memory_known else (_MEMORY_ASSUMED,)
@@ -48,7 +45,7 @@ def read_cluster(catalogue: Catalogue, text: str, partitions: str | None) -> Rea
             from planner.services.slurm_clusters import cluster_of_config  # loads PyYAML
 
             cluster, findings = cluster_of_config(catalogue, text)
-            return Reading(Stored((), False, _without_private_settings(cluster)), tuple(findings))
+            return Reading(Stored((), False, _with_sizing_settings_only(cluster)), tuple(findings))
 
 
 def with_pod_list(reading: Reading, text: str) -> Reading:
@@ -79,9 +76,16 @@ def count_and_summary(stored: Stored, catalogue: Catalogue) -> tuple[int, str]:
     return count, f"{size} with {counted(gpus, 'GPU') if gpus else 'no GPUs'}, in {partitions}."
 
 
-def _without_private_settings(cluster: SlurmCluster) -> SlurmCluster:
-    def kept(settings: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
-        return tuple(setting for setting in settings if not _PRIVATE_SETTING.search(setting[0]))
+def _with_sizing_settings_only(cluster: SlurmCluster) -> SlurmCluster:
+    partitions = tuple(replace(each, settings=for_sizing(each.settings)) for each in cluster.partitions)
+    return replace(cluster, partitions=partitions, settings=for_sizing(cluster.settings))
 
-    partitions = tuple(replace(partition, settings=kept(partition.settings)) for partition in cluster.partitions)
-    return replace(cluster, partitions=partitions, settings=kept(cluster.settings))
+
+def _nodes(text: str) -> tuple[Node, ...]:
+    try:
+        return read_nodes(text)
+    except BadInput as error:
+        if error.problems[0].code != "wrong_kind":
+            raise
+        others = "A Slurm cluster is saved from a ParallelCluster config, or from `scontrol show nodes`."
+        raise BadInput(f"{error} {others}", "text", "wrong_kind") from None

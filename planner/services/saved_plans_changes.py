@@ -1,0 +1,69 @@
+"""What differs between a plan's answer as saved and today's, field by field. Both are plain JSON."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+# Drawn from the other fields, or saying only when and where the figures were fetched.
+_NOT_COMPARED = ("catalogue", "picture", "explanation", "findings", "as_of")
+_PASSING_FINDINGS = ("catalogue_stale",)
+# In these maps a key that comes or goes is a change. Anywhere else it is a field that a release added or dropped.
+_OPEN_MAPS = ("requests", "limits", "stranded", "allocatable", "daemons", "node_selector")
+_LONGEST_VALUE = 2000  # characters shown
+
+
+@dataclass(frozen=True)
+class PlanDifference:
+    """`field` is a path such as "requests.memory". Of a text of several lines, only those that differ are given."""
+
+    field: str
+    saved: str | None
+    today: str | None
+
+
+def differences(saved: dict[str, Any], today: dict[str, Any]) -> tuple[PlanDifference, ...]:
+    found = list(_walk((), saved, today))
+    if "findings" in saved:
+        before, after = _findings(saved), _findings(today)
+        changed = [code for code in {**before, **after} if (code in before) != (code in after)]
+        found += [PlanDifference(f"findings.{code}", before.get(code), after.get(code)) for code in changed]
+    return tuple(found)
+
+
+def _walk(path: tuple[str, ...], saved: Any, today: Any) -> Iterator[PlanDifference]:
+    if saved == today:
+        return
+    if isinstance(saved, dict) and isinstance(today, dict):
+        keys = {**today, **saved} if path and path[-1] in _OPEN_MAPS else [key for key in today if key in saved]
+        for key in keys:
+            if key not in _NOT_COMPARED:
+                yield from _walk((*path, key), saved.get(key), today.get(key))
+    elif isinstance(saved, dict) and today is None:  # a price that is no longer known, say
+        yield from _walk(path, saved, dict.fromkeys(saved))
+    elif saved is None and isinstance(today, dict):
+        yield from _walk(path, dict.fromkeys(today), today)
+    elif isinstance(saved, list) and isinstance(today, list) and len(saved) == len(today):
+        for index, pair in enumerate(zip(saved, today, strict=True)):
+            if found := list(_walk((*path, str(index)), *pair)):
+                yield from found  # the first item stands for the rest, which may be thousands of nodes
+                return
+    else:
+        yield PlanDifference(".".join(path), _text(saved, today), _text(today, saved))
+
+
+def _text(value: Any, other: Any) -> str | None:
+    if value is None:
+        return None
+    if isinstance(value, str) and isinstance(other, str) and "\n" in value:
+        common = set(other.splitlines())
+        value = "\n".join(dict.fromkeys(line.strip() for line in value.splitlines() if line not in common))
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+
+
+def _findings(answer: dict[str, Any]) -> dict[str, str]:
+    """By code, which is stable; a message's wording is not."""
+    findings = answer["findings"] if isinstance(answer.get("findings"), list) else []
+    by_code = {str(each.get("code")): str(each.get("message")) for each in findings if isinstance(each, dict)}
+    return {code: message for code, message in by_code.items() if code not in _PASSING_FINDINGS}

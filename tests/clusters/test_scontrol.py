@@ -1,0 +1,131 @@
+"""The scontrol reader, on the output of real controllers."""
+
+from dataclasses import replace
+
+import pytest
+
+from planner.formats.scontrol import read_scontrol
+from planner.formats.scontrol_hostlist import hostlist
+from planner.formats.scontrol_settings import SIZING_KEYS
+from planner.formats.text import decode
+from planner.sizing.errors import BadInput
+from planner.sizing.slurm import partition_rules
+from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from tests import components
+from tests.clusters.samples import GPU, PARTITION, SLURM_NODES, slurm_node
+from tests.oracles.slurm import SlurmOracle, expand, release_root
+
+TYPES = {"g5.12xlarge", "p5.48xlarge"}
+CONF = [
+    "DefCpuPerGPU=2",
+    "NodeName=q-dy-g-[1-3] CPUs=48 RealMemory=186777 State=CLOUD Feature=g,g5.12xlarge Weight=1000 Gres=gpu:a10g:4",
+    "NodeName=ip-10-1-0-7 Sockets=2 CoresPerSocket=48 ThreadsPerCore=2 RealMemory=2097152 MemSpecLimit=1000 "
+    "State=CLOUD Gres=gpu:8",
+    "PartitionName=q Nodes=q-dy-g-[1-3] Default=YES DefMemPerGPU=1000 MaxTime=60 MaxNodes=2",
+    "PartitionName=ml.p5.48xlarge Nodes=ip-10-1-0-7 OverSubscribe=EXCLUSIVE",
+    "PartitionName=all Nodes=ALL DefMemPerCPU=20",
+]
+G5 = NodeGroup("q-dy-g-[1-3]", 3, 48, 186777, 4, "a10g", ("g", "g5.12xlarge"), 1000, ("g5.12xlarge",))
+P5 = NodeGroup("ip-10-1-0-7", 1, 192, 2097152, 8, "", (), 1, ("ml.p5.48xlarge",), 2, 48, 2, 1000)
+CLUSTER = SlurmCluster(
+    (
+        Partition("q", (G5,), True, settings=(("MaxNodes", "2"), ("MaxTime", "01:00:00"), ("DefMemPerGPU", "1000"))),
+        Partition("ml.p5.48xlarge", (P5,), exclusive=True),
+        Partition("all", (P5, G5), settings=(("DefMemPerCPU", "20"),)),
+    ),
+    settings=(("DefCpuPerGPU", "2"),),
+)
+RELEASES = [None, "trixie", "forky"] if components.FULL else [None, "forky"]
+
+
+@pytest.fixture(scope="module", params=[(r, m) for r in RELEASES for m in (True, False)], ids=str)
+def shown(request):
+    """What scontrol prints while one job runs and one node is drained."""
+    release, memory = request.param
+    components.program("slurmctld")
+    conf = [f"SelectTypeParameters={'CR_CPU_Memory' if memory else 'CR_CPU'}", "PrivateData=cloud", *CONF]
+    with SlurmOracle(conf, root=release and release_root(release)) as slurm:
+        [share] = slurm.submit("--gres=gpu:3 -c6 --mem=5000", keep=True).allocation
+        slurm.run("scontrol", "update", "nodename=q-dy-g-3", "state=drain", "reason=bad InstanceType=p5.48xlarge")
+        commands = (
+            "show nodes",
+            "-d show nodes",
+            "-o show nodes",
+            "show partition",
+            "-o show partition",
+            "show config",
+        )
+        texts = {command: slurm.run("scontrol", *command.split()).stdout for command in commands}
+    return {**texts, "memory": memory, "share": share}
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ("show nodes", "show partition", "show config"),
+        ("show config", "show partition", "-d show nodes"),
+        ("-o show nodes", "-o show partition", "show config"),
+    ],
+)
+def test_the_cluster_read_back_is_the_one_in_slurm_conf(shown, commands):
+    text = "".join(shown[command] for command in commands)
+    for saved in (text.encode(), text.replace("\n", "\r\n").encode("utf-16")):
+        assert read_scontrol(decode(saved), TYPES).cluster == replace(CLUSTER, memory_scheduling=shown["memory"])
+
+
+def test_a_nodes_use_is_what_the_job_was_given(shown):
+    seen, share = read_scontrol(shown["-d show nodes"] + shown["show partition"], TYPES), shown["share"]
+    nodes = {node.name: node for node in seen.nodes}
+    assert nodes[share.node].running == {"cpu": 6000, "memory": share.memory_mib * 2**20, GPU: 3}
+    assert [name for name, node in nodes.items() if node.cordoned or not node.ready] == ["q-dy-g-3"]
+    assert [finding.code for finding in seen.findings] == ["slurm_nodes_down"]
+
+
+def test_without_the_config_only_allocated_memory_shows_that_memory_is_scheduled(shown):
+    seen = read_scontrol(shown["show nodes"] + shown["show partition"], TYPES)
+    assert seen.memory_known == seen.cluster.memory_scheduling == shown["memory"]
+    assert "gpu_use_unknown" in [finding.code for finding in seen.findings]
+
+
+@pytest.mark.parametrize(
+    ("gres", "count", "model"),
+    [
+        ("gpu:h100:8(S:0-1)", 8, "h100"),
+        ("gpu:8(S:0,1),efa:32", 8, ""),
+        ("shard:16,gpu:a100:4(S:0),gpu:a100:4(S:1)", 8, "a100"),
+        ("gpu:1g.5gb:56", 56, "1g.5gb"),
+        ("(null)", 0, ""),
+    ],
+)
+def test_gres_is_read_in_each_form_that_slurmd_reports(gres, count, model):
+    [group] = read_scontrol(slurm_node("a", Gres=gres) + PARTITION, TYPES).cluster.partitions[0].groups
+    assert (group.gpu_count, group.gpu_type, group.unmodelled) == (count, model, ())
+
+
+def test_nodes_that_a_partition_has_and_the_output_lacks_are_reported():
+    assert read_scontrol(slurm_node("a") + PARTITION, TYPES).findings[0].code == "partition_nodes_missing"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (SLURM_NODES, "scontrol show partition"),
+        (f"No nodes in the system\n{PARTITION}", "PrivateData=cloud"),
+        ("\n".join(CONF), "not slurm.conf"),
+        (slurm_node("a", Partitions="other") + PARTITION, "from one cluster"),
+        (slurm_node("a") + slurm_node("a", CPUTot=2) + PARTITION, "listed twice"),
+    ],
+)
+def test_incomplete_output_names_what_is_missing(text, words):
+    with pytest.raises(BadInput, match=words):
+        read_scontrol(text, TYPES)
+
+
+def test_a_host_list_expands_to_the_names_it_was_made_from():
+    names = ["a-1", "a-2", "a-3", "a-9", "a-10", "b08", "b09", "b10", "b8", "login"]
+    assert hostlist(names).startswith("a-[1-3,9-10],")
+    assert sorted(expand(hostlist(names))) == sorted(names)
+
+
+def test_every_setting_that_can_void_a_verdict_is_kept():
+    assert set(partition_rules._UNMODELLED) <= SIZING_KEYS
