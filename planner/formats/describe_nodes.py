@@ -7,6 +7,7 @@ from planner.sizing.errors import BadInput
 from planner.sizing.wording import quoted
 
 _START = re.compile(r"^([ \t]*)Name:[ \t]+\S+[ \t]*\n\s{0,200}(?:Roles?|Labels|Taints|Capacity):", re.MULTILINE)
+_YAML_KEY = re.compile(r"\b(?:apiVersion|items|metadata):")
 _HEAD = 4096  # characters in which the first node must start
 _WANTED = "Name|Labels|Taints|Unschedulable|Conditions|Capacity|Allocatable|System Info"
 # A heading at the margin, with the indented lines under it. An annotation's lines never reach the margin.
@@ -16,7 +17,8 @@ _NONE = "<none>"
 
 
 def looks_like_description(text: str) -> bool:
-    return _START.search(text[:_HEAD].replace("\xa0", " ")) is not None
+    start = _START.search(text[:_HEAD].replace("\xa0", " "))
+    return start is not None and not _YAML_KEY.search(text, 0, start.start())  # else it is inside an annotation
 
 
 def described_nodes(text: str) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from planner.sizing.errors import BadInput
 _CHATTER = re.compile(
     r"(?:[ \t]*\n|(?:(?:[^\s#][^\n]{0,200})?[$%>#❯] ?)?(?:kubectl|k) [^\n]*\n|(?:Warning:|[EWI]\d{4} )[^\n]*\n){1,200}"
 )
-_PROMPT = re.compile(r"\n(?:[^\s#\"'{}][^\n]{0,200})?[$%>❯] ?\s*\Z")
+_PROMPT = re.compile(r"\n(?:(?:[^\s#\"'{}][^\n]{0,200})?[$%❯]|(?:PS |[A-Z]:\\)[^\n]{0,200}>)\s*\Z")
 _TAIL = 256  # characters in which a last prompt is looked for
 _JSON_START = re.compile(r"\s*[\[{]")
 _JSON_GAP = re.compile(r"\s*")
