@@ -1,7 +1,10 @@
 """Kubernetes plans, checks of users' files, and rankings."""
 
 from api.questions import question_route
+from planner.services.check_question import CheckQuestion
+from planner.services.checks import CheckAnswer, check
 from planner.services.kubernetes_plan import KubernetesAnswer, KubernetesQuestion, plan_kubernetes
+from planner.services.rankings import RankingAnswer, RankingQuestion, rank
 
 urlpatterns = [
     question_route(
@@ -11,5 +14,22 @@ urlpatterns = [
         KubernetesAnswer,
         plan_kubernetes,
         example={"instance_type": "g5.12xlarge", "accelerators": 2},
+    ),
+    question_route(
+        "checks/",
+        "check",
+        CheckQuestion,
+        CheckAnswer,
+        check,
+        example={"text": "#!/bin/bash\n#SBATCH --gpus=1\n", "instance_type": "p5.48xlarge", "memory_scheduling": True},
+        uploads=True,
+    ),
+    question_route(
+        "rankings/",
+        "ranking",
+        RankingQuestion,
+        RankingAnswer,
+        rank,
+        example={"accelerators": 2, "min_accelerator_memory": 20, "replicas": 4},
     ),
 ]

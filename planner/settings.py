@@ -19,7 +19,8 @@ SECRET_KEY = env.str("NODEFIT_SECRET_KEY", default="") or secret_key(DATA_DIR)
 ALLOWED_HOSTS = env.list("NODEFIT_ALLOWED_HOSTS", default=[]) + ["localhost", "127.0.0.1", "[::1]"]  # noqa: RUF005
 CSRF_TRUSTED_ORIGINS = env.list("NODEFIT_TRUSTED_ORIGINS", default=[])
 REQUIRE_LOGIN = env.bool("NODEFIT_REQUIRE_LOGIN", default=False)
-RATE_LIMIT = env.int("NODEFIT_RATE_LIMIT", default=6000)  # requests a minute per client; 0 is no limit
+DEFAULT_RATE_LIMIT = 6000  # requests a minute, for each client and server process
+RATE_LIMIT = env.int("NODEFIT_RATE_LIMIT", default=DEFAULT_RATE_LIMIT)
 PROXY_COUNT = env.int("NODEFIT_PROXY_COUNT", default=0)
 MAX_FILE_BYTES = env.int("NODEFIT_MAX_FILE_MIB", default=192) * 2**20
 

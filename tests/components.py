@@ -33,6 +33,12 @@ def program(name):
     return shutil.which(name, path=os.pathsep.join(map(str, folders))) or missing(name)
 
 
+def axe_script():
+    """axe-core, the accessibility checker."""
+    path = CACHE / "axe/node_modules/axe-core/axe.min.js"
+    return path.read_text() if path.exists() else missing("axe-core")
+
+
 def python_of(environment):
     """The interpreter of a package's own environment: "hyperpod" or "pcluster"."""
     path = CACHE / environment / "bin/python"

@@ -2,7 +2,7 @@
 
 import typer
 
-from planner.cli import catalogue, clusters, launch, plan, serve
+from planner.cli import catalogue, check, clusters, compare, launch, plan, serve
 
 app = typer.Typer(
     help="What an accelerator job on AWS will get, before you submit it.\n\n"
@@ -11,7 +11,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold pasted text
 )
-for subject in (plan, launch, clusters, catalogue, serve):
+for subject in (plan, check, compare, launch, clusters, catalogue, serve):
     app.add_typer(subject.app)
 
 

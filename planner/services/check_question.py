@@ -22,6 +22,9 @@ class CheckQuestion(NodeSettings):
         Field({}, max_length=MAX_VARIABLES, description="Values for placeholders such as ${GPUS}.")
     )
     memory_scheduling: bool | None = Field(None, description="Whether Slurm schedules memory (CR_CPU_Memory).")
+    slurm_version: Annotated[str, Field(pattern=r"^[0-9]{2}\.[0-9]{2}$", coerce_numbers_to_str=True)] | None = Field(
+        None, description="The cluster's Slurm release, such as 25.11."
+    )
     subnet_zones: dict[Name, Name] = Field({}, max_length=1000, description="Subnet id to zone id or name.")
     region: Name | None = None
 

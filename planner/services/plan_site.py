@@ -12,12 +12,11 @@ from planner.services.kubernetes_question import KubernetesQuestion
 from planner.services.questions import Part
 from planner.sizing.findings import Finding, info
 from planner.sizing.hardware import canonical_name, is_hyperpod_name
-from planner.sizing.kubernetes.estimate import observed
 from planner.sizing.kubernetes.job import Job
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Pod, Toleration
 from planner.sizing.kubernetes.placement import Placement, PlacementState, place, placement_findings
 from planner.sizing.kubernetes.plan import Plan, Policy, estimated_nodes, plan
-from planner.sizing.kubernetes.pool import pool_of, with_daemons
+from planner.sizing.kubernetes.pool import ground, pool_of, with_given_daemons
 from planner.sizing.kubernetes.tolerations import pool_tolerations, usual_tolerations
 from planner.sizing.kubernetes.verdict import summary
 from planner.sizing.resources import is_accelerator
@@ -74,7 +73,7 @@ def on_cluster(question: KubernetesQuestion, job: Job, catalogue: Catalogue, cal
             job,
             policy,
             hardware,
-            lambda _, resource: observed(pool.least(resource), cluster.pods_known, setup),
+            lambda _, resource: ground(pool.least(resource), cluster.pods_known, setup),
             pool.neuron_name,
         )
     else:
@@ -82,9 +81,9 @@ def on_cluster(question: KubernetesQuestion, job: Job, catalogue: Catalogue, cal
 
     tolerations = pool_tolerations(pool.taints) if pool.nodes else usual_tolerations(hardware)
     pod = Pod(planned.sized.requests, pool.selector, tolerations=tolerations)
-    placed = place(pod, job.replicas, with_daemons(cluster, name, setup))
+    placed = place(pod, job.replicas, with_given_daemons(cluster.nodes, setup))
     if placed.node and placed.eventually and planned.verdict.shortfalls:  # only the pool's roomier nodes take it
-        roomier = observed(placed.node, cluster.pods_known, setup)
+        roomier = ground(placed.node, cluster.pods_known, setup)
         planned = plan(job, policy, hardware, lambda *_: roomier, pool.neuron_name)
     if not planned.verdict.fits and not planned.verdict.shortfalls:  # refused before any node is tried
         placed = place(pod, job.replicas, ())

@@ -15,11 +15,14 @@ from planner.sizing.findings import Finding
 from planner.sizing.quantities import GIB, MILLI, TIB, parse_quantity
 from planner.sizing.wording import quoted
 
+MAX_PROBLEMS = 20
 MAX_DEVICES = 1024  # of one kind in one pod or node; the largest type has 64 Neuron cores
 MAX_COPIES = 100_000  # replicas or nodes
 MAX_VCPUS = 100_000
-MAX_MEMORY = 1024 * TIB
+MAX_UNION_BRANCH = re.compile(r"\[|^(bool|int|str|constrained-\w+)$")  # how pydantic names one, in an error's path
+_MEMORY = 1024 * TIB
 _WHOLE = re.compile(r"[+-]?\d{1,18}(\.0*)?", re.ASCII)
+_UNION_BRANCH = re.compile(r"\[|^(bool|int|str|constrained-\w+)$")  # how pydantic names one, in an error's path
 _MEMORY = re.compile(r"([+-]?[\d.]+(?:[eE][+-]?\d+)?)\s*(?:([kmgt])(i?)(b?))?", re.ASCII | re.IGNORECASE)
 
 
@@ -99,11 +102,13 @@ class Question(BaseModel):
                 {name: value for name, value in data.items() if value is not None or name not in cls.model_fields}
             )
         except ValidationError as error:
-            raise BadInput.of([cls._problem(found) for found in error.errors()[:20]]) from None
+            problems = [cls._problem(found) for found in error.errors()[:MAX_PROBLEMS]]
+            raise BadInput.of(list({problem.field: problem for problem in problems}.values())) from None
 
     @classmethod
     def _problem(cls, found: ErrorDetails) -> Problem:
-        field = ".".join(str(part)[:100] for part in found["loc"]) or None
+        name, *inner = [str(part)[:100] for part in found["loc"]] or [""]
+        field = ".".join([name, *(part for part in inner if not _UNION_BRANCH.search(part))]) or None
         if found["type"] == "missing":
             return Problem(f"{field} is required.", field, "required")
         if found["type"] == "extra_forbidden":

@@ -13,6 +13,7 @@ from planner.sizing.kubernetes.model import NodeSetup
 from planner.sizing.kubernetes.plan import estimated_nodes, packed_verdict
 from planner.sizing.quantities import MIB, readable
 from planner.sizing.resources import EFA, MEMORY, described, noun
+from planner.sizing.slurm.header import JobNeeds, weigh
 from planner.sizing.wording import counted, listed
 
 _NO_NODES = Usage(0, Fraction(0), Fraction(0))
@@ -134,6 +135,14 @@ def on_kubernetes(setup: NodeSetup, prefix: str = "") -> Scheduler:
         return Outcome(0, verdict.usage, (reason,))
 
     return schedule
+
+
+def on_slurm(job: Job, hardware: Hardware) -> Outcome:
+    """The replicas are the nodes of one job."""
+    weighed = weigh(hardware, JobNeeds(job.accelerators, job.cpu, job.memory, job.replicas))
+    causes = [finding.message.partition(". ")[0].rstrip(".") for finding in weighed.findings[:1]]
+    reasons = tuple(f"is refused by Slurm: {cause[0].lower()}{cause[1:]}" for cause in causes)
+    return Outcome(weighed.jobs_per_node, weighed.usage, reasons)
 
 
 def cheapest_first(trials: Iterable[Trial], price_of: Callable[[str], Price | None]) -> list[Trial]:

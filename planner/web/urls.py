@@ -1,9 +1,11 @@
 """Routes of the pages. Each subject's module holds its own."""
 
-from planner.web import accounts, catalogue, clusters, plan, slurm_nodes
+from planner.web import accounts, catalogue, check, clusters, compare, plan, slurm_nodes
 
 urlpatterns = [
     *plan.urlpatterns,
+    *check.urlpatterns,
+    *compare.urlpatterns,
     *slurm_nodes.urlpatterns,
     *catalogue.urlpatterns,
     *clusters.urlpatterns,

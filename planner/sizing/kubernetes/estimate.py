@@ -31,6 +31,11 @@ class Target:
     steps: tuple[Step, ...] = ()
     findings: tuple[Finding, ...] = ()  # the assumptions
 
+    @property
+    def margin_for(self) -> str:
+        """What `safe_room` leaves room for."""
+        return "huge pages" if self.node.source == "estimated" else "daemons"
+
 
 @dataclass(frozen=True, slots=True)
 class _Memory:

@@ -6,11 +6,12 @@ and turns each result into millicores or bytes as the API server would.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES, HYPERPOD_WITHOUT_EFA, HYPERPOD_WITHOUT_MIG
-from planner.sizing.findings import Action, Finding, info, warning
+from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware
 from planner.sizing.kubernetes.devices import advertised, count_for
 from planner.sizing.kubernetes.hyperpod_caps import caps, listed_memory_gib
@@ -39,6 +40,9 @@ def hyperpod(job: Job, resource: str, hardware: Hardware) -> Sized:
     if job.mig_profile and {hardware.name, hardware.family} & set(HYPERPOD_WITHOUT_MIG):
         message = f"The HyperPod CLI does not partition the GPUs of {hardware.name}. Use the packed policy."
         raise BadInput(message, "accelerator_partition_type")
+    if job.accelerators and hardware.accelerator is None:
+        sized = hyperpod(replace(job, accelerators=None), resource, hardware)
+        return replace(sized, findings=(_accelerators_dropped(hardware), *sized.findings))
     total = advertised(hardware, resource).get(resource, 0)
     whole_node = not (count_for(job) or job.cpu or job.memory)  # the CLI drops a 0
     count = total if whole_node else count_for(job) or 0
@@ -58,6 +62,16 @@ def hyperpod(job: Job, resource: str, hardware: Hardware) -> Sized:
     )
     wanted = {CPU: _amount(cpu, MILLI), MEMORY: _amount(memory, GIB)}
     return Sized(requests, limits | devices, tuple(_surprises(job, hardware, resource, wanted, requests)), steps)
+
+
+def _accelerators_dropped(hardware: Hardware) -> Finding:
+    return error(
+        "hyperpod_accelerators_dropped",
+        f"{hardware.name} has no accelerators. The HyperPod CLI drops the request without a word, "
+        "so its pod would start with none.",
+        "Choose a type with accelerators, or ask for none.",
+        Action("Ask for none", {"accelerators": None, "accelerators_limit": None}),
+    )
 
 
 def _before_caps(job: Job, hardware: Hardware, device_share: float, whole_node: bool) -> tuple[float, float]:

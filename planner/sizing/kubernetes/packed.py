@@ -7,7 +7,7 @@ from planner.sizing.kubernetes.devices import count_for
 from planner.sizing.kubernetes.estimate import Target
 from planner.sizing.kubernetes.job import Job, Sized
 from planner.sizing.picture import Step
-from planner.sizing.quantities import MIB, quantity
+from planner.sizing.quantities import MIB, quantity, readable
 from planner.sizing.resources import CPU, EFA, MEMORY, Resources, described
 
 
@@ -61,12 +61,21 @@ def packed(job: Job, resource: str, target: Target) -> Sized:
     return Sized(
         requests,
         {name: limit for name, limit in limits.items() if limit},
-        _efa_findings(job, requests, target),
+        (*_efa_findings(job, resource, requests, target), *_hugepage_findings(job, target)),
         _steps(job, resource, requests, target),
     )
 
 
-def _efa_findings(job: Job, requests: Resources, target: Target) -> tuple[Finding, ...]:
+def _hugepage_findings(job: Job, target: Target) -> tuple[Finding, ...]:
+    spare = target.room.get(MEMORY, 0) - target.safe_room.get(MEMORY, 0)
+    if not spare or job.memory is not None or target.node.source == "observed":
+        return ()
+    message = f"The plan leaves {readable(MEMORY, spare)} unused, since nodes set up for EFA may hold it as huge pages."
+    action = Action("My nodes have none", {"hugepages": 0})
+    return (info("hugepages_margin", message, "Set hugepages to 0 if yours have none.", action),)
+
+
+def _efa_findings(job: Job, resource: str, requests: Resources, target: Target) -> tuple[Finding, ...]:
     available = target.room.get(EFA, 0)
     if job.efa_given is not None or not available:
         return ()
@@ -74,14 +83,15 @@ def _efa_findings(job: Job, requests: Resources, target: Target) -> tuple[Findin
         message = f"Each replica takes a whole node, so it gets all of the node's EFA: {described(EFA, available)}."
         return (info("efa_default", message, "Set efa to 0 if replicas do not talk.", Action("No EFA", {"efa": 0})),)
     message = "The pod gets no EFA: by default only several whole-node replicas do."
-    return (info("efa_default", message, "Set efa if pods talk across nodes.", Action("Ask for EFA", {"efa": 1})),)
+    share = max(1, int(available * node_share(job, resource, target.safe_room)))
+    return (info("efa_default", message, "Set efa if pods talk across nodes.", Action("Ask for EFA", {"efa": share})),)
 
 
 def _steps(job: Job, resource: str, requests: Resources, target: Target) -> tuple[Step, ...]:
     room = target.safe_room
     steps = []
     if spare := target.room.get(MEMORY, 0) - room.get(MEMORY, 0):
-        steps.append(Step("Left for huge pages", f"− {spare // MIB:,} MiB", "nodes set up for EFA may hold them"))
+        steps.append(Step(f"Left for {target.margin_for}", f"− {spare // MIB:,} MiB", "the real node may hold them"))
     share = node_share(job, resource, room)
     if resource in requests:
         basis = f"{requests[resource]} of {described(resource, room.get(resource, 0))}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from planner.sizing.errors import BadInput
-from planner.sizing.findings import Action, Finding, error, warning
+from planner.sizing.findings import Action, Finding, error, has_error, warning
 from planner.sizing.hardware import Hardware
 from planner.sizing.kubernetes.devices import (
     count_for,
@@ -69,7 +69,7 @@ def plan(job: Job, policy: Policy, hardware: Hardware, nodes: Nodes, neuron_name
         target = _packed_target(job, resource, nodes)
         sized = packed(job, resource, target)
     refusals = _over_limit(job, sized)
-    refused = bool(refusals) or not neuron_count_allowed(hardware, sized.requests)
+    refused = has_error((*refusals, *sized.findings)) or not neuron_count_allowed(hardware, sized.requests)
     verdict = judge(sized.requests, job.replicas, target, refused)
     findings = (
         *unnamed,

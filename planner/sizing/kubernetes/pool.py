@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from planner.sizing.errors import BadInput
+from planner.sizing.findings import info
 from planner.sizing.hardware import ec2_name
-from planner.sizing.kubernetes.estimate import observed
+from planner.sizing.kubernetes.estimate import Target, observed
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, KubernetesCluster, Node, NodeSetup, Taint
 from planner.sizing.resources import CPU, MEMORY, NEURON, NEURON_DEVICE, PODS, is_accelerator
 from planner.sizing.wording import listed, quoted
@@ -70,11 +71,17 @@ def _only_type(cluster: KubernetesCluster) -> str:
     return types[0]
 
 
-def with_daemons(cluster: KubernetesCluster, instance_type: str, setup: NodeSetup) -> Sequence[Node]:
-    """The cluster's nodes, with assumed or given daemons on those of one type."""
-    if cluster.pods_known and (setup.daemon_cpu, setup.daemon_memory, setup.daemon_pods) == (None,) * 3:
-        return cluster.nodes
-    return [
-        observed(node, cluster.pods_known, setup).node if node.instance_type == instance_type else node
-        for node in cluster.nodes
-    ]
+def ground(node: Node, pods_known: bool, setup: NodeSetup) -> Target:
+    """A verdict on a real node rests on no assumed daemons, but a recommendation leaves room for the usual ones."""
+    target = observed(node, True, setup)
+    if pods_known:
+        return target
+    message = "The cluster's pods are not known. Its nodes were taken as empty, and shares leave room for daemons."
+    assumed = info("nodes_assumed_empty", message, "Save the cluster with its pods, or give the daemons' figures.")
+    return replace(target, safe_room=observed(node, False, setup).room, findings=(assumed,))
+
+
+def with_given_daemons(nodes: Sequence[Node], setup: NodeSetup) -> Sequence[Node]:
+    if (setup.daemon_cpu, setup.daemon_memory, setup.daemon_pods) == (None,) * 3:
+        return nodes
+    return [observed(node, True, setup).node for node in nodes]

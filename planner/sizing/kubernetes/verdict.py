@@ -65,7 +65,7 @@ def summary(verdict: Verdict) -> str:
     """One sentence: "Fits. 2 pods per node, no GPU idle." """
     if not verdict.fits:
         short = [described(s.resource, s.requested - s.available) for s in verdict.shortfalls]
-        return f"Does not fit. Short of {listed(short)}." if short else "Will not start."
+        return f"Does not fit. Short of {listed(short)}." if short else "Does not fit as asked."
     parts = [f"{counted(verdict.per_node, 'pod')} per node"]
     if verdict.replicas > 1:
         parts.append(f"{counted(verdict.usage.nodes, 'node')} in all")

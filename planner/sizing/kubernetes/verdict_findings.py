@@ -102,16 +102,7 @@ def _margin(verdict: Verdict) -> list[Finding]:
     target, requests = verdict.target, verdict.requests
     fewest, expected, most = (copies(requests, room) for room in (target.safe_room, target.room, target.best_room))
     if fewest < expected:
-        message = f"If the node sets huge pages aside for EFA, it holds {counted(fewest, 'pod')}, not {expected}."
-        safe = target.safe_room[MEMORY] // expected // MIB * MIB
-        return [
-            warning(
-                "within_estimate_error",
-                message,
-                f"{quantity(MEMORY, safe)} fits either way. Or give the node's huge pages.",
-                Action(f"Use {described(MEMORY, safe)}", fields_for(MEMORY, safe)),
-            )
-        ]
+        return [_too_tight(verdict, fewest, expected)]
     if most > expected:
         message = (
             f"This verdict is within the estimate's error: a real node with light daemons may hold "
@@ -119,6 +110,21 @@ def _margin(verdict: Verdict) -> list[Finding]:
         )
         return [info("within_estimate_error", message, "Save a cluster with its pods to be sure.")]
     return []
+
+
+def _too_tight(verdict: Verdict, fewest: int, expected: int) -> Finding:
+    target = verdict.target
+    shares = {name: target.safe_room.get(name, 0) // expected for name in (CPU, MEMORY)}
+    shares[MEMORY] -= shares[MEMORY] % MIB
+    lower = {name: share for name, share in shares.items() if 0 < share < verdict.requests.get(name, 0)}
+    values = listed(described(name, share) for name, share in lower.items())
+    fields = {field: value for name, share in lower.items() for field, value in fields_for(name, share).items()}
+    return warning(
+        "within_estimate_error",
+        f"With the usual {target.margin_for}, the node holds {counted(fewest, 'pod')}, not {expected}.",
+        f"Give the node's {target.margin_for}" + (f", or ask for {values}." if lower else "."),
+        *([Action(f"Use {values}", fields)] if lower else []),
+    )
 
 
 def stranding_cause(verdict: Verdict) -> str:

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest $(TESTS)
+
+.PHONY: run test test-postgresql test-full lint components install install-dev benchmark load fuzz
+
+run: install
+	$(BIN)/nodefit serve
+
+test: install-dev
+	$(PYTEST)
+
+test-postgresql: install-dev
+	$(BIN)/python -m tests.on_postgresql $(TESTS)
+
+# Every seeded case against the real schedulers, printing the figures of docs/accuracy.md.
+test-full: install-dev
+	NODEFIT_FULL=1 $(PYTEST) -m oracle -rP --show-capture=stdout
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	NODEFIT_SECRET_KEY=unused $(BIN)/mypy
+	$(BIN)/lint-imports
+
+components:
+	scripts/components
+
+benchmark: install-dev
+	$(BIN)/python -m benchmarks
+
+load: install-dev
+	$(BIN)/python -m benchmarks.load
+
+fuzz: install-dev
+	$(BIN)/pip install -q -r requirements-fuzz.txt
+	$(BIN)/python -m tests.fuzz $(SECONDS_EACH)
+
+install: .venv/installed
+install-dev: .venv/installed-dev
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	$(BIN)/python -m compileall -q planner api
+	@touch $@
+
+.venv/installed-dev: .venv/installed requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@

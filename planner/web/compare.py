@@ -1,0 +1,50 @@
+"""The Compare page, and its results as CSV."""
+
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from planner.services.form_values import form_values
+from planner.services.ranking_csv import ranking_csv
+from planner.services.rankings import RankingAnswer, RankingQuestion, rank
+from planner.web import choices
+from planner.web.forms import Form
+from planner.web.live import live_page
+from planner.web.refusals import refusal
+
+EXAMPLE = {"accelerators": "2", "min_accelerator_memory": "20", "replicas": "3", "hours": "24"}
+CHART_ROWS = 10
+
+
+@require_safe
+def compare(request: HttpRequest) -> HttpResponse:
+    form = Form(form_values(request.GET) or dict(EXAMPLE))
+    answer = form.ask(request, RankingQuestion, rank)
+    query = urlencode(form.fields_of(RankingQuestion))
+    context = {"form": form, "answer": answer, "query": query, "chart": _chart(answer), "choices": choices}
+    return live_page(request, "compare", context, query)
+
+
+@require_safe
+def download(request: HttpRequest) -> HttpResponse:
+    form = Form(form_values(request.GET))
+    answer = form.ask(request, RankingQuestion, rank)
+    if answer is None:
+        return refusal(request, 400, "invalid", " ".join(problem.message for problem in form.problems))
+    disposition = {"Content-Disposition": 'attachment; filename="nodefit-ranking.csv"'}
+    return HttpResponse(ranking_csv(answer), content_type="text/csv; charset=utf-8", headers=disposition)
+
+
+def _chart(answer: RankingAnswer | None) -> list[dict[str, object]]:
+    """The cheapest rows, with their bars' widths in percent of the longest."""
+    priced = [(row, row.total_cost) for row in (answer.results if answer else ())[:CHART_ROWS] if row.total_cost]
+    longest = max((cost.total for _, cost in priced), default=0) or 1
+    return [
+        {"row": row, "used": f"{100 * cost.used / longest:.2f}%", "stranded": f"{100 * cost.stranded / longest:.2f}%"}
+        for row, cost in priced
+    ]
+
+
+urlpatterns = [path("compare/", compare, name="compare"), path("compare/ranking.csv", download, name="compare-csv")]

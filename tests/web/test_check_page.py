@@ -1,0 +1,50 @@
+from playwright.sync_api import expect
+
+POD = """\
+apiVersion: v1
+kind: Pod
+metadata: {name: one}
+spec:
+  containers:
+    - name: main
+      image: trainer
+      resources:
+        limits:
+          memory: 256m  # <b>plenty</b>
+          nvidia.com/gpu: ${GPUS}
+"""
+
+
+def test_it_asks_for_placeholders_then_shows_findings_by_their_lines_and_the_fix(page, live_server):
+    page.goto(f"{live_server.url}/check/")
+    page.get_by_label("Text", exact=True).fill(POD)
+    page.get_by_label("Instance type").fill("g5.xlarge")
+    page.get_by_role("button", name="Check").click()
+    expect(page.locator(".verdict")).to_contain_text("No verdict")
+    page.get_by_label("GPUS").fill("1")
+    page.get_by_role("button", name="Check").click()
+    expect(page.locator(".verdict")).to_contain_text("Fits")
+    expect(page.locator(".line:has(+ .remark)", has_text="256m")).to_contain_text("<b>plenty</b>")
+    expect(page.locator(".diff .added")).to_contain_text("memory: 256Mi")
+    assert "256m" not in page.url
+
+
+def test_a_pasted_script_is_not_blamed_for_the_browsers_line_ends_but_an_upload_is(page, live_server):
+    page.goto(f"{live_server.url}/check/?example=sbatch")
+    page.get_by_role("button", name="Check").click()
+    expect(page.locator(".verdict.yes")).to_be_visible()
+    script = {"name": "job.sbatch", "mimeType": "text/plain", "buffer": b"#!/bin/bash\r\n#SBATCH --gpus=1\r\n"}
+    page.get_by_label("Or upload it").set_input_files(script)
+    page.get_by_role("button", name="Check").click()
+    expect(page.locator(".verdict.no")).to_be_visible()
+
+
+def test_a_cluster_config_gets_its_slurm_conf(client, db):
+    assert "RealMemory=186777" in client.get("/check/?example=config").text
+
+
+def test_text_that_cannot_be_read_is_kept_for_correction(client, db):
+    response = client.post("/check/", {"text": "kind: Pod\n\tspec: my-secret"})
+    assert response.status_code == 400
+    assert "my-secret</textarea>" in response.text
+    assert "no-store" in response["Cache-Control"]

@@ -1,0 +1,49 @@
+import pytest
+
+PLAN = "/api/v1/plans/kubernetes/"
+JOB = {"instance_type": "g5.xlarge"}
+
+
+def test_a_script_may_ask_for_1200_plans_under_the_default_limit(api, settings):
+    from planner.settings import DEFAULT_RATE_LIMIT
+
+    settings.RATE_LIMIT = DEFAULT_RATE_LIMIT
+    assert {api.post(PLAN, JOB).status_code for _ in range(1200)} == {200}
+
+
+def test_past_the_rate_comes_a_429_for_that_client_alone(api, settings):
+    settings.RATE_LIMIT = 2
+    *allowed, refused = (api.post(PLAN, JOB) for _ in range(3))
+    assert [response.status_code for response in (*allowed, refused)] == [200, 200, 429]
+    assert 0 < int(refused["Retry-After"]) <= 61
+    assert refused.json()["errors"][0]["code"] == "throttled"
+    assert api.post(PLAN, JOB, REMOTE_ADDR="127.0.0.2").status_code == 200
+    assert api.get("/healthz").status_code == 200
+
+
+@pytest.mark.parametrize(("proxies", "status"), [(0, 429), (1, 200)])
+def test_a_forwarded_address_counts_only_behind_a_declared_proxy(api, settings, proxies, status):
+    settings.RATE_LIMIT, settings.PROXY_COUNT = 1, proxies
+    api.post(PLAN, JOB, HTTP_X_FORWARDED_FOR="127.0.0.9, 127.0.0.2")
+    assert api.post(PLAN, JOB, HTTP_X_FORWARDED_FOR="127.0.0.9, 127.0.0.3").status_code == status
+
+
+def test_a_body_past_its_routes_size_is_a_413(api, settings):
+    assert api.post(PLAN, {"instance_type": "x" * 2**20}).status_code == 413
+    settings.MAX_FILE_BYTES = 2**21
+    assert api.post("/api/v1/checks/", {"text": "x" * 2**20}).status_code == 400
+    page = api.post("/check/", {"text": "x" * 2**21}, format="multipart")
+    assert (page.status_code, "limited to 2 MiB" in page.text) == (413, True)
+
+
+def test_a_chunked_body_is_refused_not_read_as_empty(api):
+    assert api.post(PLAN, CONTENT_LENGTH="", HTTP_TRANSFER_ENCODING="chunked").status_code == 411
+
+
+def test_an_unknown_address_is_json_in_the_api_and_a_page_elsewhere(api):
+    assert api.get("/api/v1/nothing/").json()["errors"][0]["code"] == "not_found"
+    assert "There is nothing at this address" in api.get("/nothing/").text
+
+
+def test_an_unlisted_host_name_says_which_setting_to_change(api):
+    assert "NODEFIT_ALLOWED_HOSTS" in api.get("/", HTTP_HOST="nodefit.example").text
