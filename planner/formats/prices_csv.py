@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Any
 
 from planner.formats.text import clean
 from planner.sizing.errors import BadInput, Problem, TooLarge
@@ -19,6 +21,8 @@ MAX_ROWS = 100_000  # every type in 30 regions, in both markets, is 86,000
 MAX_CHARACTERS = 20 * 2**20
 MAX_PROBLEMS = 20
 _LINES_ABOVE_HEADER = 50
+_LONGEST_HEADER = 20_000  # characters
+_END = "\0"  # in no clean text. A cell that takes it in has an open quote, and has swallowed the rows below it.
 _DELIMITERS = ",;\t|"
 # Each column's names, in lower case and without spaces or punctuation.
 _HEADINGS = {
@@ -34,7 +38,7 @@ _HEADINGS = {
 }
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _MARKETS = {"": "on_demand", "ondemand": "on_demand", "spot": "spot"}
-_DOLLAR_SIGNS = re.compile(r"us\$|usd|\$|/ ?h(?:r|our)?$|\s", re.IGNORECASE)
+_DOLLAR_SIGNS = re.compile(r"us\$|usd|\$|/ ?h(?:r|our)?$", re.IGNORECASE)
 _NUMBER = re.compile(r"\+?(\d{1,9}(\.\d{0,30})?|\.\d{1,30})(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+\.\d*", re.ASCII)
 _TIME_OF_DAY = re.compile(r"[ T]\d{1,2}:\d\d.*")
@@ -91,22 +95,31 @@ def _key(text: str) -> str:
     return re.sub(r"[^a-z]", "", text.lower())
 
 
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+
+
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
+    reader = _reader(f"{text}\n{_END}", delimiter)
+    line = 1
+    with suppress(csv.Error):
         for cells in reader:
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                break
             if any(trimmed := [cell.strip() for cell in cells]):
-                yield reader.line_num, trimmed
-    except csv.Error:
-        raise BadInput(f"Line {reader.line_num} is not CSV. Look for a quote that is not closed.", "text") from None
+                yield line, trimmed
+            line = reader.line_num + 1
+    raise BadInput(f"Line {line} is not CSV. Look for a quote that is not closed.", "text")
 
 
 def _header(text: str) -> tuple[str, int, list[str]]:
     """The delimiter, line and cells of the first row that names both needed columns. Titles may stand above it."""
-    head = "\n".join(text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER])
-    for delimiter in _DELIMITERS:
-        for line, cells in _records(head, delimiter):
+    for line, row in enumerate(text.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER], 1):
+        for delimiter in _DELIMITERS:
+            cells = [cell.strip() for cell in next(_reader(row[:_LONGEST_HEADER], delimiter), [])]
             columns = [_COLUMN_OF[key] for key in map(_key, cells) if key in _COLUMN_OF]
             if {"instance_type", "price"} <= set(columns):
                 if twice := [column for column in _HEADINGS if columns.count(column) > 1]:
@@ -118,6 +131,8 @@ def _header(text: str) -> tuple[str, int, list[str]]:
 def _row(line: int, columns: list[str | None], cells: list[str], delimiter: str) -> PriceRow:
     if any(cells[len(columns) :]):
         raise ValueError("it has more cells than the header. Write prices with a decimal point, such as 5.67")
+    if delimiter == ",":
+        _refuse_split_price(columns, cells)
     values = dict.fromkeys(_HEADINGS, "") | {
         column: cell for column, cell in zip(columns, cells, strict=False) if column
     }
@@ -132,8 +147,16 @@ def _row(line: int, columns: list[str | None], cells: list[str], delimiter: str)
     return PriceRow(line, name, hourly, values["region"].lower(), market, _date(values["as_of"]))
 
 
+def _refuse_split_price(columns: list[str | None], cells: list[str]) -> None:
+    """A decimal comma without quotes puts the cents in the next column, unnoticed if that one is not read."""
+    at = columns.index("price")
+    if at + 1 < len(cells) and not columns[at + 1] and cells[at].isdigit() and cells[at + 1].isdigit():
+        whole, cents = cells[at][:20], cells[at + 1][:20]
+        raise ValueError(f"the price can mean {whole} or {whole}.{cents}. Write it with a decimal point")
+
+
 def _price(cell: str, delimiter: str) -> Decimal:
-    digits = _DOLLAR_SIGNS.sub("", cell[:100])
+    digits = _DOLLAR_SIGNS.sub("", cell[:100]).strip()
     if _GROUPED.fullmatch(digits):
         digits = digits.replace(",", "")
     elif delimiter != ";" and _GROUPED.fullmatch(digits + "."):  # semicolons are the mark of decimal commas

@@ -20,6 +20,7 @@ class InstanceTypeForm(forms.ModelForm):  # type: ignore[type-arg]
         return ec2_name(self.cleaned_data["name"])
 
     def clean(self) -> dict[str, Any]:
+        super().clean()  # without it, a name that exists is not refused
         values = self.cleaned_data
         for name in ("vcpus", "memory_mib"):
             if values.get(name) == 0:

@@ -1,0 +1,1 @@
+from tests.catalogue.refreshing import aws, pauses, refresh, region  # noqa: F401

@@ -1,0 +1,90 @@
+"""The bundled snapshot, read against what EC2 and the device plugins really say."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from planner.catalogue import snapshot, snapshot_files, store, version, writes
+from planner.catalogue.models import InstanceType, Offering
+from planner.sizing.facts import HYPERPOD_TYPES
+from planner.sizing.hardware import Hardware
+from tests.fake_aws import instance_type
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "resource", "count", "memory_mib", "cores", "fraction"),
+    [
+        pytest.param("g6f.2xlarge", "gpu", "nvidia.com/gpu", 1, 5722, 0, "0.25", id="a fraction of a GPU is one GPU"),
+        pytest.param("trn3.48xlarge", "neuron", "aws.amazon.com/neuron", 16, 147456, 4, None, id="Trainium3 is no GPU"),
+        pytest.param("trn2.48xlarge", "neuron", "aws.amazon.com/neuron", 16, 98304, 4, None, id="Trainium2 has 96 GiB"),
+        pytest.param(
+            "inf1.24xlarge", "neuron", "aws.amazon.com/neuron", 16, 8192, 4, None, id="Inferentia counts once"
+        ),
+        pytest.param("dl2q.24xlarge", "inference", None, 8, 16000, 0, None, id="Qualcomm is listed but not planned"),
+        pytest.param("f2.12xlarge", "fpga", None, 2, 81920, 0, None, id="an FPGA is listed but not planned"),
+        pytest.param("vt1.24xlarge", "media", None, 8, 24576, 0, None, id="a media card is listed but not planned"),
+        pytest.param("g5.12xlarge", "gpu", "nvidia.com/gpu", 4, 22888, 0, None, id="an older generation is not hidden"),
+    ],
+)
+def test_accelerators_are_read_rightly(catalogue, name, kind, resource, count, memory_mib, cores, fraction):
+    device = catalogue.hardware(name).accelerator
+    assert (device.kind, device.resource, device.count) == (kind, resource, count)
+    assert (device.memory_mib, device.cores, device.fraction) == (memory_mib, cores, fraction and Decimal(fraction))
+
+
+def test_only_the_default_network_card_counts_for_pods(catalogue):
+    node = catalogue.hardware("p5.48xlarge")
+    assert (node.network_cards, node.default_card_interfaces, node.efa_interfaces) == (32, 2, 32)
+
+
+def test_it_has_all_of_ec2s_types_and_the_published_one(catalogue):
+    assert len(catalogue.types) == 1434 + 1
+    assert sum(hardware.accelerator is not None for hardware in catalogue.types.values()) == 88 + 1
+    assert catalogue.origins == {"p6e-gb200.36xlarge": "published"}
+    assert catalogue.types.keys() >= HYPERPOD_TYPES
+
+
+def test_zones_are_ids_since_names_differ_between_accounts(catalogue):
+    assert {zone for zones in catalogue.zones.values() for zone in zones} == {f"use1-az{n}" for n in range(1, 7)}
+    assert len(snapshot_files.manifest().regions) == 30
+
+
+def test_prices_are_dated_and_never_stand_in_for_others(catalogue):
+    price = catalogue.prices_of("p5.48xlarge").on_demand
+    assert (price.hourly, price.as_of, price.source) == (Decimal("55.04"), date(2026, 2, 9), "bundled")
+    assert catalogue.prices_of("ml.p5.48xlarge").on_demand is None
+    assert not snapshot.bundled("eu-west-1").prices
+    assert all(catalogue.types[name].accelerator for name in catalogue.prices)
+
+
+@pytest.mark.parametrize("region", ["us-east-1", "eu-west-1"], ids=["a stored region", "one that is not stored"])
+def test_loading_it_changes_no_answer_and_not_its_age(db, settings, region):
+    settings.CATALOGUE_BUNDLED_STALE_DAYS = 100_000
+    snapshot.load_if_empty()
+    assert InstanceType.objects.count() == 1435
+    assert store.current(region) == snapshot.bundled(region)
+    assert store.current(region).status.as_of == datetime(2026, 12, 7, tzinfo=UTC)
+
+
+def test_loading_it_again_does_nothing(db):
+    snapshot.load_if_empty()
+    before = version.token()
+    snapshot.load_if_empty()
+    assert version.token() == before
+
+
+def test_a_new_releases_snapshot_replaces_bundled_data_and_no_other(aws, refresh, monkeypatch):
+    aws.offer([instance_type("g5.xlarge", vcpus=6)])
+    refresh()
+    with writes.writing("us-east-1"):
+        InstanceType.objects.create(name="own.large", vcpus=3)
+    newer = [Hardware(name, vcpus=99) for name in ("g5.xlarge", "own.large", "m5.large", "new.large")]
+    monkeypatch.setattr(snapshot_files, "edition", lambda: "the next")
+    monkeypatch.setattr(snapshot_files, "instance_types", lambda: newer)
+    monkeypatch.setattr(snapshot_files, "offerings", lambda region: {"new.large": ("new-az1",)})
+    snapshot.load_if_empty()
+    assert [store.current().types[hardware.name].vcpus for hardware in newer] == [6, 3, 99, 99]
+    assert store.current().zones == {"g5.xlarge": ("zone-az1", "zone-az2")}
+    assert store.current("us-east-1").zones == {"new.large": ("new-az1",)}
+    assert not Offering.objects.filter(retired=True).exists()
