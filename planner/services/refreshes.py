@@ -33,8 +33,8 @@ MOST_REGIONS = 100
 class RefreshQuestion(Question):
     """An empty object refreshes everything."""
 
-    regions: tuple[Name, ...] = Field((), max_length=MOST_REGIONS, description="By default, every enabled region.")
-    parts: tuple[PartName, ...] = Field((), max_length=len(models.Part), description="By default, all of them.")
+    regions: list[Name] = Field([], max_length=MOST_REGIONS, description="By default, every enabled region.")
+    parts: list[PartName] = Field([], max_length=len(models.Part), description="By default, all of them.")
     force: bool = Field(False, strict=True, description="Accept an answer that is much smaller than what is stored.")
 
 

@@ -22,6 +22,7 @@ from tests.fake_aws import FakeAws, product
 from tests.servers import NODEFIT, ROOT, wait_for
 
 REGIONS = ["mx-central-1", "ap-east-2"]
+SCHEDULE = "django_celery_beat_periodictask"
 ADMIN = """
 from django.contrib.auth.models import User
 from knox.models import AuthToken
@@ -176,12 +177,10 @@ def test_planning_outlasts_redis_and_beat_then_starts_a_refresh(stack):
     assert stack.is_healthy("beat")
 
     with stack.start("beat", "beat: Starting") as beat, psycopg.connect(stack.db.url, autocommit=True) as db:
-        daily = "FROM django_celery_beat_periodictask WHERE task = 'nodefit.scheduled_refresh'"
-        wait_for(lambda: db.execute(f"SELECT 1 {daily}").fetchone(), "beat's schedule")
+        daily = "task = 'nodefit.scheduled_refresh'"
+        wait_for(lambda: db.execute(f"SELECT 1 FROM {SCHEDULE} WHERE {daily}").fetchone(), "beat's schedule")
         beat.kill()
-        db.execute(
-            f"UPDATE django_celery_beat_periodictask SET last_run_at = now() - interval '25 hours' WHERE id IN (SELECT id {daily})"
-        )
+        db.execute(f"UPDATE {SCHEDULE} SET last_run_at = now() - interval '25 hours' WHERE {daily}")
         beat.start()
         with stack.start("worker", " ready."):
             (scheduled,) = wait_for(

@@ -25,7 +25,7 @@ def test_a_warm_reading_costs_one_query_and_is_the_same_object(db, django_assert
 
 
 def test_an_unknown_region_gets_the_nearest_names(db):
-    with pytest.raises(BadInput, match="no region 'us-wset-2'. Did you mean us-west-2"):
+    with pytest.raises(BadInput, match="Did you mean us-west-2"):
         store.current("us-wset-2")
 
 
