@@ -1,5 +1,6 @@
 """Which instance type suits this job best?"""
 
+from collections import Counter
 from decimal import Decimal
 from typing import Annotated, Literal
 from urllib.parse import urlencode
@@ -22,7 +23,8 @@ from planner.sizing.ranking import Needs, Trial, candidates, cheapest_first, mak
 from planner.sizing.resources import CPU
 from planner.sizing.wording import counted, listed, quoted
 
-NEAR_MISSES = 12
+NEAR_MISSES = 15
+MISSES_A_REASON = 3
 MAX_HOURS = 1_000_000
 
 
@@ -121,14 +123,17 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
         prices = catalogue.prices_of(name)
         return prices.spot if question.capacity_type == "spot" else prices.on_demand
 
-    results, misses = [], []
+    results: list[RankedType] = []
+    misses: list[NearMiss] = []
+    told: Counter[str] = Counter()
     for found in cheapest_first(
         (trial(needs, t, scheduler) for t in candidates(needs, catalogue.types.values())), price_of
     ):
         reasons = (*found.reasons, *_unavailable(question, catalogue, found.hardware))
         if not reasons:
             results.append(_row(question, catalogue, found))
-        elif len(reasons) == 1 and len(misses) < NEAR_MISSES:
+        elif len(reasons) == 1 and len(misses) < NEAR_MISSES and told[reasons[0]] < MISSES_A_REASON:
+            told[reasons[0]] += 1
             misses.append(NearMiss(instance_type=found.hardware.name, reason=f"It {reasons[0]}."))
     return RankingAnswer(
         summary=_summary(question, results),

@@ -63,7 +63,7 @@ def _shortfall(verdict: Verdict, short: Shortfall) -> Finding:
     daemons = f" ({quantity(name, allocatable)} allocatable, less daemons)" if allocatable != short.available else ""
     message = (
         f"The pod asks for {described(name, short.requested)}, and {kind} has {quantity(name, short.available)} "
-        f"for jobs{daemons}: {quantity(name, short.requested - short.available)} too few."
+        f"for jobs{daemons}: short by {quantity(name, short.requested - short.available)}."
     )
     most = verdict.target.safe_room.get(name, 0)
     most -= most % MIB if name == MEMORY else 0
