@@ -69,6 +69,8 @@ def read_records(value: object, field: str) -> CapacityRecords:
         return _records(list(_outputs(value)) if isinstance(value, str) else [value])
     except BadInput as error:
         raise type(error)(str(error), field, error.problems[0].code) from None
+    except RecursionError:
+        raise BadInput("The records are nested too deeply. Send them as EC2 gives them.", field, "too_deep") from None
 
 
 def _outputs(text: str) -> Iterator[object]:

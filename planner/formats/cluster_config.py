@@ -77,7 +77,12 @@ def read_config(text: str, variables: Mapping[str, str] | None = None) -> ReadCo
 def read_compute_resource(resource: Mapping[str, Any], queue: Mapping[str, Any] | str | None = None) -> ReadConfig:
     """One compute resource. Its queue's keys may stand in it, or in `queue`."""
     queue = {"Name": queue} if isinstance(queue, str) else queue or {}
-    return _lone_resource(resource, queue, "compute_resource", Reading())
+    try:
+        return _lone_resource(resource, queue, "compute_resource", Reading())
+    except RecursionError:
+        raise BadInput(
+            "The compute resource is nested too deeply. Flatten it.", "compute_resource", "too_deep"
+        ) from None
 
 
 def _only_document(text: str) -> Any:
@@ -140,9 +145,7 @@ def _queue(section: Section) -> ReadQueue:
         raise section.refusal(
             "ComputeResources", "is missing or empty. Add a compute resource, and check its indentation"
         )
-    early = section.reading.findings[mark:]
-    read = read_queue(section, resources)
-    return replace(read, findings=tuple((*early, *own) for own in read.findings))
+    return read_queue(section, resources, section.reading.findings[mark:])
 
 
 def _lone_resource(resource: Mapping[str, Any], queue: Mapping[str, Any], field: str, reading: Reading) -> ReadConfig:

@@ -1,7 +1,7 @@
 """Queues and compute resources of a ParallelCluster config. The keys are those of 3.16.1's schema."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from planner.formats.cluster_config_values import Section
@@ -62,8 +62,10 @@ class _Inherited:
     incomplete: bool
 
 
-def read_queue(section: Section, resources: list[Section], alone: bool = False) -> ReadQueue:
-    """With `alone`, each resource's Networking may hold the queue's keys: `section` has been given them."""
+def read_queue(
+    section: Section, resources: list[Section], noted: Sequence[Finding] = (), alone: bool = False
+) -> ReadQueue:
+    """`noted` is what is already known of the queue. With `alone`, a resource may hold its queue's keys."""
     reading = section.reading
     mark, gaps = len(reading.findings), reading.gaps
     networking = section.section("Networking").expect(_NETWORKING_KEYS)
@@ -79,7 +81,8 @@ def read_queue(section: Section, resources: list[Section], alone: bool = False) 
     )
     reservation_id, group = _reservation_id(section) or "", _placement_group(networking) or PlacementGroup()
     inherited = _Inherited(reservation_id, group, reading.gaps > gaps)
-    shared = reading.findings[mark:]
+    shared = [*noted, *reading.findings[mark:]]
+    reading.bound(len(shared) * len(resources))
     read, findings = [], []
     for resource in resources:
         start = len(reading.findings)
@@ -150,7 +153,7 @@ def _listed_type(section: Section, entry: object) -> tuple[Section, str]:
         section.note_spelling("Instances", entry, "a mapping with the key InstanceType")
         entry = {"InstanceType": entry}
     place = section.entry("Instances", entry).expect(["InstanceType"])
-    if place.data.get("InstanceType") is None or not str(place.data["InstanceType"]).strip():
+    if place.data.get("InstanceType") is None or not place.scalar("InstanceType", place.data["InstanceType"]):
         raise place.refusal("", "has an entry with no InstanceType. Give it one")
     return place, place.text("InstanceType")
 
@@ -181,7 +184,11 @@ def _reservation_id(section: Section) -> str | None:
 
 def _placement_group(networking: Section) -> PlacementGroup | None:
     group = networking.section("PlacementGroup").expect(("Enabled", "Name", "Id"))
-    return PlacementGroup(group.flag("Enabled"), bool(group.value("Name") or group.value("Id"))) if group.data else None
+    enabled, names = group.flag("Enabled"), [key for key in ("Name", "Id") if group.value(key)]
+    if len(names) > 1 or (names and enabled is False):
+        message = f"The placement group has both {names[0]} and {'Id' if len(names) > 1 else 'Enabled: false'}."
+        group.reading.note(error("placement_group_contradicts", message, "Remove one of the two.", line=group.start))
+    return PlacementGroup(enabled, bool(names)) if group.data else None
 
 
 def merged(queue: Mapping[str, object], resource: Mapping[str, object], key: str) -> object:

@@ -15,6 +15,7 @@ from planner.sizing.slurm.config import CustomSetting
 from planner.sizing.wording import listed, quoted
 
 MAX_TEXT = 2000  # characters of one value
+MAX_READ = 500_000  # characters in all the values that are read, with aliases expanded
 MAX_KEYS = 200  # of one section
 MAX_FINDINGS = 2000  # about how a config is written; aliases can repeat one mistake without end
 _WHOLE = re.compile(r"[+-]?\d{1,12}(\.0*)?", re.ASCII)
@@ -35,13 +36,20 @@ class Reading:
     findings: list[Finding] = field(default_factory=list)
     placeholders: dict[str, None] = field(default_factory=dict)  # in order of appearance
     gaps: int = 0  # needed values that a placeholder hides
+    characters: int = 0
 
     def note(self, finding: Finding) -> None:
-        if len(self.findings) >= MAX_FINDINGS:
-            raise TooLarge(
-                f"The config has over {MAX_FINDINGS:,} misspelt or empty keys. Check that it is the right file."
-            )
         self.findings.append(finding)
+        self.bound(len(self.findings))
+
+    def bound(self, findings: int) -> None:
+        if findings > MAX_FINDINGS:
+            raise TooLarge(f"The config has over {MAX_FINDINGS:,} misspelt keys and empty values. Correct some first.")
+
+    def count(self, text: str) -> None:
+        self.characters += len(text)
+        if self.characters > MAX_READ:
+            raise TooLarge(f"The queues' names and settings are limited to {MAX_READ:,} characters in all. Send fewer.")
 
 
 class Section:
@@ -130,6 +138,7 @@ class Section:
             raise self.refusal(
                 key, f"must be one line of at most {MAX_TEXT:,} printable characters, not {quoted(text)}"
             )
+        self.reading.count(key + text)
         return text
 
     def _filled(self, key: str, text: str) -> str:

@@ -33,7 +33,7 @@ from planner.sizing.capacity_blocks_matching import (
     unknown_reservation,
     wrong_kind,
 )
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.facts import ULTRASERVER_SIZES
 from planner.sizing.findings import Finding, has_error, info, warning, worst_first
 from planner.sizing.slurm.config import ASSUMED_QUEUE_NAME
@@ -41,6 +41,7 @@ from planner.sizing.slurm.nodes import hostlist
 from planner.sizing.wording import counted, listed, quoted
 
 MAX_IDS = 1000
+MAX_PER_BLOCK = 200  # reservations
 ASSUMED_FAMILY = next(iter(ULTRASERVER_SIZES))
 _NO_VERDICT = frozenset(
     (
@@ -147,6 +148,8 @@ def known_blocks(question: CapacityFields, caller: Caller, region: str) -> Known
     fields = {"statuses": question.statuses, "reservations": question.reservations}
     if pasted := [read_records(value, field) for field, value in fields.items() if value is not None]:
         blocks = blocks_of((r for one in pasted for r in one.reservations), (s for one in pasted for s in one.statuses))
+        if any(len(block.capacity_reservation_ids) > MAX_PER_BLOCK for block in blocks):
+            raise TooLarge(f"A pasted block is limited to {MAX_PER_BLOCK} reservations. Send fewer.", "statuses")
         return Known(BlockIndex(blocks), timezone.now(), "pasted", more_pages=any(one.more_pages for one in pasted))
     if not caller.signed_in:
         return Known(BlockIndex(), timezone.now(), "nothing")

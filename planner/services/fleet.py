@@ -45,6 +45,12 @@ def _pairs(value: object) -> object:
     return dict(zip(words[::2], words[1::2], strict=True))
 
 
+def _name_or_queue(value: object) -> object:
+    if not isinstance(value, str | dict):
+        raise ValueError("must be the queue's name, or a mapping of its keys")
+    return value
+
+
 class LaunchFields(Question):
     count: Copies | None = Field(None, description="Nodes to launch at once. By default, all the dynamic ones.")
     scaling_strategy: Annotated[ScalingStrategy, AnyCase] | None = Field(
@@ -64,7 +70,9 @@ class ResourceFields(Question):
         description="As in a ParallelCluster config. It may also hold its queue's CapacityType, AllocationStrategy, "
         "Networking and JobExclusiveAllocation."
     )
-    queue: dict[str, Any] | Name | None = Field(None, description="The queue's name, or the queue as in a config.")
+    queue: Annotated[dict[str, Any] | str, BeforeValidator(_name_or_queue)] | None = Field(
+        None, description="The queue's name, or the queue as in a config."
+    )
 
 
 class FleetQuestion(LaunchFields, ResourceFields):

@@ -113,7 +113,7 @@ def _reservation(launch: Launch) -> Iterator[Finding]:
             "reservation_needs_one_type", message, "Replace Instances by InstanceType.", line=resource.types_line
         )
     if is_block and not resource.min_count == resource.max_count > 0:
-        message = f"A capacity block needs MinCount = MaxCount > 0, but they are {resource.min_count} and {resource.max_count}."
+        message = f"A capacity block needs MinCount = MaxCount > 0, not {resource.min_count} and {resource.max_count}."
         fix = "Set both to the number of reserved instances."
         yield error("capacity_block_counts", message, fix, line=resource.line("MinCount", "MaxCount"))
 
@@ -121,9 +121,6 @@ def _reservation(launch: Launch) -> Iterator[Finding]:
 def _placement(launch: Launch) -> Iterator[Finding]:
     resource, group = launch.resource, launch.resource.placement_group
     line = resource.line("Networking", "Efa")
-    if group.named and group.enabled is False:
-        message = "The placement group has a Name or Id, but Enabled is false."
-        yield error("placement_group_contradicts", message, "Remove one of the two.", line=line)
     if group.used and len(resource.instance_types) > 1:
         message = "A placement group with several instance types often runs out of capacity."
         yield warning("placement_group_several_types", message, "Use one type per compute resource.", line=line)
@@ -172,14 +169,20 @@ def _zones(launch: Launch, grid: LaunchGrid) -> Iterator[Finding]:
 
 
 def _offerings(launch: Launch, grid: LaunchGrid) -> Iterator[Finding]:
-    zones = {subnet.subnet_id: f" ({subnet.zone})" if subnet.zone else "" for subnet in grid.subnets}
+    """A type that the whole region lacks already has the catalogue's warning."""
+    zones = {subnet.subnet_id: subnet.zone_id for subnet in grid.subnets if subnet.zone_id}
     pairs, line = grid.pairs, launch.resource.types_line
-    absent = [f"{name} in {cell.subnet_id}{zones[cell.subnet_id]}" for name, cell in pairs if cell.offered is False]
+    absent = [
+        f"{name} in {cell.subnet_id} ({zones[cell.subnet_id]})"
+        for name, cell in pairs
+        if cell.offered is False and cell.subnet_id in zones
+    ]
     if absent and len(absent) == len(pairs):
         message = f"No node can launch: EC2 does not offer {_some(absent, 'or')}."
         yield error("nothing_offered", message, "Use a subnet in a zone that has the type.", line=line)
     elif absent:
-        message = f"EC2 does not offer {_some(absent, 'or')}. That leaves {counted(len(pairs) - len(absent), 'pair')}."
+        left = sum(cell.offered is not False for _, cell in pairs)
+        message = f"EC2 does not offer {_some(absent, 'or')}. That leaves {counted(left, 'pair')}."
         yield warning("pair_not_offered", message, "Choose subnets in zones that have the types.", line=line)
 
 

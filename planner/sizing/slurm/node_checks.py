@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.hardware import Hardware
@@ -101,8 +102,8 @@ def _without_gres(node: Node) -> Iterator[Finding]:
             yield warning("gres_fractional_gpu", message, "Ask for the node with --exclusive, not --gpus.", line=line)
         else:
             message = (
-                f"{hardware.name} has {device.count} × {device.maker} {device.model}, but ParallelCluster declares GRES "
-                "for NVIDIA GPUs only. Slurm cannot share these out, and refuses jobs that ask for GPUs."
+                f"{hardware.name} has {device.count} × {device.maker} {device.model}, but only NVIDIA GPUs get a GRES. "
+                "Slurm cannot share these devices out, and refuses jobs that ask for GPUs."
             )
             fix = "Give each job whole nodes, with JobExclusiveAllocation or --exclusive."
             yield warning("gres_not_nvidia", message, fix, line=line)
@@ -175,8 +176,9 @@ def _efa(node: Node) -> Iterator[Finding]:
             "efa_unsupported", message, "Turn Efa.Enabled off, or choose other types.", line=resource.line("Efa")
         )
     if resource.gdr and not resource.efa:
-        message = "GdrSupport is on, but EFA is not enabled."
-        yield error("gdr_without_efa", message, "Set Efa.Enabled to true.", line=resource.line("GdrSupport"))
+        message, fix = "GdrSupport is on, but EFA is not enabled.", "Set Efa.Enabled to true."
+        found = error("gdr_without_efa", message, fix, line=resource.line("GdrSupport"))
+        yield replace(found, severity="warning") if resource.flexible else found  # only InstanceType is validated
     comparisons = {
         "network cards": _differing(node, lambda hardware: hardware.network_cards),
         "EFA interfaces": _differing(node, lambda hardware: hardware.efa_interfaces),

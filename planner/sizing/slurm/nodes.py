@@ -79,7 +79,8 @@ class Node:
         if not (sockets or cores or threads):
             return Layout(cpus)
         cores, threads = cores or 1, threads or 1
-        sockets = sockets or max(1, cpus // (cores * threads))
+        if not sockets:
+            sockets = 1 if cpus % (cores * threads) else cpus // (cores * threads)
         products = (sockets, sockets * cores, sockets * cores * threads)
         return Layout(cpus if cpus in products else products[-1], sockets, cores, threads)
 
