@@ -24,7 +24,7 @@ def query_parameters(question: type[Question]) -> list[OpenApiParameter]:
     ]
 
 
-class SavedViewSet(GenericViewSet):
+class SavedViewSet(GenericViewSet[Any]):
     permission_classes = [IsAuthenticated]
     parser_classes = [JSONParser, MultiPartParser]
     lookup_value_converter = "uuid"

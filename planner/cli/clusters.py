@@ -60,7 +60,7 @@ def inventory(
 
 
 def _say_inventory(answer: "InventoryAnswer") -> None:
-    from planner.services.inventory_table import HEADINGS, group_row
+    from planner.services.inventory_table import HEADINGS, group_row, long_problems
 
     say(f"{answer.summary}\n", bold=True)
     say_table([HEADINGS, *((group.instance_type, *group_row(group).cells) for group in answer.groups)])
@@ -68,6 +68,8 @@ def _say_inventory(answer: "InventoryAnswer") -> None:
         say("\n" + "\n".join(f"{name}={value}" for name, value in answer.env.items()))
     say()
     say_findings(answer.findings)
+    for problem, names in long_problems(answer):
+        say(f"\nAll nodes with this problem, {problem}:\n  " + "\n  ".join(names))
     if answer.launchers:
         say("\nFor a job on these nodes, add -o pytorchjob or -o mpijob.")
 

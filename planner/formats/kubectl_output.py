@@ -1,12 +1,16 @@
 """The objects in kubectl's JSON or YAML, however they were wrapped or copied from a terminal."""
 
+import gc
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from planner.formats.json_text import load_json
 from planner.formats.text import clean
 from planner.sizing.errors import BadInput
+from planner.sizing.wording import quoted
 
 # A copied command line, or what kubectl wrote to standard error before its output.
 _CHATTER = re.compile(
@@ -14,8 +18,21 @@ _CHATTER = re.compile(
 )
 _PROMPT = re.compile(r"\n(?:(?:[^\s#\"'{}][^\n]{0,200})?[$%❯]|(?:PS |[A-Z]:\\)[^\n]{0,200}>)\s*\Z")
 _TAIL = 256  # characters in which a last prompt is looked for
+_KIND = re.compile(r"[A-Z][A-Za-z0-9]{0,62}")
 _JSON_START = re.compile(r"\s*[\[{]")
 _JSON_GAP = re.compile(r"\s*")
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A parsed list has no cycles, and scanning it again as it grows makes the time grow faster than its size."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def without_chatter(text: str) -> str:
@@ -58,13 +75,18 @@ def objects_of(kind: str, loaded: list[Any], command: str) -> list[dict[str, Any
         for item in items:
             if not isinstance(item, dict):
                 raise BadInput(f"This is not a list of {kind}s. Give the output of `{command}`.", "text", "wrong_kind")
-            if item.get("kind", implied) == kind:
+            stated = item.get("kind") or implied
+            if stated == kind:
                 found.append(item)
-            else:
-                other = item.get("kind", implied)
+            elif isinstance(stated, str) and _KIND.fullmatch(stated) and stated.lower() != kind.lower():
+                other = stated
+            else:  # passing over a misspelt kind would lose a node unnoticed
+                cause = f"has the kind {quoted(stated)}, not {kind}" if stated else "has no kind"
+                raise BadInput(f"An object {cause}. Give the output of `{command}`.", "text", "wrong_kind")
     if not found and other is not None:
-        name = other if isinstance(other, str) and other.isalnum() and len(other) < 64 else "other"
-        raise BadInput(f"This holds {name} objects, not {kind}s. Give the output of `{command}`.", "text", "wrong_kind")
+        raise BadInput(
+            f"This holds {other} objects, not {kind}s. Give the output of `{command}`.", "text", "wrong_kind"
+        )
     return found
 
 

@@ -55,8 +55,7 @@ def _workers(launch: Launch, replicas: int, container: dict[str, Any]) -> dict[s
 
 
 def _tolerations(launch: Launch) -> dict[str, Any]:
-    pairs = dict.fromkeys((taint.key, taint.effect) for taint in launch.taints)
-    tolerations = [{"key": key, "operator": "Exists", "effect": effect} for key, effect in pairs]
+    tolerations = [{"key": taint.key, "operator": "Exists", "effect": taint.effect} for taint in launch.taints]
     return {"tolerations": tolerations} if tolerations else {}
 
 

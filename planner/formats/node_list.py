@@ -4,10 +4,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 from planner.formats.describe_nodes import described_nodes, looks_like_description
-from planner.formats.kubectl_output import documents, objects_of, without_chatter
+from planner.formats.kubectl_output import collector_paused, documents, objects_of, without_chatter
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.kubernetes.inventory import OLD_INSTANCE_TYPE_LABEL
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Node, Taint
@@ -24,7 +24,7 @@ _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _HEAD = 8192  # characters that `looks_like_node_list` reads
 _KIND = re.compile(r"""\bkind["']?: *["']?(\w+)""")
 _TABLE = re.compile(r"\s*NAME +STATUS +ROLES")
-_NOTHING = re.compile(r"\s*(?:No resources found.*\s*)?\Z")
+_NOTHING = re.compile(r"\s*+(?:No resources found.*+\s*+)?\Z")
 _EMPTY: dict[str, Any] = {}
 
 
@@ -35,6 +35,7 @@ def looks_like_node_list(text: str) -> bool:
     return kind in ("Node", "NodeList") or looks_like_description(head) or bool(_TABLE.match(head))
 
 
+@collector_paused()
 def read_nodes(text: str) -> tuple[Node, ...]:
     """Every node, in the order given. Nodes with equal resources or taints share one object for them."""
     items = _node_objects(without_chatter(text))
@@ -87,7 +88,7 @@ class _Invalid(Exception):
     """What is wrong with one node, as the end of a sentence."""
 
 
-def is_name(text: object) -> bool:
+def is_name(text: object) -> TypeGuard[str]:
     return isinstance(text, str) and 0 < len(text) <= MAX_NAME and text.isprintable()
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from planner.formats.kubectl_output import documents, objects_of, without_chatter
+from planner.formats.kubectl_output import collector_paused, documents, objects_of, without_chatter
 from planner.formats.node_list import MAX_RESOURCE_NAMES, is_name
 from planner.formats.pod_spec import pod_requests
 from planner.sizing.errors import BadInput, TooLarge
@@ -17,6 +17,7 @@ _ENDED = ("Succeeded", "Failed")
 _DAEMON_OWNERS = ("DaemonSet", "Node")  # a node owns the mirror of each of its static pods
 
 
+@collector_paused()
 def read_pods(text: str) -> tuple[RunningPod, ...]:
     """The pods that have not ended. Errors are on the field `pods`."""
     try:

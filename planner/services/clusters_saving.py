@@ -74,7 +74,7 @@ def save_cluster(question: NewCluster, caller: Caller) -> SavedCluster:
 def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, caller: Caller) -> SavedCluster:
     require_owner(cluster, caller)
     catalogue = current(change.region)
-    changed: dict[str, object] = {"name": change.name, "shared": change.shared}
+    changed: dict[str, object] = {"name": change.name, "shared": change.shared, "updated_at": timezone.now()}
     if reading := _reading(cluster, change, catalogue):
         changed |= _columns(reading, catalogue)
     if change.text is not None or change.pods is not None:
@@ -83,8 +83,11 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
     for column, value in changed.items():
         setattr(cluster, column, value)
     try:
-        with transaction.atomic():  # only these columns, so that a rename cannot undo a push made meanwhile
-            cluster.save(update_fields=[*changed, "updated_at"] if cluster.created_at else None)
+        with transaction.atomic():
+            if cluster.created_at:  # only these columns, so that a rename cannot undo a push made meanwhile
+                SavedCluster.objects.filter(id=cluster.id).update(**changed)
+            else:
+                cluster.save()
     except IntegrityError:
         message = f"A cluster named {quoted(cluster.name)} is already saved. Update it, or choose another name."
         raise BadInput(message, "name", "duplicate_name") from None

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from planner.services.inventory import InventoryGroup
-from planner.sizing.kubernetes.inventory_findings import devices_in
+from planner.services.inventory import InventoryAnswer, InventoryGroup
+from planner.sizing.kubernetes.inventory_findings import NAMES_IN_A_MESSAGE, devices_in, problem_text
 from planner.sizing.quantities import amount, readable
 from planner.sizing.resources import CPU, EFA, MEMORY, MIG_PREFIX, described
 
@@ -23,6 +23,14 @@ def group_row(group: InventoryGroup) -> GroupRow:
     figures = [readable(name, each[name]) if name in each else NOTHING for name in (EFA, CPU, MEMORY)]
     usable = f"{group.usable_node_count} of {group.node_count}"
     return GroupRow(group, (usable, _accelerators(each), *figures, _accelerators(_amounts(group.totals))))
+
+
+def long_problems(inventory: InventoryAnswer) -> list[tuple[str, list[str]]]:
+    """Each problem that has more nodes than its finding names, with all of them."""
+    nodes: dict[str, list[str]] = {}
+    for problem in inventory.node_problems:
+        nodes.setdefault(problem_text(problem), []).append(problem.node)
+    return [(text, names) for text, names in nodes.items() if len(names) > NAMES_IN_A_MESSAGE]
 
 
 def _amounts(written: Mapping[str, str]) -> dict[str, int]:

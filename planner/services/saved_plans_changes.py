@@ -37,7 +37,7 @@ def _walk(path: tuple[str, ...], saved: Any, today: Any) -> Iterator[PlanDiffere
     if isinstance(saved, dict) and isinstance(today, dict):
         keys = {**today, **saved} if path and path[-1] in _OPEN_MAPS else [key for key in today if key in saved]
         for key in keys:
-            if key not in _NOT_COMPARED:
+            if key not in _NOT_COMPARED and not (key == "source" and "cost" in path):
                 yield from _walk((*path, key), saved.get(key), today.get(key))
     elif isinstance(saved, dict) and today is None:  # a price that is no longer known, say
         yield from _walk(path, saved, dict.fromkeys(saved))

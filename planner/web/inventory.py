@@ -8,9 +8,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from planner.services.inventory import InventoryAnswer, InventoryQuestion, read_inventory
-from planner.services.inventory_table import HEADINGS, exports, group_row
+from planner.services.inventory_table import HEADINGS, exports, group_row, long_problems
 from planner.sizing.errors import Problem
-from planner.sizing.kubernetes.inventory_findings import NAMES_IN_A_MESSAGE, problem_text
 from planner.web.forms import Form
 
 MAX_ECHOED = 2**20  # characters of an upload put back into its text area; more would stall the browser
@@ -50,14 +49,10 @@ def inventory_context(inventory: InventoryAnswer) -> dict[str, Any]:
     tabs = [("Variables", exports(inventory.env))] if inventory.env else []
     if inventory.launchers:
         tabs += [("PyTorchJob", inventory.launchers.pytorchjob), ("MPIJob", inventory.launchers.mpijob)]
-    problems: dict[str, list[str]] = {}
-    for problem in inventory.node_problems:
-        problems.setdefault(problem_text(problem), []).append(problem.node)
     return {
         "inventory": inventory,
         "headings": HEADINGS,
         "rows": [group_row(group) for group in inventory.groups],
         "tabs": tabs,
-        # The findings name the first few nodes of each kind; these are the lists that they cut short.
-        "long_problems": [(text, names) for text, names in problems.items() if len(names) > NAMES_IN_A_MESSAGE],
+        "long_problems": long_problems(inventory),
     }

@@ -23,6 +23,7 @@ from planner.services.inventory import LaunchChoices
 from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.cluster_use import NEEDED_SHARE_PERCENT, NodeUse, shortage, use_bars
 from planner.sizing.kubernetes.inventory import UNLABELLED
+from planner.sizing.kubernetes.inventory_findings import problem_text
 from planner.web.bars import LEGEND, drawn
 from planner.web.forms import Form
 from planner.web.inventory import drop_long_uploads, inventory_context, require_text
@@ -36,6 +37,10 @@ _SHOW = (
     ("unusable", "Accelerators unusable"),
     ("offline", "Taking no jobs"),
 )
+_STATES = {
+    "kubernetes": {"cordoned": "Cordoned", "not_ready": "Not ready", "unavailable": "Unavailable"},
+    "slurm": {"cordoned": "Drained", "not_ready": "Down"},
+}
 _LEGEND = {
     **{kind: LEGEND[kind] for kind in ("system", "daemons", "running", "free")},
     "stranded": "Stranded: free but unusable",
@@ -134,6 +139,7 @@ def cluster_page(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
         form.problems += error.problems
         detail = cluster_detail(cluster, caller, uses)
     page = Paginator(filtered(uses, wanted), NODES_ON_A_PAGE).get_page(request.GET.get("page"))
+    lacking = _device_problems(detail)
     types = sorted({use.node.instance_type or UNLABELLED for use in uses})
     context = {
         "form": form,
@@ -143,7 +149,7 @@ def cluster_page(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
         "group_slice": f":{GROUPS_IN_A_PARTITION}",
         "has_nodes": bool(uses),
         "page": page,
-        "nodes": [_drawn_node(use) for use in page],
+        "nodes": [_drawn_node(use, detail.kind, lacking.get(use.node.name, [])) for use in page],
         "type_choices": [("", "All types"), *zip(types, types, strict=True)],
         "show_choices": _SHOW,
         "legend": _LEGEND.items(),
@@ -160,10 +166,18 @@ def _plan_query(cluster: ClusterDetail) -> str:
     return urlencode(fields)
 
 
-def _drawn_node(use: NodeUse) -> dict[str, Any]:
+def _device_problems(cluster: ClusterDetail) -> dict[str, list[str]]:
+    by_node: dict[str, list[str]] = {}
+    for problem in cluster.inventory.node_problems if cluster.inventory else ():
+        if problem.resource:
+            by_node.setdefault(problem.node, []).append(problem_text(problem))
+    return by_node
+
+
+def _drawn_node(use: NodeUse, kind: str, device_problems: list[str]) -> dict[str, Any]:
     bars = [
         {"drawn": drawn(bar), "free": next((s.text for s in bar.segments if s.kind == "free"), "0")}
         for bar in use_bars(use)
     ]
-    states = [state.replace("_", " ").capitalize() for state in use.states]
+    states = [*(_STATES[kind][state] for state in use.states), *device_problems]
     return {"use": use, "bars": bars, "states": states, "shortage": shortage(use.short_of)}

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,7 @@ def offered_pods(manifest):
     spec = yaml.safe_load(manifest)["spec"]
     for role, replicas in (spec.get("mpiReplicaSpecs") or spec["pytorchReplicaSpecs"]).items():
         for index in range(replicas["replicas"]):
-            yield {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"{role.lower()}-{index}"}} | replicas[
-                "template"
-            ]
+            yield pod(f"{role.lower()}-{index}") | replicas["template"]
 
 
 @pytest.mark.parametrize("seed", range(CLUSTERS))
@@ -62,7 +61,9 @@ def test_every_form_of_kubectls_output_gives_the_figures_that_were_put_in(kube, 
     for item, _ in made:
         kube.request("POST", "/api/v1/nodes", item)
     texts = [kubectl(*form) for form in FORMS]
-    assert read_nodes(texts[0]) == read_nodes(texts[1]) == read_nodes(texts[2])
+    # describe sorts a node's taints
+    as_json, as_yaml, described = ([replace(n, taints=set(n.taints)) for n in read_nodes(text)] for text in texts)
+    assert as_json == as_yaml == described
     answer = api.post("/api/v1/inventories/", {"text": texts[2]}).json()
     for name in (GPU, NEURON, CORE, EFA):
         assert int(answer["totals"].get(name, 0)) == sum(int(i["status"]["allocatable"].get(name, 0)) for i, _ in made)

@@ -98,6 +98,7 @@ def test_yaml_that_lost_its_quotes_has_text_labels():
         ),
         pytest.param(DESCRIBED.partition("Capacity")[0], "invalid_node", "cut off", id="text cut before Capacity"),
         pytest.param(DESCRIBED.rpartition("  nvidia")[0], "invalid_node", "cut off", id="text cut inside Allocatable"),
+        pytest.param(listing(ITEM, node("b") | {"kind": "node"}), "wrong_kind", "'node'", id="a misspelt kind"),
         pytest.param(listing(ITEM, ITEM), "duplicate_node", "'a'", id="a node twice"),
         pytest.param(listing(node("a", changes={GPU: "many"})), "invalid_node", "'many'", id="a word for a quantity"),
         pytest.param(listing(node("a", changes={GPU: "-1"})), "invalid_node", "'-1'", id="a negative quantity"),

@@ -129,3 +129,20 @@ def test_a_host_list_expands_to_the_names_it_was_made_from():
 
 def test_every_setting_that_can_void_a_verdict_is_kept():
     assert set(partition_rules._UNMODELLED) <= SIZING_KEYS
+
+
+@pytest.mark.parametrize(("partition", "gpus"), [("q", 1), ("q", 4), ("ml.p5.48xlarge", 2)])
+def test_a_plan_against_saved_output_gets_what_it_says_from_that_controller(controller, save, mine, partition, gpus):
+    save(text="".join(controller.run("scontrol", "show", what).stdout for what in ("nodes", "partition", "config")))
+    question = {"cluster": "research", "partition": partition, "accelerators": gpus}
+    plan = mine.post("/api/v1/plans/slurm-job/", question).json()
+    [share] = controller.submit(script=plan["script"]).allocation
+    said = [plan["allocation"][f"{figure}_per_node"] for figure in ("cpus", "memory_mib", "gpus")]
+    assert said == [share.cpus, share.memory_mib, share.gres["gpu"]]
+
+
+@pytest.fixture(scope="module")
+def controller():
+    components.program("slurmctld")
+    with SlurmOracle(["SelectTypeParameters=CR_CPU_Memory", "PrivateData=cloud", *CONF]) as slurm:
+        yield slurm

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.hardware import Hardware, canonical_name, ec2_name
 from planner.sizing.kubernetes.inventory_problems import (
     NodeProblem,
@@ -19,6 +19,7 @@ from planner.sizing.wording import listed, quoted
 
 OLD_INSTANCE_TYPE_LABEL = "beta.kubernetes.io/instance-type"
 UNLABELLED = "unknown"  # stands for the type of nodes that have no instance type label
+MAX_TYPES = 2000  # EC2 has about 1,400
 _TYPES_OFFERED = 20
 
 
@@ -57,6 +58,8 @@ def take_inventory(nodes: Iterable[Node], types: Mapping[str, Hardware], choice:
     by_type: dict[str, list[Node]] = defaultdict(list)
     for node in nodes:
         by_type[node.instance_type or UNLABELLED].append(node)
+    if len(by_type) > MAX_TYPES:
+        raise TooLarge(f"A node list is limited to {MAX_TYPES:,} instance types. Check the nodes' labels.", "text")
     groups = sorted((_group(name, types.get(ec2_name(name)), found) for name, found in by_type.items()), key=_rank)
     if choice:
         return Inventory(tuple(groups), _named(groups, choice), named=True)
@@ -74,8 +77,8 @@ def total(resources: Iterable[Resources]) -> dict[str, int]:
 
 def least(resources: Sequence[Resources]) -> dict[str, int]:
     """What every one of them has."""
-    first = resources[0] if resources else {}
-    lowest = {name: min([each.get(name, 0) for each in resources]) for name in first}
+    shortest: Resources = min(resources, key=len, default={})
+    lowest = {name: min([each.get(name, 0) for each in resources]) for name in shortest}
     return {name: value for name, value in lowest.items() if value}
 
 

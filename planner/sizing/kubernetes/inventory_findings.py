@@ -10,7 +10,7 @@ from planner.sizing.quantities import readable
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_DEVICE, NEURON_NAMES, Resources, described
 from planner.sizing.wording import counted, listed
 
-NAMES_IN_A_MESSAGE = 20  # the answer's list of problems has them all
+NAMES_IN_A_MESSAGE = 8  # the answer's list of problems has them all
 MAX_GROUPED_FINDINGS = 100
 ALIKE_PERCENT = 2  # nodes of one type differ a little in memory, by kernel and firmware
 _VALUES_IN_A_MESSAGE = 6

@@ -38,6 +38,7 @@ WORKER_PERCENT = 90  # of the CPU and memory beside daemons: the rest is for MPI
 EFA_HUGEPAGES = 5120 * MIB  # what the EKS guide's EFA example asks for
 LAUNCHER_REQUESTS = {CPU: 100, MEMORY: 128 * MIB}  # mpirun and its ssh clients
 _STEPS = {CPU: (MILLI, 100), MEMORY: (GIB, MIB)}  # round down to the first, or for a small node the second
+MAX_TOLERATIONS = 200  # nodes with more different taints than this are not one pool
 _COARSE_FROM = 8  # steps
 
 
@@ -47,7 +48,7 @@ class Launch:
     slots: int  # processes in each worker
     resources: Resources  # of each worker
     node_selector: dict[str, str]
-    taints: tuple[Taint, ...]  # to tolerate
+    taints: tuple[Taint, ...]  # to tolerate, whatever their values
 
 
 def launcher_env(group: TypeGroup, workers: int) -> dict[str, str]:
@@ -64,7 +65,8 @@ def launcher_env(group: TypeGroup, workers: int) -> dict[str, str]:
 def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> Launch | None:
     """None unless every usable node has whole accelerators. `assumed_daemons` is empty where they were observed."""
     device = next((name for name in _VARIABLES if name in group.per_node), None)
-    if device is None:
+    taints = tuple(dict.fromkeys(Taint(each.key, each.effect) for node in group.usable for each in barring(node)))
+    if device is None or len(taints) > MAX_TOLERATIONS:
         return None
     room = minus(least([node.room for node in group.usable]), assumed_daemons)
     resources = {name: _rounded(name, room.get(name, 0) * WORKER_PERCENT // 100) for name in (CPU, MEMORY)}
@@ -76,7 +78,7 @@ def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> L
         group.per_node.get(NEURON_CORE) or group.per_node[device],  # Neuron runs a process for each core
         {name: value for name, value in resources.items() if value},
         _selector(group),
-        tuple(dict.fromkeys(taint for node in group.usable for taint in barring(node))),
+        taints,
     )
 
 
