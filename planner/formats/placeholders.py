@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]{0,99}"
-_SHELL = rf"\$\{{(?P<braced>{_NAME})(?:(?P<operator>:?[-=?+])(?P<default>[^{{}}\n\"']{{0,100}}))?\}}"
+_DOTTED = r"[A-Za-z_][A-Za-z0-9_.]{0,99}"  # as in Terraform's ${var.gpus}
+_SHELL = rf"\$\{{(?P<braced>{_DOTTED})(?:(?P<operator>:?[-=?+])(?P<default>[^{{}}\n\"']{{0,100}}))?\}}"
 _TEMPLATE = r"\{\{(?P<template>[^{}\n]{1,200})\}\}"
 _WORDS = r"<(?P<words>[A-Za-z][^<>\n\"'{}\[\]#]{0,99})>"
 _PLACEHOLDER = re.compile(rf"{_SHELL}|\$(?P<bare>{_NAME})|\$?{_TEMPLATE}|{_WORDS}")

@@ -97,6 +97,7 @@ def with_gpus(written):
 
 PLACEHOLDERS = {
     "$GPUS": "GPUS",
+    "${var.gpus}": "var.gpus",
     "${GPUS}": "GPUS",
     '"${GPUS}"': "GPUS",
     "{{.Gpus}}": "Gpus",
@@ -154,7 +155,7 @@ HELM = {
 
 @pytest.mark.parametrize("text", HELM.values(), ids=HELM)
 def test_an_unrendered_helm_template_is_to_be_rendered(check, text):
-    with pytest.raises(BadInput, match="Render it first, with `helm template`"):
+    with pytest.raises(BadInput, match=r"Render it first.*`helm template`"):
         check(text, **G5)
 
 
@@ -168,6 +169,7 @@ MISSHAPEN = {
     "words for a count": (as_text(deployment("two", template())), "'replicas' must be a whole number"),
     "a count past the limit": (as_text(deployment(10**12, template())), "from 0 to 100,000"),
     "a placeholder for a list": (as_text(pod(tolerations="$ALL")), "a placeholder stands for all of 'tolerations'"),
+    "a placeholder for whole lines": (with_gpus("1\n        ${EFA_LIMIT}"), "EFA_LIMIT} stands for whole lines"),
     "no template": (as_text(resource("Job", {}, api="batch/v1")), "a pod template is missing"),
     "no roles": (as_text(resource("PyTorchJob", {"replicaSpecs": []})), "has no pod template"),
 }

@@ -12,6 +12,7 @@ MAX_OBJECTS = 10_000
 _HELM_VALUE = re.compile(r"\{\{[^{}\n]{0,200}?(?:\.(?:Values|Release|Chart)\b|\b(?:include|template|toYaml) )")
 _TEMPLATE_LOGIC = re.compile(r"\{\{-? *(?:if|range|with|end|else|define|/\*)|\{%")
 _TEMPLATE_LINE = re.compile(r"^[ \t]*(?:\{\{-? *(?:if|range|with|end|define|include)\b|\{%)", re.MULTILINE)
+_PLACEHOLDER_LINE = re.compile(r"^ {0,200}\$\{?\w{1,100}\}? *$", re.MULTILINE | re.ASCII)
 _FREE_TEXT = frozenset(("env", "args", "command", "data", "stringData", "annotations", "script", "helm"))
 _JSON = re.compile(r'\s*\{\s*"')
 _NEXT_JSON = re.compile(r"(?<=\}\n)(?=\{)")
@@ -31,9 +32,12 @@ def load_objects(text: str) -> list[Map]:
     """`text` has been through `clean` and `separate_json`."""
     try:
         documents = load_documents(mask(text))
-    except BadInput as problem:
-        if not isinstance(problem, TooLarge) and (_HELM_VALUE.search(text) or _TEMPLATE_LINE.search(text)):
+    except TooLarge:
+        raise
+    except BadInput:
+        if _HELM_VALUE.search(text) or _TEMPLATE_LINE.search(text):
             raise _unrendered() from None
+        _refuse_placeholder_lines(text)
         raise
     if ("{{" in text or "{%" in text) and any(_is_template(document) for document in documents):
         raise _unrendered()
@@ -46,8 +50,17 @@ def load_objects(text: str) -> list[Map]:
     return objects
 
 
+def _refuse_placeholder_lines(text: str) -> None:
+    """Names the cause where the text is valid but for placeholders that stand for whole lines."""
+    if found := _PLACEHOLDER_LINE.search(text):
+        load_documents(mask(_PLACEHOLDER_LINE.sub("", text)))
+        line = text.count("\n", 0, found.start()) + 1
+        message = f"Line {line}: {found[0].strip()} stands for whole lines. Fill it in first, as envsubst does."
+        raise BadInput(message, "text", "unrendered_template")
+
+
 def _unrendered() -> BadInput:
-    message = "This is an unrendered Helm template. Render it first, with `helm template`, and check the output."
+    message = "This is an unrendered template. Render it first (for Helm, with `helm template`) and check the output."
     return BadInput(message, "text", "unrendered_template")
 
 
