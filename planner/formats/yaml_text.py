@@ -74,12 +74,14 @@ def load_documents(text: str) -> list[Any]:
 
 def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> BadInput:
     index = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.split("\n", index + 1)[index : index + 1])
+    before, line = ["", "", *text.split("\n", index + 1)[: index + 1]][-2:]
     indent = line[: len(line) - len(line.lstrip())]
     if "\t" in indent:
         cause = "it is indented with a tab. Indent with spaces"
     elif "\xa0" in line:
         cause = "it holds a no-break space. Retype its spaces"
+    elif "\xa0" in before:
+        cause = "the line before it holds a no-break space. Retype its spaces"
     else:
         cause = f"{error.problem}. Check its indentation, colons and quotes"
     return BadInput(f"Line {index + 1} is not valid YAML: {cause}.", "text", "invalid_yaml")

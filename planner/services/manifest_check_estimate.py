@@ -146,7 +146,8 @@ def _family(workload: Workload, given: str | None, catalogue: Catalogue) -> list
     if given and not type_labels.mismatch(pod, catalogue.hardware(given), canonical_name(given)):
         return [canonical_name(given)]
     selected = {value for each in type_labels.requirements(pod) for value in each.values}
-    near = [each for each in catalogue.types.values() if each.family in selected or each.accelerator]
+    near = [each for each in catalogue.types.values() if each.family in selected]
+    near = near or [each for each in catalogue.types.values() if each.accelerator]  # selected by the GPU's name
     members = [each for each in near if _is_sized(each) and not type_labels.mismatch(pod, each, each.name)]
     members.sort(key=lambda each: (each.accelerator_count, each.vcpus, each.memory_mib, each.name))
     needed = min(max(accelerators(pod.requests).values(), default=0), members[-1].accelerator_count if members else 0)

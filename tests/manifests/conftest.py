@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from planner.clusters.models import SavedCluster
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.check_question import CheckQuestion
 from planner.services.clusters_saving import NewCluster, save_cluster
@@ -24,11 +25,12 @@ def check(catalogue):
 
 @pytest.fixture
 def saved(user):
-    """Saves nodes and pods as a cluster, and gives the fields that name it."""
+    """Saves nodes and pods as the user's only cluster, and gives the fields that name it."""
     numbers = itertools.count()
 
     def save(nodes, pods=()):
         name, caller = f"cluster-{next(numbers)}", Caller.of(user)
+        SavedCluster.objects.all().delete()  # a user may keep only so many
         fields = {"name": name, "text": json.dumps(listing(nodes)), "pods": json.dumps(listing(pods))}
         save_cluster(NewCluster.read(fields), caller)
         return {"cluster": name, "caller": caller}

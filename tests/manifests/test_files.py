@@ -170,6 +170,8 @@ MISSHAPEN = {
     "a count past the limit": (as_text(deployment(10**12, template())), "from 0 to 100,000"),
     "a placeholder for a list": (as_text(pod(tolerations="$ALL")), "a placeholder stands for all of 'tolerations'"),
     "a placeholder for whole lines": (with_gpus("1\n        ${EFA_LIMIT}"), "EFA_LIMIT} stands for whole lines"),
+    "JSON that is cut off": (json.dumps(pod())[:-3], "not valid JSON"),
+    "a no-break space": (as_text(pod()).replace("apiVersion: ", "apiVersion:\xa0"), "no-break space"),
     "no template": (as_text(resource("Job", {}, api="batch/v1")), "a pod template is missing"),
     "no roles": (as_text(resource("PyTorchJob", {"replicaSpecs": []})), "has no pod template"),
 }

@@ -157,6 +157,12 @@ def test_a_pair_of_ports_is_text_and_not_a_base_60_number(kube, check):
     assert check(text, nodes=[node()]).fits is True
 
 
+def test_a_kind_is_case_sensitive(kube, check):
+    text = as_text({**deployment(2, template()), "kind": "deployment"})
+    assert kubectl_create(kube, text).returncode != 0
+    assert "Write Deployment" in said(check(text), "kind_misspelt")
+
+
 def test_a_template_is_refused_like_a_pod(kube, check):
     text = as_text(deployment(2, template({GPU: 1})))
     assert "Limit must be set" in kubectl_create(kube, text).stderr

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from planner.formats.json_text import load_json
 from planner.formats.placeholders import mask, unmask
 from planner.formats.yaml_text import Map, load_documents
 from planner.sizing.errors import BadInput, TooLarge
@@ -38,6 +39,8 @@ def load_objects(text: str) -> list[Map]:
         if _HELM_VALUE.search(text) or _TEMPLATE_LINE.search(text):
             raise _unrendered() from None
         _refuse_placeholder_lines(text)
+        if _JSON.match(text) and _JSON_SEPARATOR not in text and "$" not in text:
+            load_json(text)  # says what is wrong in JSON's own terms
         raise
     if ("{{" in text or "{%" in text) and any(_is_template(document) for document in documents):
         raise _unrendered()

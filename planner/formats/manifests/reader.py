@@ -91,6 +91,8 @@ def _workload(found: Map, role: Role, named: _Named, budget: Budget) -> tuple[Wo
     budget.spend_on_role(role, runtime_class)
     check_shape(spec, fields, role.strict)
     check_name(child(found, "metadata"), fields)
+    if not _name(found, fields):
+        fields.malformed("it has no name", "Add metadata.name.", found.line)
     source = read_resources(spec, child(runtime_class, "overhead", "podFixed") or child(spec, "overhead"), fields)
     pod = _pod(spec, child(runtime_class, "scheduling"), source, fields)
     container, memory_limit = training.device_container(spec, source.resources)

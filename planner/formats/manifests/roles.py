@@ -1,5 +1,6 @@
 """Where each kind keeps its pod templates, and how many pods each makes."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput
-from planner.sizing.findings import info
+from planner.sizing.findings import error, info
 from planner.sizing.kubernetes.workload import Processes
-from planner.sizing.wording import counted
+from planner.sizing.wording import counted, quoted
 
 _INT32_MAX = 2**31 - 1
 _WRAPPERS = ("spec", "template", "podTemplate", "podSpec", "jobTemplate")  # keys that name no role
@@ -212,17 +213,22 @@ _CUSTOM: dict[str, _Reader] = {
     "MPIJob": _mpi_job,
     **dict.fromkeys(("RayCluster", "RayJob", "RayService"), _ray),
 }
+_SPELLINGS = {kind.lower(): kind for kind in (*_BUILT_IN, *_CUSTOM)}
 # These quote pod specs as patterns or schemas, and start no pods.
 _NO_PODS = ("CustomResourceDefinition", "ClusterPolicy", "Policy", "Kustomization", "PodTemplate", "ControllerRevision")
 
 
 def roles_of(found: Map, fields: Fields) -> list[Role]:
-    kind = found["kind"]
+    kind = _SPELLINGS.get(re.sub(r"\W", "", found["kind"]).lower(), found["kind"])
     # Others reuse the built-in names, as Volcano does for its own Job.
     is_custom = "." in fields.label(found, "apiVersion").partition("/")[0]
     reader = _CUSTOM.get(kind) or (None if is_custom else _BUILT_IN.get(kind))
     if reader is None:
         return [] if kind in _NO_PODS else list(_unknown(found, fields))
+    if kind != found["kind"]:
+        message = f"The API server knows no kind {quoted(found['kind'])}."
+        fields.findings.append(error("kind_misspelt", message, f"Write {kind}.", line=line_of(found, "kind")))
+        found["kind"] = kind
     roles = list(reader(found, fields))
     if not roles and not child(found, "spec").get("clusterSelector"):
         message = f"Line {found.line}: this {kind} has no pod template. Check the names and indentation under spec."

@@ -1,8 +1,9 @@
 """The workloads of one file on one cluster: what each takes is not there for the others."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from planner.sizing.kubernetes.fit import copies, with_slot
 from planner.sizing.kubernetes.model import Node
@@ -43,7 +44,7 @@ def place_together(workloads: Sequence[Workload], nodes: Sequence[Node]) -> list
         demand.subtract(_dependence(each, alone[index]))
         _take(now, each, placed[index].room_now, demand)
         _take(lasting if each.lasting else own, each, placed[index].room_eventually, demand)
-    crowd = _crowd(workloads, alone)
+    crowd = cache(lambda: _crowd(workloads, alone))  # needed only where room is tight
     return [
         Shared(placed[i], alone[i], placed[i].state == "starts_now" and _at_risk(i, workloads, alone, nodes, crowd))
         for i in range(len(workloads))
@@ -77,7 +78,11 @@ def _crowd(workloads: Sequence[Workload], alone: Sequence[Placement]) -> _Ledger
 
 
 def _at_risk(
-    index: int, workloads: Sequence[Workload], alone: Sequence[Placement], nodes: Sequence[Node], crowd: _Ledger
+    index: int,
+    workloads: Sequence[Workload],
+    alone: Sequence[Placement],
+    nodes: Sequence[Node],
+    crowd: Callable[[], _Ledger],
 ) -> bool:
     """False only where no arrangement of the other pods can keep one of this workload's Pending.
 
@@ -95,6 +100,6 @@ def _at_risk(
         return False
     certain = 0
     for node, count in room.items():
-        others = minus(crowd[node], asked, min(count, own.replicas))
+        others = minus(crowd()[node], asked, min(count, own.replicas))
         certain += copies(asked, minus(nodes[node].free, others))
     return certain < own.checked_replicas

@@ -1,7 +1,8 @@
 """What a pod's selectors say about instance types, and which of them an estimated node can answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from planner.sizing.hardware import Hardware
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Pod, Requirement
@@ -39,7 +40,8 @@ def certain_labels(hardware: Hardware, name: str) -> dict[str, str]:
     return labels
 
 
-def known_labels(hardware: Hardware, name: str) -> dict[str, str]:
+@lru_cache(maxsize=2048)
+def known_labels(hardware: Hardware, name: str) -> Mapping[str, str]:
     """With those whose value follows from the type, on a node that has them."""
     facts = {"family": hardware.family, "size": hardware.name.partition(".")[2], "cpu": str(hardware.vcpus)}
     device = hardware.accelerator
