@@ -24,7 +24,7 @@ from planner.services.clusters_overview import (
     node_uses,
 )
 from planner.services.clusters_saving import ClusterChange, NewCluster, change_cluster, save_cluster
-from planner.services.questions import Name, Question
+from planner.services.questions import Name, Part, Question
 
 EXAMPLE_NODES = """\
 kind: Node
@@ -37,6 +37,13 @@ _EXAMPLE = OpenApiExample("Example", {"name": "research", "text": EXAMPLE_NODES}
 class ClusterFilter(Question):
     name: Name | None = None
     kind: Platform | None = None
+
+
+class ClusterNodePage(Part):
+    count: int
+    next: str | None
+    previous: str | None
+    results: list[ClusterNode]
 
 
 class ClusterViewSet(SavedViewSet):
@@ -83,8 +90,8 @@ class ClusterViewSet(SavedViewSet):
     @extend_schema(
         summary="List a cluster's nodes and their use",
         operation_id="clusters_nodes_list",
-        parameters=query_parameters(NodeFilter),
-        responses=ClusterNode,
+        parameters=[*query_parameters(NodeFilter), OpenApiParameter("page", int), OpenApiParameter("page_size", int)],
+        responses=ClusterNodePage,
     )
     @action(detail=True)
     def nodes(self, request: Request, **_: Any) -> Response:

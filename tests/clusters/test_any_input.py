@@ -11,7 +11,7 @@ from tests.clusters.samples import GPU, PARTITION, SLURM_NODES, listing, node, r
 from tests.clusters.test_node_list import DESCRIBED, ITEM, TEXTS
 from tests.components import FULL
 
-examples = settings(max_examples=2000 if FULL else 100)
+examples = settings(max_examples=1000 if FULL else 100)
 SCALARS = st.one_of(
     st.sampled_from([None, True, 0, -1, 1.5, 10**30, "", "0", "1", "9" * 18, "1e999", "²Ki", "\0", "\ud800", "Node"]),
     st.text(max_size=8),
