@@ -56,7 +56,7 @@ def read_script(text: str, variables: Mapping[str, str], moot: frozenset[str] = 
 class _Reader:
     def __init__(self, header: Header, variables: Mapping[str, str], moot: frozenset[str]) -> None:
         self.header, self.variables, self.moot = header, variables, moot
-        self.component = Component(understood=not header.broken)
+        self.component = Component(findings=list(header.broken), understood=not header.broken)
         self.values: dict[str, Fields] = {}  # by option: the last repeat wins
         self.lines: dict[str, int] = {}
 
@@ -165,5 +165,6 @@ class _Reader:
             line = min(self.lines[name] for name, values in self.values.items() if "gpu_type" in values)
             self._give_up(warning("sbatch_option_unmodelled", message, "Name the same type in each.", line=line))
         fields["gpu_type"] = min(types, default="")
+        fields["both_sharing_options"] = {"exclusive", "oversubscribe"} <= self.lines.keys()
         newer = tuple((name, SINCE[name]) for name in self.lines if name in SINCE)
         return Job(**fields, newer_options=newer, lines=self.lines)

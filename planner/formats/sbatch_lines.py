@@ -47,7 +47,7 @@ class Header:
     findings: list[Finding] = field(default_factory=list)
     ignored: dict[int, str] = field(default_factory=dict)  # lines meant for sbatch that it skips, as it would read them
     other_scheduler: int | None = None  # the first #PBS or #BSUB line, which sbatch reads too
-    broken: bool = False  # a line cannot be split into words
+    broken: list[Finding] = field(default_factory=list)  # lines that cannot be split into words
     last_line: int = 0  # of those that sbatch reads
 
 
@@ -114,8 +114,7 @@ def _read_line(header: Header, number: int, start: int) -> None:
     words, rest = split_words(line, number, start)
     if rest.startswith(("'", '"')):
         message = f"sbatch refuses this line: the quote at {quoted(rest)} is never closed."
-        header.findings.append(error("sbatch_syntax", message, "Close it, or remove it.", line=number))
-        header.broken = True
+        header.broken.append(error("sbatch_syntax", message, "Close it, or remove it.", line=number))
     if words and words[0].text.lower() in ("hetjob", "packjob"):
         header.components.append([])
         words = words[1:]

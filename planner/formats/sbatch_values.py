@@ -183,7 +183,6 @@ _READERS: dict[str, Callable[[str], Fields]] = {
     "ntasks-per-gpu": _into("tasks_per_gpu"),
     "ntasks-per-node": _into("tasks_per_node"),
     "ntasks-per-socket": _into("tasks_per_socket"),
-    "oversubscribe": _into("oversubscribe", lambda _: True),
     "partition": _into("partitions", lambda value: tuple(name for name in value.split(",") if name)),
     "sockets-per-node": _into("sockets_per_node"),
     "threads-per-core": _into("threads_per_core"),

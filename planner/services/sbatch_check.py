@@ -10,13 +10,13 @@ from planner.services.check_question import Checked, CheckQuestion
 from planner.services.clusters import slurm_cluster
 from planner.services.hardware import sized_hardware
 from planner.services.slurm_job_answer import Judged, Site, SlurmJobAnswer, assumed_site, judge, no_answer, saved_site
-from planner.sizing.findings import Finding, all_fit, error, has_error, info, warning, worst_first
+from planner.sizing.findings import Finding, all_fit, has_error, info, warning, worst_first
 from planner.sizing.hardware import canonical_name, ec2_name
 from planner.sizing.slurm.demand import demand_of
 from planner.sizing.slurm.features import feature_names
 from planner.sizing.slurm.job import Job, Release, Stop
 from planner.sizing.slurm.partition_rules import limits_time
-from planner.sizing.slurm.releases import releases_for
+from planner.sizing.slurm.releases import deciding, releases_for
 from planner.sizing.wording import counted, listed, quoted
 
 _TIME_OPTIONS = frozenset(("time", "time-min"))
@@ -29,7 +29,7 @@ def check_sbatch(question: CheckQuestion, caller: Caller, catalogue: Catalogue) 
     )
     if question.instance_type and not saved:
         sized_hardware(catalogue, question.instance_type)
-    checker = _Checker(question, catalogue, saved, releases_for(getattr(question, "slurm_version", None)))
+    checker = _Checker(question, catalogue, saved, releases_for(question.slurm_version))
     script = checker.read(question.text)
     judged = [checker.judge(component) for component in script.components]
     findings = [*script.header.findings, *_about_question(question)]
@@ -73,7 +73,6 @@ class _Checker:
         site = (self.saved or self._assumed(job)) if component.understood else None
         if site is None:
             findings = [*own, *self._without_nodes(job)] if component.understood else own
-            findings = findings or [error("sbatch_syntax", "A line cannot be read.", "Correct it.")]
             return Judged(no_answer(self.catalogue, False if has_error(findings) else None, findings), {})
         job = replace(job, partitions=()) if site.assumed_type else job
         judged = judge(self.catalogue, site, job, self.releases)
@@ -111,14 +110,14 @@ class _Checker:
     def _without_nodes(self, job: Job) -> list[Finding]:
         """Options that every release refuses together need no nodes to be judged."""
         refusals = []
-        for release in self.releases:
+        for release in deciding(self.releases):
             try:
                 demand_of(job, release)
             except Stop as stop:
                 refusals.append(stop.findings)
         message = "The script does not say what nodes it runs on."
         missing = warning("sbatch_nodes_unknown", message, "Give an instance type or a saved cluster.")
-        return [*(refusals[0] if len(refusals) == len(self.releases) else ()), missing]
+        return [*(refusals[0] if len(refusals) == len(deciding(self.releases)) else ()), missing]
 
     def fixed_text(self, script: Script) -> str | None:
         """Beyond spelling, a correction is kept only if the job then starts."""

@@ -22,9 +22,11 @@ from planner.services.slurm_job_answer import (
     no_answer,
     saved_site,
 )
+from planner.services.suggestions import other_types
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error, info, worst_first
 from planner.sizing.hardware import canonical_name, ec2_name
+from planner.sizing.ranking import Needs, on_slurm
 from planner.sizing.resources import noun
 from planner.sizing.slurm.allocation import allocate
 from planner.sizing.slurm.features import own_feature
@@ -61,11 +63,13 @@ def plan_slurm_job(question: SlurmJobQuestion, caller: Caller = ANONYMOUS) -> Sl
     site = _site(question, caller, catalogue)
     recommended = _recommended(question, site, catalogue)
     if recommended.findings:
-        refused = no_answer(catalogue, False, [*recommended.findings, *site.findings])
+        others = _other_types(question, site, catalogue, recommended.findings)
+        refused = no_answer(catalogue, False, [*recommended.findings, *others, *site.findings])
         return refused.model_copy(update={"instance_type": site.assumed_type or None})
     judged = judge(catalogue, site, recommended.job, used=recommended.used)
     answer = judged.answer
-    findings = worst_first([*answer.findings, *_advice(question, answer, judged.sharing)])
+    others = _other_types(question, site, catalogue, answer.findings)
+    findings = worst_first([*others, *answer.findings, *_advice(question, answer, judged.sharing)])
     if answer.fits and has_error(site.findings):  # ParallelCluster would not build these nodes
         answer = answer.model_copy(update={"fits": False, "summary": no_answer(catalogue, False, findings).summary})
     return answer.model_copy(update={"script": script_text(recommended.job), "findings": findings})
@@ -126,6 +130,19 @@ def _candidates(question: SlurmJobQuestion, site: Site) -> list[tuple[Partition,
         hint = f"Choose {listed(types, 'or')}, or leave it out." if types else "Leave the instance type out."
         raise BadInput(f"There are no {wanted} nodes there. {hint}", "instance_type", "type_not_in_cluster")
     return found[:MAX_CANDIDATES]
+
+
+def _other_types(
+    question: SlurmJobQuestion, site: Site, catalogue: Catalogue, findings: tuple[Finding, ...]
+) -> list[Finding]:
+    """Only where the user is free to choose a type: a cluster or a compute resource has its own."""
+    if not site.assumed_type or not has_error(findings):
+        return []
+    count = question.accelerators
+    if count is None:
+        count = min(1, catalogue.hardware(site.assumed_type).accelerator_count)
+    needs = Needs(count, cpu=question.vcpu, memory=question.memory, replicas=question.nodes)
+    return other_types(catalogue, site.assumed_type, needs, on_slurm)
 
 
 def _advice(question: SlurmJobQuestion, answer: SlurmJobAnswer, sharing: Sharing | None) -> list[Finding]:

@@ -153,7 +153,7 @@ def judge(
     sharing = sharing_of(site.cluster, job, outcome, hardware, used)
     advice = traps(sharing, outcome.held)
     name, cost, cost_findings = _cost(catalogue, site, outcome, sharing)
-    findings = [*(one.finding for one in advice), *site.findings, *cost_findings]
+    findings = [*outcome.findings, *(one.finding for one in advice), *site.findings, *cost_findings]
     findings += catalogue_findings(catalogue, hardware) if hardware else staleness(catalogue)
     answer = SlurmJobAnswer(
         fits=True,
@@ -167,7 +167,7 @@ def judge(
         catalogue=catalogue.status,
         findings=worst_first(findings),
     )
-    corrections = {name: value for one in advice for name, value in one.options.items()}
+    corrections = plain_form or {name: value for one in advice for name, value in one.options.items()}
     return Judged(answer.model_copy(update={**common, "instance_type": name}), corrections, sharing)
 
 

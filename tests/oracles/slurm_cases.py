@@ -5,11 +5,15 @@ and one scheduling pass settles them all.
 """
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
-from tests.oracles.slurm import SlurmOracle
+from tests import components
+from tests.oracles.slurm import SlurmOracle, release_root
 
+CONTROLLERS = 6
+SUITES = {"24.11": "trixie", "26.05": "forky"}
 JOBS_PER_ROUND = 50
 TYPES = {  # vCPUs, MiB, GPUs and their GRES type
     "g4dn.xlarge": (4, 16384, 1, "t4"),
@@ -69,6 +73,18 @@ def measure(round_, root=None):
         if slurm.release == "22.05":
             slurm.power_up()
         return slurm.submit_all(round_.scripts, rivals=False)
+
+
+def in_threads(work, items):
+    """Controllers mostly wait for their next scheduling pass, so several run side by side."""
+    with ThreadPoolExecutor(CONTROLLERS) as pool:
+        return list(pool.map(work, items))
+
+
+def root_of(release):
+    """The system's own Slurm is Debian 12's."""
+    components.program("slurmctld")
+    return release_root(SUITES[release]) if release in SUITES else None
 
 
 def random_round(seed):

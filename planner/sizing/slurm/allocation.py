@@ -29,9 +29,11 @@ def allocate(cluster: SlurmCluster, job: Job, release: Release) -> Outcome:
     if release == "22.05" and any(_tried_whole(*pair) for pair in demands):
         demands = [(partition, replace(demand, whole_node=True)) for partition, demand in demands]
     refusals = []
-    for partition, demand in demands:
+    for place, (partition, demand) in enumerate(demands):
         try:
-            return Outcome(True, _place(demand, partition), partition)
+            held = _place(demand, partition)
+            irregular.require_own_defaults([demand for _, demand in demands], place, held)
+            return Outcome(True, held, partition)
         except Stop as stop:
             refusals.append(_stopped(stop, partition))
             if refusals[-1].starts is None:
@@ -53,9 +55,11 @@ def _tried_whole(partition: Partition, demand: Demand) -> bool:
 def _place(demand: Demand, partition: Partition) -> tuple[Held, ...]:
     eligible = {node for node in partition.groups if meets_constraint(node, demand.job)}
     irregular.require_plain_cpus(demand.job, eligible)
-    irregular.require_regular_options(demand)
+    irregular.require_regular_options(demand, eligible)
     most = min(demand.max_nodes or node_limit(partition), node_limit(partition))
-    possible = demand.min_nodes <= most and not irregular.lacks_tasks(demand)
+    # 26.05 sets CPUs aside for the one task only, and then has too few for those per node.
+    starved = demand.newest and demand.tasks == 1 < demand.tasks_per_node
+    possible = demand.min_nodes <= most and not (starved and not demand.whole_node and not demand.cpus_per_gpu)
     offers = choose_nodes(demand, partition.groups, eligible, most) if possible else []
     irregular.require_regular_nodes(demand, len(offers))
     held = deal(demand, offers) if offers else ()

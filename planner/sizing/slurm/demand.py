@@ -25,6 +25,7 @@ class Demand:
     node_cpus: int  # the least for each node
     gpus: int  # for the whole job
     gpus_per_node: int
+    sent_nodes: int = 0  # min_nodes, before the tasks per node raise it
     # These depend on the partition as well.
     whole_node: bool = False
     cpus_per_gpu: int = 0
@@ -66,7 +67,7 @@ def _conflicts(job: Job, release: Release) -> list[Finding]:
         (job.tasks_per_gpu and job.tasks_per_node, "--ntasks-per-gpu and --ntasks-per-node", ("ntasks-per-gpu",)),
         (job.gres_gpus and job.gpus_per_node and release == "26.05", "--gres=gpu and --gpus-per-node", ("gres",)),
         (job.tasks_per_gpu and job.gpus_per_socket, "--ntasks-per-gpu and --gpus-per-socket", ("ntasks-per-gpu",)),
-        (job.exclusive and job.oversubscribe and release != "22.05", "--exclusive and --oversubscribe", ("exclusive",)),
+        (job.both_sharing_options and release != "22.05", "--exclusive and --oversubscribe", ("exclusive",)),
     )
     found = [
         _conflict(job, f"{names} exclude each other.", "Keep one.", *options)
@@ -152,10 +153,8 @@ def _with_gpu_counts(demand: Demand) -> Demand:
         require(per_node % per_task == 0, "the GPUs per node are not a multiple of --gpus-per-task.")
         require(tasks_per_node in (0, per_node // per_task), "the GPUs per node are not its tasks × --gpus-per-task.")
         tasks_per_node = per_node // per_task
-        require(gpus % per_node == 0, "the tasks' GPUs are not a multiple of the GPUs per node.")
-        nodes = gpus // per_node
-        require(least <= nodes <= (most or nodes), f"the tasks' GPUs make {counted(nodes, 'node')}, unlike --nodes.")
-        least = most = nodes
+        if gpus % per_node == 0 and least <= gpus // per_node <= (most or gpus):
+            least = most = gpus // per_node
     if gpus:
         require(gpus >= least, f"{counted(gpus, 'GPU')} in all cannot cover {counted(least, 'node')}.")
         most = min(most, gpus)
@@ -166,7 +165,7 @@ def _with_gpu_counts(demand: Demand) -> Demand:
         tasks=tasks,
         tasks_given=bool(tasks),
         tasks_per_node=tasks_per_node,
-        cpus_per_task=job.cpus_per_gpu * per_task or demand.cpus_per_task,
+        cpus_per_task=job.cpus_of_task_gpus or demand.cpus_per_task,
         gpus=gpus,
     )
 
@@ -175,10 +174,11 @@ def _completed(demand: Demand) -> Demand:
     """What the controller fills in."""
     job, nodes, per_task = demand.job, max(demand.min_nodes, 1), max(demand.cpus_per_task, 1)
     tasks, total = demand.tasks or nodes * demand.tasks_per_node, demand.total_cpus
+    demand = replace(demand, sent_nodes=nodes)
     if tasks > total or demand.newest:
         total = max(total, tasks * per_task)
     if demand.tasks_per_node and demand.newest:  # every node runs that many, and --gpus adds no node
-        demand = replace(demand, tasks_given=False, max_nodes=demand.max_nodes or nodes)
+        demand = replace(demand, tasks_given=False, max_nodes=demand.max_nodes or -(-tasks // demand.tasks_per_node))
     if demand.tasks_per_node and not (demand.newest and demand.max_nodes == 1):
         nodes = max(nodes, -(-tasks // demand.tasks_per_node))
     if not demand.old:

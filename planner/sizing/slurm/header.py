@@ -17,6 +17,8 @@ from planner.sizing.slurm.offers import threads, usable_memory, whole_cores
 from planner.sizing.slurm.sharing import devices_of, sharing_of
 from planner.sizing.wording import counted
 
+_NO_NODES = Usage(0, Fraction(0), Fraction(0))
+
 
 @dataclass(frozen=True, slots=True)
 class JobNeeds:
@@ -51,7 +53,7 @@ class Weighed:
     fits: bool
     jobs_per_node: int = 0
     idle: int = 0  # accelerators on a node filled with this job
-    usage: Usage = Usage(0, Fraction(0), Fraction(0))
+    usage: Usage = _NO_NODES
     findings: tuple[Finding, ...] = ()
 
 

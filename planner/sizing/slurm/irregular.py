@@ -6,7 +6,7 @@ from planner.sizing.findings import warning
 from planner.sizing.slurm.demand import PLAIN_FORM, Demand
 from planner.sizing.slurm.job import GPU_OPTIONS, Held, Job, Stop
 from planner.sizing.slurm.model import NodeGroup
-from planner.sizing.slurm.offers import has_layout, layout
+from planner.sizing.slurm.offers import has_layout, layout, usable_memory
 
 ERRATIC = "slurm_options_erratic"
 _SOCKET_OPTIONS = ("sockets-per-node", "cores-per-socket", "ntasks-per-socket", "gpus-per-socket")
@@ -31,22 +31,57 @@ def require_plain_cpus(job: Job, nodes: Collection[NodeGroup]) -> None:
         raise Stop(warning("sbatch_option_unmodelled", message, "Check the script without it.", line=job.line(name)))
 
 
-def require_regular_options(demand: Demand) -> None:
-    job = demand.job
-    if job.cpus_per_gpu and not job.wants_gpus:
-        raise erratic(job, "--cpus-per-gpu without GPUs", "cpus-per-gpu")
-    counted_tasks = job.tasks or job.gpus or job.tasks_per_node
-    if demand.old and job.cpus_per_gpu and job.gpus_per_task and not counted_tasks:
-        raise erratic(job, "--cpus-per-gpu and --gpus-per-task without a count of tasks", "cpus-per-gpu")
-    if not demand.old and job.cpus_per_gpu and job.gres_gpus and job.gpus_per_node not in (0, job.gres_gpus):
-        raise erratic(job, "--gres=gpu and --gpus-per-node with different counts", "gres")
-    if lacks_tasks(demand) and (demand.cpus_per_gpu or (demand.whole_node and not job.wants_gpus)):
-        raise erratic(job, "an --ntasks that is less than --ntasks-per-node", "ntasks")
+def require_regular_options(demand: Demand, nodes: Collection[NodeGroup]) -> None:
+    job, per_node, per_task = demand.job, demand.gpus_per_node, demand.job.gpus_per_task
+    least_memory = min(map(usable_memory, nodes), default=0)
+    undercounted = demand.total_cpus < demand.tasks * demand.cpus_per_task
+    combinations = (
+        (job.cpus_per_gpu and not job.wants_gpus, "--cpus-per-gpu without GPUs", "cpus-per-gpu"),
+        (job.both_sharing_options, "--exclusive with --oversubscribe", "oversubscribe"),
+        (
+            job.cpus_per_gpu and per_task and job.gpu_type and demand.tasks > 1 and not demand.whole_node,
+            "--cpus-per-gpu with a GPU type in --gpus-per-task",
+            "cpus-per-gpu",
+        ),
+        (
+            not demand.old and job.cpus_per_gpu and job.gres_gpus and job.gpus_per_node not in (0, job.gres_gpus),
+            "--gres=gpu and --gpus-per-node with different counts",
+            "gres",
+        ),
+        (
+            per_task and per_node and demand.gpus != per_node * demand.min_nodes,
+            "GPUs per task and per node that give different totals",
+            "gpus-per-task",
+        ),
+        (
+            demand.old and demand.gpus and demand.cpus_per_gpu and demand.min_nodes > demand.sent_nodes,
+            "--gpus on nodes that only --ntasks-per-node counts",
+            "gpus",
+        ),
+        (
+            not demand.old and job.tasks_per_gpu and undercounted and demand.min_nodes > 1,
+            "--ntasks-per-gpu with --cpus-per-task on several nodes",
+            "ntasks-per-gpu",
+        ),
+        (
+            demand.counts_memory and job.min_cpus > 1 and demand.memory_per_cpu * job.min_cpus > least_memory,
+            "--mincpus whose memory is more than a node has",
+            "mincpus",
+        ),
+    )
+    for applies, what, option in combinations:
+        if applies:
+            raise erratic(job, what, option)
 
 
-def lacks_tasks(demand: Demand) -> bool:
-    """26.05 cannot place a job with fewer tasks than --ntasks-per-node, bar several tasks without GPUs."""
-    return demand.newest and demand.tasks < demand.tasks_per_node and (demand.tasks == 1 or demand.job.wants_gpus)
+def require_own_defaults(demands: Sequence[Demand], place: int, held: Sequence[Held]) -> None:
+    """A job listed for several partitions can keep a default from one that it does not start in."""
+    own = demands[place]
+    defaults = [(one.cpus_per_gpu, one.memory_per_gpu, one.memory_per_cpu, one.memory_per_node) for one in demands]
+    most = max(one.memory_per_gpu for one in demands) * own.counts_memory
+    too_much = any(most * max(share.gpus, 1) > usable_memory(share.node) for share in held)
+    if defaults[place] != defaults[0] or (most > own.memory_per_gpu and too_much):
+        raise erratic(own.job, "a job in several partitions whose defaults differ", "partition")
 
 
 def require_regular_nodes(demand: Demand, nodes: int) -> None:
@@ -55,6 +90,9 @@ def require_regular_nodes(demand: Demand, nodes: int) -> None:
         raise erratic(job, "a job whose tasks need more nodes than it has GPUs", *GPU_OPTIONS)
     if demand.tasks_given and nodes > demand.tasks:
         raise erratic(job, "a job whose GPUs need more nodes than it has tasks", *GPU_OPTIONS)
+    uneven = demand.tasks_per_node and nodes > 1 and demand.tasks != demand.tasks_per_node * nodes
+    if job.gpus_per_task and uneven and not demand.whole_node:
+        raise erratic(job, "--gpus-per-task with tasks that do not fill their nodes", "ntasks")
     if demand.gpus and nodes > 1 and job.min_cpus > demand.cpus_per_task:
         raise erratic(job, "--mincpus with GPUs counted over several nodes", "mincpus")
 

@@ -42,7 +42,7 @@ class Job:
     memory_per_cpu: int | None = None
     memory_per_gpu: int | None = None
     exclusive: bool = False
-    oversubscribe: bool = False
+    both_sharing_options: bool = False  # --exclusive and --oversubscribe
     constraint: str = ""
     partitions: tuple[str, ...] = ()
     minutes: int = 0
@@ -56,6 +56,11 @@ class Job:
     def wants_gpus(self) -> bool:
         counts = (self.gpus, self.gpus_per_node, self.gres_gpus, self.gpus_per_task, self.gpus_per_socket)
         return any(counts) or bool(self.tasks_per_gpu)
+
+    @property
+    def cpus_of_task_gpus(self) -> int:
+        """--cpus-per-gpu sets a task's CPUs, unless the task's GPUs have a type."""
+        return 0 if self.gpu_type else self.cpus_per_gpu * self.gpus_per_task
 
     def line(self, *options: str) -> int | None:
         """The line of the first of these options that the script has."""

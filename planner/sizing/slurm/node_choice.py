@@ -9,8 +9,9 @@ from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.irregular import erratic
 from planner.sizing.slurm.job import MAX_JOB_NODES, Stop
 from planner.sizing.slurm.model import NodeGroup
-from planner.sizing.slurm.offers import Offer, offer_of, threads
+from planner.sizing.slurm.offers import Offer, offer_of, threads, usable_memory
 
+_TIE = "a choice among unlike nodes of one weight"
 Stock = list[tuple[Offer | None, int]]  # each group's offer and its number of nodes, in Slurm's order
 Run = list[tuple[Offer, int]]  # neighbouring groups of one rank
 
@@ -41,6 +42,8 @@ def choose_nodes(demand: Demand, groups: Sequence[NodeGroup], eligible: set[Node
         remaining = _without_smallest(remaining, demand.min_nodes)
         if chosen and stock(True) != stock(False):
             raise erratic(demand.job, "tasks that cannot stay with their share of --gpus", "gpus")
+        if len(chosen) > 1 and not demand.old:
+            raise erratic(demand.job, "a job that fits only on a second choice of nodes", "gpus", "nodes")
     places = {node.hostlist: place for place, node in enumerate(ordered)}
     return sorted(chosen, key=lambda offer: places[offer.node.hostlist])
 
@@ -51,6 +54,9 @@ def _first_node(demand: Demand, stock: Stock, second_try: Stock) -> list[Offer]:
     chosen = _Choice(demand, 1, 1).among([(offer, 1) for offer in offers[:1]])
     if not chosen and any(_Choice(demand, 1, 1).among([group]) for group in second_try):
         raise erratic(demand.job, "--gpus on one node where a smaller node comes first", "gpus")
+    memory = demand.gpus * demand.memory_per_gpu * demand.counts_memory
+    if not chosen and any(one.node.gpu_count >= demand.gpus and usable_memory(one.node) < memory for one in offers):
+        raise erratic(demand.job, "--gpus with more memory than the node has, which it may even grant", "gpus")
     return chosen
 
 
@@ -117,13 +123,16 @@ class _Choice:
     def _best(self, runs: list[Run]) -> Run:
         """Of the lowest rank, the smallest run that is enough. A later, larger one displaces it even if it is not."""
         lowest = min(_rank(run[0][0]) for run in runs)
-        best, *others = [run for run in runs if _rank(run[0][0]) == lowest]
+        first, *others = [run for run in runs if _rank(run[0][0]) == lowest]
+        best = first
         for run in others:
             (enough, cpus), (best_enough, best_cpus) = self._fit(run), self._fit(best)
             if self.demand.newest and best_enough and not enough and cpus > best_cpus:
-                raise erratic(self.demand.job, "a choice among unlike nodes of one weight", "nodes")
+                raise erratic(self.demand.job, _TIE, "nodes")
             if (not best_enough or cpus < best_cpus) if enough else cpus > best_cpus:
                 best = run
+        if self.demand.newest and self.demand.job.wants_gpus and best is not first:
+            raise erratic(self.demand.job, _TIE, "nodes")
         return best
 
     def _fit(self, run: Run) -> tuple[bool, int]:
@@ -138,6 +147,8 @@ class _Choice:
             enough = [offer for offer, _ in run if offer.cpus >= self.cpus and offer.gpus >= self.gpus]
             if enough:
                 run = [(min(enough, key=lambda offer: offer.cpus), 1)]
+                if self.demand.newest and self.demand.job.wants_gpus and run[0][0] is not enough[0]:
+                    raise erratic(self.demand.job, _TIE, "nodes")
         for offer, count in run:
             for _ in range(count):
                 too_small = len(self.chosen) == self.most - 1 and offer.cpus < self.cpus
@@ -148,7 +159,7 @@ class _Choice:
         demand = self.demand
         others = max(demand.min_nodes - len(self.chosen) - 1, 0)
         allowed = self.budget - others * threads(offer.node)
-        cpus, ceiling, gpus = offer.cpus, offer.ceiling, offer.gpus
+        cpus, ceiling, gpus, tasks = offer.cpus, offer.ceiling, offer.gpus, offer.tasks
         if cpus > allowed and not demand.whole_node:
             cpus = max(allowed, demand.node_cpus, offer.gpu_cpus or self.gpu_floor)
             ceiling = min(cpus, ceiling) if demand.old else cpus
@@ -157,7 +168,7 @@ class _Choice:
             gpus = min(gpus, cpus // per_gpu)
             cpus = gpus * per_gpu or cpus
         elif demand.gpus and not demand.old:
-            cpus, gpus = self._tasks_and_gpus(offer, cpus, others)
+            cpus, gpus, tasks = self._tasks_and_gpus(offer, cpus, others)
             ceiling = cpus
         if not cpus:
             return False
@@ -167,26 +178,27 @@ class _Choice:
         self.cpus -= cpus
         self.budget -= cpus
         self.gpus -= gpus
-        self.chosen.append(replace(offer, ceiling=ceiling, gpus=offer.gpus if demand.old else gpus))
+        self.chosen.append(replace(offer, ceiling=ceiling, tasks=tasks, gpus=offer.gpus if demand.old else gpus))
         return True
 
-    def _tasks_and_gpus(self, offer: Offer, cpus: int, others: int) -> tuple[int, int]:
+    def _tasks_and_gpus(self, offer: Offer, cpus: int, others: int) -> tuple[int, int, int]:
         """Since 23.02, a node takes no more of a job's GPUs than remain, or than its tasks use."""
         demand, job = self.demand, self.demand.job
         spare = self.tasks - others
-        tasks = min(max(1, min(spare, cpus // demand.cpus_per_task) if spare >= 0 else cpus), offer.tasks)
+        room = cpus // demand.cpus_per_task
+        tasks = min(max(1, min(spare, room) if spare >= 0 else room), offer.tasks)
         gpus, tied = offer.gpus, bool(job.gpus_per_task or job.tasks_per_gpu)
         if tied and not demand.gpus_per_node and tasks < offer.tasks:
             gpus = min(gpus, tasks * job.gpus_per_task or tasks // job.tasks_per_gpu)
             tasks = gpus * job.tasks_per_gpu or tasks
         needed = max(tasks * demand.cpus_per_task, demand.node_cpus)
         if not tasks or cpus < needed:
-            return 0, 0
-        self.tasks = max(0, self.tasks - tasks)
+            return 0, 0, 0
+        self.tasks = max(others, self.tasks - tasks) if spare >= 0 else -1
         if job.cpus_per_gpu:
             gpus = min(gpus, cpus // job.cpus_per_gpu)
             if needed < gpus * job.cpus_per_gpu < cpus:
                 cpus = gpus * job.cpus_per_gpu
         if not tied:
             gpus = max(min(gpus, self.gpus) if self.gpus > 0 else gpus, demand.gpus_per_node, 1)
-        return cpus, gpus
+        return cpus, gpus, tasks

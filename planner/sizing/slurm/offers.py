@@ -129,6 +129,8 @@ def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int
     if gpus < max(1, demand.gpus_per_node, job.gpus_per_task):
         return None
 
+    if demand.newest and demand.tasks_per_node:
+        most = min(most, demand.tasks)
     if per_gpu and not demand.old:
         short = per_gpu * gpus < max(least * per_task, demand.node_cpus)
         most = least if short else min(most, per_gpu * gpus // per_task)

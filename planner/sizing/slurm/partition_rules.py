@@ -132,7 +132,7 @@ def in_partition(demand: Demand, cluster: SlurmCluster, partition: Partition) ->
     )
     if not job.wants_gpus:
         return demand
-    cpus_given = job.cpus_per_task or (job.cpus_per_gpu and job.gpus_per_task)
+    cpus_given = job.cpus_per_task or job.cpus_of_task_gpus
     default_cpus = 0 if cpus_given else _number(general | own, "DefCpuPerGPU")
     return replace(
         demand,
@@ -145,12 +145,12 @@ def in_partition(demand: Demand, cluster: SlurmCluster, partition: Partition) ->
 def _require_within_limits(demand: Demand, partition: Partition, own: dict[str, str], general: dict[str, str]) -> None:
     job, name, found = demand.job, partition.name, []
     nodes, limit = sum(node.count for node in partition.groups), node_limit(partition)
-    if demand.min_nodes > nodes:
-        message = f"The job needs {demand.min_nodes} nodes, and {name} has {nodes}."
+    if demand.sent_nodes > nodes:
+        message = f"The job needs {demand.sent_nodes} nodes, and {name} has {nodes}."
         found.append(
             error("slurm_too_many_nodes", message, "Ask for fewer, or raise MaxCount.", line=job.line("nodes"))
         )
-    elif max(demand.min_nodes, demand.max_nodes) > limit:
+    elif max(demand.sent_nodes, demand.max_nodes) > limit:
         message = f"The partition {name} allows a job {counted(limit, 'node')} (MaxNodes)."
         found.append(error("slurm_too_many_nodes", message, f"Ask for {limit} at most.", line=job.line("nodes")))
     elif demand.total_cpus > (cpus := sum(node.cpus * node.count for node in partition.groups)):

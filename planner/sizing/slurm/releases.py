@@ -25,24 +25,32 @@ def releases_for(version: str | None) -> tuple[Release, ...]:
     return tuple(dict.fromkeys(before + after))
 
 
+def deciding(releases: Sequence[Release]) -> Sequence[Release]:
+    """Of all the releases, the two on either side of ParallelCluster's give the verdict."""
+    return releases[-2:]
+
+
 def predict(cluster: SlurmCluster, job: Job, releases: Sequence[Release] = RELEASES) -> tuple[Outcome, Options]:
-    """The outcome that the releases agree on. Otherwise no verdict, and options that settle it if there are any."""
+    """What the deciding releases agree on. Where any release differs, a finding and the options that settle it."""
     outcomes = {release: allocate(cluster, job, release) for release in releases}
-    agreed = _agreed(list(outcomes.values()))
-    if agreed and agreed.starts is not None:
-        return agreed, {}
-    undecided = [outcome for outcome in outcomes.values() if outcome.starts is None]
-    for outcome in undecided:
-        if outcome.findings[0].code != ERRATIC:
+    unanimous = _agreed(list(outcomes.values()))
+    if unanimous and unanimous.starts is not None:
+        return unanimous, {}
+    counting = [outcomes[release] for release in deciding(releases)]
+    for outcome in counting:
+        if outcome.starts is None and outcome.findings[0].code != ERRATIC:
             return outcome, {}
     options = _plain_options(cluster, job, list(outcomes.values()))
     fix = f"Every release reads this alike: {option_text(options)}." if options else PLAIN_FORM
-    if agreed:
-        return replace(agreed, findings=(replace(agreed.findings[0], fix=fix),)), options
+    if unanimous:
+        return replace(unanimous, findings=(replace(unanimous.findings[0], fix=fix),)), options
     message = f"Slurm's releases differ on this job. {_told(outcomes)}"
     line = next((f.line for o in outcomes.values() for f in o.findings), job.line("gpus", "ntasks", "nodes"))
     finding = warning("slurm_releases_differ", message, fix, line=line)
-    return Outcome(None, partition=outcomes[releases[0]].partition, findings=(finding,)), options
+    agreed = _agreed(counting)
+    if agreed and agreed.starts is not None:
+        return replace(agreed, findings=(*agreed.findings, finding)), options
+    return Outcome(None, partition=counting[0].partition, findings=(finding,)), options
 
 
 def option_text(options: Options) -> str:
@@ -86,7 +94,7 @@ def _result(outcome: Outcome, with_types: bool) -> str:
 
 def _plain_options(cluster: SlurmCluster, job: Job, outcomes: list[Outcome]) -> Options:
     """The job's shape per node, never less than it asked for, if every release then starts it alike."""
-    for outcome in sorted(reversed(outcomes), key=lambda outcome: not outcome.starts):
+    for outcome in sorted(outcomes[::-1], key=lambda outcome: not outcome.starts):
         first = outcome.held[0] if outcome.held else outcome.wanted
         if first and outcome.partition:
             nodes = len(outcome.held) or max(job.min_nodes, -(-job.gpus // max(first.node.gpu_count, 1)), 1)

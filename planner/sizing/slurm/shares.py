@@ -39,18 +39,26 @@ def _tasks(demand: Demand, offers: Sequence[Offer]) -> list[int]:
     total, per_task = _task_count(demand, len(offers)), demand.cpus_per_task
     room = [max(1, offer.ceiling // per_task) for offer in offers]
     if demand.whole_node:
-        return [1] * len(offers) if demand.old or total <= sum(room) else []
+        return [1] * len(offers) if demand.release != "24.11" or total <= sum(room) else []
     limits = [min(most, demand.tasks_per_node or most) for most in room]
     if demand.job.gpus_per_task:
         limits = [min(most, o.gpus // demand.job.gpus_per_task) for most, o in zip(limits, offers, strict=True)]
     steps = [max(1, threads(offer.node) // per_task) for offer in offers]
+    if demand.gpus and not demand.old:  # tasks stay with their GPUs as far as they can
+        near = [min(most, offer.tasks) for most, offer in zip(limits, offers, strict=True)]
+        if total <= sum(limits):
+            return _in_turns(total, near, steps) if total <= sum(near) else _beyond(total, near, limits, steps)
     if total <= sum(limits):
         return _in_turns(total, limits, steps)
     if not demand.old:
         return []
-    extra = total - sum(limits)  # 22.05 deals on past every limit, though not past the CPUs
-    more = _fill(extra, [0] * len(offers), [extra] * len(offers), steps)
-    return [limit + added for limit, added in zip(limits, more, strict=True)]
+    return _beyond(total, limits, [total] * len(offers), steps)  # 22.05 deals on past every limit but the CPUs
+
+
+def _beyond(total: int, dealt: list[int], limits: list[int], steps: list[int]) -> list[int]:
+    room = [limit - count for limit, count in zip(limits, dealt, strict=True)]
+    more = _fill(total - sum(dealt), [0] * len(dealt), room, steps)
+    return [count + added for count, added in zip(dealt, more, strict=True)]
 
 
 def _in_turns(total: int, limits: list[int], steps: list[int]) -> list[int]:
@@ -90,7 +98,7 @@ def _gpus(demand: Demand, offers: Sequence[Offer], tasks: list[int], cpus: list[
     counts: list[int] = []
     left = demand.gpus
     for index, offer in enumerate(offers):  # as many as will go, leaving one for each later node
-        count = min(offer.gpus, left - (len(offers) - index - 1))
+        count = min(offer.node.gpu_count if demand.old else offer.gpus, left - (len(offers) - index - 1))
         counts.append(min(count, whole_cores(offer.node, cpus[index]) // per_gpu) if per_gpu else count)
         left -= counts[-1]
     for index, offer in enumerate(offers):
