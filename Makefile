@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-postgresql test-full lint components install install-dev benchmark load fuzz
+.PHONY: run test test-postgresql test-full lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -22,6 +22,9 @@ lint: install-dev
 	$(BIN)/ruff format --check .
 	NODEFIT_SECRET_KEY=unused $(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install:
+	scripts/check-install
 
 components:
 	scripts/components

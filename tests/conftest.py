@@ -10,10 +10,20 @@ from rest_framework.test import APIClient
 from tests import components
 
 ROOT = Path(__file__).parent.parent
+DATABASE_FIXTURES = {"db", "transactional_db", "live_server"}
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "control_plane" in item.fixturenames:
+            item.add_marker("oracle")
+        if not DATABASE_FIXTURES & set(item.fixturenames) and not item.get_closest_marker("django_db"):
+            item.add_marker("standalone")
 
 
 @pytest.fixture(scope="session")

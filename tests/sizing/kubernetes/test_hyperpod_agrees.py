@@ -16,7 +16,7 @@ from planner.sizing.facts import HYPERPOD_TYPES
 from tests import components
 from tests.plans import plan
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.oracle]
 UNITS = {"": 1, "m": Decimal("0.001"), "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
 
 

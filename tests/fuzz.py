@@ -1,0 +1,131 @@
+"""Coverage-guided fuzzing of each reader, through the service that uses it. Only BadInput may escape.
+
+python -m tests.fuzz [SECONDS [TARGET...]] runs each target for that long. An input that fails is left in build/fuzz/.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+ROOT = Path(__file__).parent.parent
+SECONDS_AN_INPUT = 10
+WORDS = [
+    "null",
+    "[]",
+    "{}",
+    "-1",
+    "0",
+    "1e999",
+    "9" * 30,
+    ".nan",
+    "true",
+    "${X}",
+    "{{x}}",
+    "&a ",
+    "*a",
+    "<<: ",
+    "!!set ",
+]
+
+
+def targets():
+    """Each reader's function, and the samples that it starts from."""
+    import yaml
+
+    from benchmarks import node_lists
+    from planner.catalogue.store import current
+    from planner.formats.prices_csv import read_prices
+    from planner.services.access import ANONYMOUS
+    from planner.services.capacity_blocks import CapacityBlocksQuestion, check_capacity_blocks
+    from planner.services.check_question import CheckQuestion
+    from planner.services.checks import check
+    from planner.services.clusters_reading import read_cluster, with_pod_list
+    from planner.services.inventory import InventoryQuestion, read_inventory
+    from tests.clusters.samples import PARTITION, SLURM_NODES
+
+    def examples(*patterns):
+        return [path.read_text() for pattern in patterns for path in sorted((ROOT / "examples").glob(pattern))]
+
+    def asks(service, question, field="text", **fields):
+        return lambda text: service(question.read({field: text, **fields}), ANONYMOUS).model_dump_json()
+
+    (nodes,) = examples("nodes.json")
+    cluster = read_cluster(current(), nodes, None)
+    checks = asks(check, CheckQuestion, instance_type="p4d.24xlarge", memory_scheduling=True)
+    manifests = examples("*job.yaml", "*deployment.yaml")
+    return {
+        "manifest": (checks, manifests),
+        "manifest-on-nodes": (asks(check, CheckQuestion, inventory=nodes), manifests),
+        "sbatch": (checks, examples("*.sbatch")),
+        "cluster-config": (checks, examples("*config.yaml")),
+        "node-list": (
+            asks(read_inventory, InventoryQuestion),
+            [nodes, yaml.dump(node_lists.node(0)), node_lists.as_description(2)],
+        ),
+        "pod-list": (lambda text: with_pod_list(cluster, text), examples("pods.json")),
+        "scontrol": (lambda text: read_cluster(current(), text, None), [SLURM_NODES + PARTITION]),
+        "capacity-blocks": (
+            asks(check_capacity_blocks, CapacityBlocksQuestion, "statuses", instance_type="p6e-gb200.36xlarge"),
+            examples("capacity-*.json"),
+        ),
+        "prices": (read_prices, examples("*.csv")),
+    }
+
+
+def fuzz(name, seconds, folder):
+    from planner.formats.text import decode
+    from planner.sizing.errors import BadInput
+
+    read, samples = targets()[name]
+    corpus, dictionary = Path(folder, "corpus"), Path(folder, "words")
+    corpus.mkdir()
+    for number, sample in enumerate(samples):
+        (corpus / str(number)).write_text(sample)
+    # The readers' own short strings are the keys and options that they look for.
+    source = "".join(path.read_text() for path in (ROOT / "planner/formats").rglob("*.py"))
+    words = sorted({*WORDS, *re.findall(r'"([\w./-]{3,40})"', source, re.ASCII)})
+    dictionary.write_text("".join(f'"{word}"\n' for word in words))
+
+    def one(data):
+        with suppress(BadInput):
+            read(decode(data))
+
+    (ROOT / "build/fuzz").mkdir(parents=True, exist_ok=True)
+    options = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-dict={dictionary}", "-max_len=8192"]
+    atheris.Setup(["fuzz", str(corpus), *options, f"-artifact_prefix={ROOT}/build/fuzz/{name}-"], one)
+    atheris.Fuzz()
+
+
+def main():
+    from planner.cli.runtime import start_for_answers
+
+    seconds, *names = sys.argv[1:] or ["60"]
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(NODEFIT_DATA_DIR=folder, DATABASE_URL="")
+        if name := os.environ.get("FUZZ_TARGET"):  # libFuzzer ends its process, so each target gets its own
+            with atheris.instrument_imports(include=["planner"]):
+                start_for_answers()
+                targets()
+            return fuzz(name, seconds, os.environ["FUZZ_FOLDER"])
+        start_for_answers()
+        return sum(not run(name, seconds) for name in names or targets())
+
+
+def run(name, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        env = {**os.environ, "FUZZ_TARGET": name, "FUZZ_FOLDER": folder}
+        command = [sys.executable, "-m", "tests.fuzz", seconds]
+        done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+    lines = [line for line in done.stdout.splitlines() if not line.startswith(("INFO", "#", '"'))]
+    print(f"{name}:", "\n".join(lines[-40:] if done.returncode else lines[-1:]), flush=True)
+    return done.returncode == 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
