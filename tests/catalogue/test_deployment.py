@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -207,3 +207,17 @@ def test_the_documented_command_makes_the_bundled_snapshot(tmp_path):
         subprocess.run(command, env=servers.environment(tmp_path, AWS_ENDPOINT_URL=moto.url), check=True)
     for name in ("instance_types.json", *(f"offerings/{region}.json" for region in regions)):
         assert (tmp_path / name).read_text() == (snapshot_files.FOLDER / name).read_text()
+
+
+def test_a_backup_restores_into_a_new_database(stack):
+    prices = "instance_type,price\nml.g5.xlarge,1.2345\n"
+    subprocess.run([*NODEFIT, "import-prices", "-"], input=prices, text=True, env=stack.env, check=True)
+    dump = subprocess.check_output([components.program("pg_dump"), "--format", "custom", stack.db.url])
+    with psycopg.connect(stack.db.url, autocommit=True) as db:
+        db.execute("CREATE DATABASE restored")
+    restored = f"{stack.db.url.removesuffix('/postgres')}/restored"
+    restore = [components.program("pg_restore"), "--dbname", restored, "--single-transaction"]
+    subprocess.run(restore, input=dump, check=True)
+    with servers.nodefit_server(stack.env | {"DATABASE_URL": restored}, "--workers", 1) as server:
+        found = replace(stack, url=server.url).call("get", "instance-types/g5.xlarge/").json()
+    assert found["hyperpod_prices"]["on_demand"]["hourly"] == "1.2345"

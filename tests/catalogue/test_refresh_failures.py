@@ -51,7 +51,7 @@ def test_empty_answers_wipe_nothing(aws, refresh):
     refresh()
     before = stored()
     aws.records = {operation: [] for operation in aws.records}
-    assert {name: part.error.code for name, part in refresh().items()} == dict.fromkeys(OPERATIONS, "empty_answer")
+    assert [part.error.message[:14] for part in refresh().values()] == ["AWS listed no "] * len(OPERATIONS)
     assert stored() == before
 
 

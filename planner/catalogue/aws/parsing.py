@@ -10,7 +10,7 @@ class _ForgivingParser(parsers.EC2QueryParser):
         try:
             return super()._parse_shape(shape, node)
         except (ValueError, TypeError, OverflowError, RuntimeError):
-            return "(unreadable)"  # the record's reader refuses it, if it is a field that Nodefit uses
+            return "unreadable"  # the record's reader refuses it, if it is a field that Nodefit uses
 
 
 class ParserFactory(parsers.ResponseParserFactory):

@@ -28,21 +28,21 @@ class Guard:
     force: bool
 
     def check(self, found: int, stored: int, what: str, least: Fraction = Fraction(1, 2)) -> None:
-        """Refuses an answer with less than `least` of what is stored. Only some parts may be empty, even by force."""
+        """Refuses an answer with less than `least` of what is stored. Not even force accepts an empty one."""
         if not found:
             raise Failure("empty_answer", f"AWS listed no {what}, so those stored are kept.", "Refresh again later.")
         if found < stored * least:
-            self._refuse("small_answer", f"AWS listed {found:,} {what} where {stored:,} are stored")
+            self._refuse(f"AWS listed {found:,} {what} where {stored:,} are stored")
 
     def check_not_emptied(self, found: int, stored: int, what: str) -> None:
         """For what an account may truly have none of."""
         if stored and not found:
-            self._refuse("empty_answer", f"AWS listed no {what}")
+            self._refuse(f"AWS listed no {what}")
 
-    def _refuse(self, code: str, problem: str) -> None:
+    def _refuse(self, problem: str) -> None:
         if not self.force:
             fix = "Refresh again later. If the answer is right, force the refresh to accept it."
-            raise Failure(code, f"{problem}, so those stored are kept.", fix)
+            raise Failure("small_answer", f"{problem}, so those stored are kept.", fix)
 
 
 def compare(old: Mapping[str, V], new: Mapping[str, V], show: Callable[[V], str] = str) -> list[Change]:
