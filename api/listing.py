@@ -30,7 +30,7 @@ class PagedList(Part):
 def one_page(request: Request, items: Any) -> tuple[Sequence[Any], dict[str, Any]]:
     """The items of the page asked for, and the fields of its PagedList."""
     pages = Pagination()
-    page = pages.paginate_queryset(items, request) or []
+    page: list[Any] = pages.paginate_queryset(items, request) or []
     count = pages.page.paginator.count if pages.page is not None else 0
     return page, {"count": count, "next": pages.get_next_link(), "previous": pages.get_previous_link()}
 

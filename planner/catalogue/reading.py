@@ -47,7 +47,8 @@ def from_tables(region: str) -> Reading:
 
 def plain(amount: Decimal | str) -> Decimal:
     """The same digits from either database: no trailing zeros, no exponent."""
-    return Decimal(f"{Decimal(amount).normalize():f}")
+    number = Decimal(amount).normalize()
+    return number if number < 10 else Decimal(f"{number:f}")  # normalized, 10 is 1E+1
 
 
 def _regional(region: str, stamps: dict[str, Stamp]) -> Catalogue:

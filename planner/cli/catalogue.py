@@ -91,12 +91,15 @@ def _follow(refresh_id: int) -> "RefreshReport":
     """Polls the refresh's rows, so it works the same wherever the refresh runs."""
     report = _report(refresh_id)
     with typer.progressbar(
-        length=report.parts_total, label="Refreshing", file=sys.stderr, show_eta=False, item_show_func=lambda now: now
+        length=report.parts_total,
+        label="Refreshing",
+        file=sys.stderr,
+        show_eta=False,
+        item_show_func=lambda _: _doing(report),
     ) as bar:
         while report.finished_at is None:
             time.sleep(POLL_SECONDS)
             report = _report(refresh_id)
-            bar.current_item = _doing(report)
             bar.update(report.parts_done - bar.pos)
             bar.render_progress()
     return report

@@ -67,7 +67,7 @@ def search(request: HttpRequest) -> HttpResponse:
         page = Paginator(found.types, PAGE_SIZE).get_page(request.GET.get("page"))
         context |= {
             "page": page,
-            "types": found.described(page.object_list),
+            "types": found.described(list(page)),
             "findings": found.findings,
             "catalogue_status": found.catalogue.status,
         }
@@ -83,7 +83,11 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         )
     except UnknownInstanceType as error:
         return render(request, "catalogue/unknown_type.html", {"message": str(error)}, status=404)
-    context = {"form": form, "answer": answer, "regions": [(region, region) for region in store.regions()]}
+    context: dict[str, object] = {
+        "form": form,
+        "answer": answer,
+        "regions": [(region, region) for region in store.regions()],
+    }
     if answer:
         zone_ids = sorted({*answer.zones, *answer.spot_by_zone})
         context["zones"] = [(zone, answer.zone_names.get(zone), answer.spot_by_zone.get(zone)) for zone in zone_ids]

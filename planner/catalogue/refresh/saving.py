@@ -121,8 +121,8 @@ def _prices(region: str, market: Market, new: Mapping[tuple[str, str], Decimal],
     )
     before, after = _labelled(old), _labelled(new)
     changes = compare(before, after, lambda hourly: f"${plain(hourly)}")
-    # Only the first are listed, so the largest moves lead.
-    return len(new), sorted(changes, key=lambda change: -abs(after.get(change.name, 0) - before.get(change.name, 0)))
+    moves = {name: abs(after.get(name, Decimal(0)) - before.get(name, Decimal(0))) for name in before | after}
+    return len(new), sorted(changes, key=lambda change: -moves[change.name])  # only the first are listed
 
 
 def _labelled(prices: Mapping[tuple[str, str], Decimal]) -> dict[str, Decimal]:
