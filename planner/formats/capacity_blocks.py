@@ -76,6 +76,8 @@ def read_records(value: object, field: str) -> CapacityRecords:
 def _outputs(text: str) -> Iterator[object]:
     text, decoder, start = clean(text), json.JSONDecoder(), 0
     filled = re.compile(r"\S")
+    if not filled.search(text):
+        raise BadInput(f"The JSON is empty. Check that {_COMMANDS} succeeded.")
     for _ in range(MAX_RECORDS):
         if not (found := filled.search(text, start)):
             return

@@ -127,7 +127,7 @@ class Known:
                 f"The reservation {quoted(given)} is not checked: its type, size, dates and health are unknown here."
             )
             first = "Sign in" if self.source == "nothing" else "Ask an admin to refresh the catalogue"
-            return warning("reservation_unchecked", message, f"{first}, or paste the AWS CLI's JSON.")
+            return warning("reservation_unchecked", message, f"{first}, or paste its record from the AWS CLI.")
         if self.more_pages:
             message = f"The reservation {quoted(given)} is not in the pasted output, which ends with a NextToken."
             return warning("reservation_not_on_page", message, "Paste the other pages too.")

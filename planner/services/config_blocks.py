@@ -49,7 +49,7 @@ class ConfigBlocks:
         reservation_id, block = one.resource.capacity_reservation_id, self.block_of(one)
         if block is None:
             if reservation_id and not has_placeholder(reservation_id):
-                yield self.known.missing(reservation_id)
+                yield self._missing(one)
             return
         needed = sum(self._configured[member] for member in block.capacity_reservation_ids)
         yield from block_findings(block, self.known.now, needed)
@@ -60,6 +60,14 @@ class ConfigBlocks:
         if not one.resource.incomplete:
             label = replace(block, capacity_reservation_ids=(reservation_id,)).label
             yield from count_findings(label, block.reserved(reservation_id), self._configured[reservation_id])
+
+    def _missing(self, one: SizedResource) -> Finding:
+        """Statuses list only UltraServers, so by themselves they cannot show that another reservation is unknown."""
+        known = self.known
+        only_statuses = known.source == "pasted" and not any(block.reservations for block in known.index.blocks)
+        if only_statuses and not self._allowed_sizes(one):
+            known = replace(known, source="nothing")
+        return known.missing(one.resource.capacity_reservation_id)
 
     @staticmethod
     def _allowed_sizes(one: SizedResource) -> tuple[int, ...]:

@@ -22,7 +22,9 @@ class CheckedConfig(Checked[ComputeResourcePlan]):
 def check_cluster_config(question: CheckQuestion, caller: Caller, catalogue: Catalogue) -> CheckedConfig:
     """One workload for each compute resource."""
     read, catalogue = with_catalogue(read_config(question.text, question.variables), question.region, catalogue)
-    fields = ClusterFields(subnet_zones=question.subnet_zones, memory_scheduling=question.memory_scheduling)
+    fields = ClusterFields(
+        subnet_zones=question.subnet_zones, memory_scheduling=question.memory_scheduling, region=question.region
+    )
     answer = plan_cluster(read, fields, caller, catalogue)
     return CheckedConfig(
         answer.fits,

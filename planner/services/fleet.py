@@ -86,7 +86,7 @@ class LaunchPlan(Part):
     allocation_strategy: str | None = Field(description="The strategy in the request.")
     count: int = Field(description="Instances that the call asks for.")
     all_or_nothing: bool = Field(description="Whether the call launches all of them or none.")
-    order: str = Field(description="How EC2 chooses, in one sentence.")
+    order: str = Field(description="How EC2 chooses, in words.")
     grid: LaunchGrid = Field(description="Instance types by subnets.")
 
     @property
@@ -175,7 +175,7 @@ def _order(launch: Launch) -> str:
     if launch.single_zone and len(launch.subnet_ids) > 1:
         sentence += ", in one zone"
     if launch.batch > 1:
-        sentence += ": all or none" if launch.minimum == launch.batch else ": as many as there are"
+        sentence += ", and takes all or none" if launch.minimum == launch.batch else ", and takes what there is"
     return f"{sentence}."
 
 

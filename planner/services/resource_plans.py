@@ -122,7 +122,7 @@ def resource_plan(
 def _description(node: Node) -> str:
     gpus, resource = node.least_gpus, node.resource
     nodes = counted(resource.static_count + resource.dynamic_count, "node")
-    devices = counted(gpus.gpu_count, f"{gpus.gpu_type} GPU") if gpus.gpu_count else "no GRES"
+    devices = f"{counted(gpus.gpu_count, 'GPU')} ({gpus.gpu_type.upper()})" if gpus.gpu_count else "no GRES"
     size = f"{counted(node.layout.cpus, 'CPU')}, {node.real_memory} MiB and {devices}"
     return f"{'Up to ' if resource.dynamic_count else ''}{nodes} of {size}."
 

@@ -13,7 +13,7 @@ from planner.catalogue.region import Catalogue, CatalogueStatus
 from planner.catalogue.store import current
 from planner.formats.cluster_config import ReadConfig, read_compute_resource, read_config
 from planner.formats.slurm_conf import cluster_lines, conf_text, gres_lines
-from planner.services.access import Caller
+from planner.services.access import ANONYMOUS, Caller
 from planner.services.capacity_blocks import BlockReport, CapacityFields, block_report, known_blocks, verdict
 from planner.services.check_question import MAX_VARIABLES
 from planner.services.config_blocks import ConfigBlocks
@@ -145,7 +145,9 @@ def plan_cluster(
     config = read.config
     _bound(config)
     names_reservation = any(resource.capacity_reservation_id for _, resource in config.resources)
-    known = known_blocks(question, caller if names_reservation else Caller(), catalogue.status.region)
+    # The cache is left alone when it is not needed, or is that of a region which only stands in for the config's.
+    wants_cache = names_reservation and (question.region or config.region in ("", catalogue.status.region))
+    known = known_blocks(question, caller if wants_cache else ANONYMOUS, catalogue.status.region)
     reserved_types = {one: block.instance_type for one, block in known.index.by_reservation_id.items()}
     sized = size_config(catalogue, read, question.memory_ratio or DEFAULT_MEMORY_RATIO, reserved_types)
     blocks, launcher = ConfigBlocks(sized, known), Launcher(question, caller, catalogue)

@@ -14,6 +14,7 @@ Health = Literal["healthy", "busy", "degraded", "impaired", "unknown", "upcoming
 UPCOMING_STATES = ("scheduled", "payment-pending", "assessing", "delayed", "pending")
 ENDED_STATES = ("expired", "cancelled", "cancelling", "failed", "payment-failed", "unsupported", "unavailable")
 ENDING_SOON = timedelta(hours=24)
+_MAY_SPLIT = "In a cluster that also has smaller blocks, Slurm may split the job when that block is busy."
 _USABLE = ("healthy", "busy", "degraded")
 
 
@@ -173,7 +174,9 @@ def domain_fit(blocks: Sequence[Block], nodes: int, now: datetime) -> tuple[Doma
     if roomy := [block for block in usable if (block.healthy or 0) >= nodes]:
         best = min(roomy, key=lambda block: block.healthy or 0)
         message = f"{job} fits in one NVLink domain. {best.label} has {counted(best.healthy or 0, 'healthy instance')}."
-        return DomainFit(nodes, True, best.capacity_block_id, most), info("job_in_one_domain", message)
+        mixed = any((block.size or 0) < nodes for block in ultraservers)
+        fix = _MAY_SPLIT if mixed else ""
+        return DomainFit(nodes, True, best.capacity_block_id, most), info("job_in_one_domain", message, fix)
     undecided = [block for block in ultraservers if health(block, now) in ("upcoming", "unknown")]
     if hopeful := [block for block in undecided if block.size is None or block.size - block.unavailable >= nodes]:
         message = f"{job} may fit in one NVLink domain. {hopeful[0].label} could hold it, but its health is not known."

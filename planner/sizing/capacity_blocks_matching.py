@@ -42,7 +42,8 @@ def wrong_kind(index: BlockIndex, given: str) -> Finding | None:
 
 def unknown_reservation(given: str, source: str) -> Finding:
     message = f"There is no capacity reservation {quoted(given)} in {source}."
-    return error("reservation_unknown", message, "Check the id and the region, and that the data is fresh.")
+    fix = "Check the id and the region. A block that has not started has a reservation record, but no status."
+    return error("reservation_unknown", message, fix)
 
 
 def type_findings(block: Block, instance_types: Sequence[str]) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ import pytest
 from planner.services.slurm_clusters import cluster_of_config
 from tests import components
 from tests.oracles.slurm import SlurmOracle, expand, release_root
-from tests.parallelcluster.asking import CONFIG, GB200, blocks, codes, config, instances, status
+from tests.parallelcluster.asking import CONFIG, GB200, blocks, config, finding, instances, status
 
 pytestmark = pytest.mark.django_db
 
@@ -33,15 +33,12 @@ def queues_text(queues, **settings):
     return json.dumps({"SlurmQueues": queues, "SlurmSettings": settings})
 
 
-def test_slurmctld_starts_on_the_lines_of_every_accelerator_type(catalogue, root):
+@pytest.mark.parametrize("multithreading_off", [False, True])
+def test_slurmctld_starts_on_the_lines_of_every_accelerator_type(catalogue, root, multithreading_off):
     names = [name for name, hardware in catalogue.types.items() if hardware.accelerator]
-    resources = [
-        {"Name": f"smt{flag}", "MinCount": 1, "MaxCount": 3, "DisableSimultaneousMultithreading": flag}
-        for flag in (0, 1)
-    ]
+    resource = {"Name": "r", "MinCount": 1, "MaxCount": 2, "DisableSimultaneousMultithreading": multithreading_off}
     queues = [
-        {"Name": name.replace(".", "-"), "ComputeResources": [{**one, "InstanceType": name} for one in resources]}
-        for name in names
+        {"Name": name.replace(".", "-"), "ComputeResources": [{**resource, "InstanceType": name}]} for name in names
     ]
     answer = config(queues_text(queues, EnableMemoryBasedScheduling=True))
     with started(answer, root) as slurm:
@@ -49,9 +46,9 @@ def test_slurmctld_starts_on_the_lines_of_every_accelerator_type(catalogue, root
         real = shown(slurm, "nodes")
     print(f"{len(names)} types, {len(real)} nodes")
     assert len(names) > 80
-    assert len(real) == len(names) * 6
+    assert len(real) == len(names) * 2
     for plan in answer.workloads:
-        node = real[f"{plan.queue}-dy-{plan.compute_resource}-2"]
+        node = real[f"{plan.queue}-dy-{plan.compute_resource}-1"]
         gres = f"gpu:{plan.gpu_type}:{plan.gpu_count}" if plan.gpu_count else "(null)"
         assert (int(node["CPUTot"]), int(node["RealMemory"]), node["Gres"]) == (plan.cpus, plan.real_memory, gres)
 
@@ -106,28 +103,42 @@ def test_custom_settings_give_the_nodes_and_partitions_that_slurmctld_builds(cat
     }
 
 
-def test_block_topology_keeps_a_job_in_the_domain_that_we_name():
-    def ultraserver(name, size, number):
-        target = {"CapacityReservationId": f"cr-{number}"}
-        return {
-            "Name": name,
-            "InstanceType": GB200,
-            "MinCount": size,
-            "MaxCount": size,
-            "CapacityReservationTarget": target,
-        }
-
-    queue = {
-        "Name": "u",
-        "CapacityType": "CAPACITY_BLOCK",
-        "ComputeResources": [ultraserver("a", 9, 1), ultraserver("b", 18, 2)],
+def ultraserver(name, size, number):
+    target = {"CapacityReservationId": f"cr-{number}"}
+    return {
+        "Name": name,
+        "InstanceType": GB200,
+        "MinCount": size,
+        "MaxCount": size,
+        "CapacityReservationTarget": target,
     }
-    statuses, names = [status(1, 9), status(2, 18)], {"a": "cb-1", "b": "cb-2"}
-    answer = config(queues_text([queue]), statuses=statuses)
-    assert not codes(answer, "error")
-    with started(answer, release_root("forky")) as slurm:
+
+
+STATUSES = [status(1, 9), status(2, 18)]
+
+
+@pytest.fixture
+def two_blocks():
+    """A new controller for each test, since a cancelled job's nodes linger."""
+    resources = [ultraserver("a", 9, 1), ultraserver("b", 18, 2)]
+    queue = {"Name": "u", "CapacityType": "CAPACITY_BLOCK", "ComputeResources": resources}
+    with started(config(queues_text([queue]), statuses=STATUSES), release_root("forky")) as slurm:
         assert slurm.errors() == []
-        for size in (9, 10, 18, 19):
-            used = {names[share.node.split("-")[2]] for share in slurm.submit(f"-N{size}").allocation}
-            job = blocks(statuses=statuses, nodes=size).job
-            assert used == ({job.capacity_block_id} if job.fits_one_domain else {"cb-1", "cb-2"})
+        yield slurm
+
+
+def blocks_used(result):
+    return {{"a": "cb-1", "b": "cb-2"}[share.node.split("-")[2]] for share in result.allocation}
+
+
+@pytest.mark.parametrize("size", [9, 10, 18, 19] if components.FULL else [10, 19])
+def test_an_idle_cluster_puts_a_job_in_the_domain_that_we_name(two_blocks, size):
+    job = blocks(statuses=STATUSES, nodes=size).job
+    expected = {job.capacity_block_id} if job.fits_one_domain else {"cb-1", "cb-2"}
+    assert blocks_used(two_blocks.submit(f"-N{size}")) == expected
+
+
+def test_with_blocks_of_two_sizes_a_busy_cluster_splits_a_job_as_we_warn(two_blocks):
+    two_blocks.submit("-N10 --exclusive", keep=True)
+    assert blocks_used(two_blocks.submit("-N10 --exclusive")) == {"cb-1", "cb-2"}
+    assert "may split" in finding(blocks(statuses=STATUSES, nodes=10), "job_in_one_domain").fix

@@ -141,6 +141,7 @@ def test_records_read_the_same_in_every_form(statuses):
         ([{**status(), "TotalCapacity": -1}], "TotalCapacity must be a whole number"),
         ([{**status(), "CapacityBlockId": "a\nb"}], "letters, digits and hyphens"),
         ([reservation(EndDate="soon")], "ISO date"),
+        ("\n", "is empty"),
         (None, "Give statuses"),
     ],
 )
@@ -211,3 +212,15 @@ def test_the_reservation_supplies_a_missing_instance_type():
     text = ULTRASERVER.replace("InstanceType: p6e-gb200.36xlarge", "")
     assert config(text).fits is None
     assert config(text, statuses=[status(), reservation()]).workloads[0].cpus == 144
+
+
+def test_statuses_alone_say_nothing_of_a_reservation_that_is_no_ultraserver():
+    assert "reservation_unknown" in codes(config(ULTRASERVER, statuses=[status(2)]), "error")
+    other = config(ULTRASERVER.replace("p6e-gb200.36xlarge", "p5.48xlarge"), statuses=[status(2)])
+    assert codes(other) & {"reservation_unknown", "reservation_unchecked"} == {"reservation_unchecked"}
+
+
+def test_another_regions_cache_is_not_held_against_a_config():
+    cache([reservation(2)], [status(2)])
+    assert "reservation_unknown" in codes(config(ULTRASERVER, SIGNED_IN))
+    assert "reservation_unknown" not in codes(config(ULTRASERVER.replace("us-east-1", "xx-west-9"), SIGNED_IN))

@@ -134,7 +134,7 @@ def _real_memory(node: Node) -> Iterator[Finding]:
         return
     chosen = real != math.floor(node.least_memory.memory_mib * DEFAULT_MEMORY_RATIO)
     line = node.resource.line("SchedulableMemory", "Instances", "InstanceType")
-    fix = f"Set SchedulableMemory to {cautious}, or to what `slurmd -C` prints on a node."
+    fix = f"Set SchedulableMemory to {cautious}, or to what slurmd -C prints on a node."
     if real > best:
         drained = best * 100 < real * DRAIN_PERCENT
         outcome = "Slurm will drain the node" if drained else "Jobs that use all of it will run out of memory"
