@@ -112,6 +112,8 @@ def _answer(judged: Judged, catalogue: Catalogue) -> KubernetesWorkload:
     if verdict:
         fields = verdict_fields(verdict) | {"explanation": (*verdict.target.steps, *_request_steps(judged))}
         name = verdict.target.node.instance_type
+        if judged.rides_along and verdict.fits:  # nobody fills a node with launchers
+            fields |= {"picture": (), "stranded": {}}
         if judged.refused or not workload.replicas:
             fields |= {"nodes": 0} | ({"pods_per_node": 0} if judged.refused else {})
         elif not judged.rides_along and (hardware := catalogue.types.get(ec2_name(name))):

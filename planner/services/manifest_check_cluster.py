@@ -111,7 +111,7 @@ class _Site:
             return
         fix = "Save the cluster with its pods, or give the daemons' figures."
         fewer = copies(verdict.requests, observed(node, False, self.setup).room)
-        if fewer < verdict.per_node:
+        if fewer < min(verdict.per_node, verdict.replicas):
             message = (
                 "The cluster's pods are not known, so its nodes were taken as empty. "
                 f"With the usual daemons, a node holds {counted(fewer, 'pod')}, not {verdict.per_node}."
@@ -168,7 +168,7 @@ def _taint_note(workload: Workload, peer: Node) -> Iterator[Finding]:
 def _new_node_finding(workload: Workload, verdict: Verdict, placement: Placement) -> Finding:
     node = verdict.target.node
     subject = (
-        f"A new {node.instance_type} node, {'as estimated' if node.source == 'estimated' else 'like ' + node.name},"
+        f"A new {node.instance_type} node, {'as estimated' if node.source == 'estimated' else 'like the current ones'},"
     )
     if not verdict.fits:
         short = listed(described(each.resource, each.requested - each.available) for each in verdict.shortfalls)

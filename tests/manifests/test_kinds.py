@@ -115,7 +115,7 @@ def test_a_launcher_is_checked_on_its_workers_type_and_costs_no_node(check):
     launcher, worker = check(pytorch_job(2, workers, master=HELPER)).workloads
     assert (launcher.fits, launcher.instance_type, launcher.cost) == (True, "p4d.24xlarge", None)
     assert "accelerators_unused" not in {finding.code for finding in launcher.findings}
-    assert worker.nodes == 2
+    assert (launcher.picture, launcher.stranded, worker.nodes) == ((), {}, 2)
 
 
 def test_a_role_scaled_to_zero_is_checked_for_its_first_pod(check):

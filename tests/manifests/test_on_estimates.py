@@ -2,6 +2,7 @@
 
 import pytest
 
+from planner.services.kubernetes_plan import KubernetesQuestion, plan_kubernetes
 from planner.sizing.errors import BadInput
 from tests.manifests.samples import GPU, TYPE, affinity, codes, pod, said
 
@@ -89,3 +90,12 @@ RESOURCES = {
 def test_resources_outside_the_catalogue(check, name, amount, fits, code):
     checked = check(pod({"cpu": 1}, {name: amount}), instance_type="g5.12xlarge")
     assert (checked.fits, code in codes(checked)) == (fits, True)
+
+
+@pytest.mark.parametrize("instance_type", ["g5.12xlarge", "p4d.24xlarge", "trn1.32xlarge", "inf2.24xlarge"])
+@pytest.mark.parametrize("job", [{"accelerators": 1}, {"replicas": 2}], ids=["a share", "whole nodes"])
+def test_a_plans_own_manifest_gets_the_plans_answer(db, check, instance_type, job):
+    plan = plan_kubernetes(KubernetesQuestion.read({"instance_type": instance_type, **job}))
+    checked = check(plan.manifest)
+    assert (checked.workloads[0].summary, checked.workloads[0].requests) == (plan.summary, plan.requests)
+    assert checked.fixed_text is None

@@ -147,4 +147,5 @@ def _pod(spec: Map, of_class: Map, source: ReadResources, fields: Fields) -> Pod
         pinned = Requirement("metadata.name", "In", (node_name,), is_field=True)
         affinity = tuple((*term, pinned) for term in affinity or ((),))
         tolerations += (Toleration(operator="Exists", effect="NoSchedule"),)
-    return Pod(effective_requests(source.resources), selector, affinity, tolerations)
+    requests = sorted(effective_requests(source.resources).items(), key=lambda item: ("/" in item[0], item[0]))
+    return Pod(dict(requests), selector, affinity, tolerations)
