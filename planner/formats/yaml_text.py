@@ -13,8 +13,10 @@ import yaml
 from planner.sizing.errors import BadInput, TooLarge
 
 MAX_CHARACTERS = 16 * 2**20
+MAX_ENTRIES = 600_000  # lines, commas and opening brackets; kubectl's YAML for 5,000 nodes has 450,000 lines
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 200_000  # values that aliases may add to a text
+_VALUES_AN_ENTRY = 3  # a list item, its key and its value
 _MAX_NUMBER_LENGTH = 64  # characters; a longer "number" stays text
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -59,12 +61,15 @@ def line_of(mapping: object, key: str | None = None) -> int | None:
     return mapping.places[key].line if key in mapping.places else mapping.line
 
 
-def load_documents(text: str) -> list[Any]:
+def load_documents(text: str, most: int = MAX_ENTRIES, remedy: str = "For kubectl's output, use -o json.") -> list[Any]:
     """Every document that is not empty. `text` has been through `text.clean`."""
     if len(text) > MAX_CHARACTERS:
-        raise TooLarge(f"YAML is limited to {MAX_CHARACTERS // 2**20} MiB. For kubectl's output, use -o json.", "text")
+        raise TooLarge(f"YAML is limited to {MAX_CHARACTERS // 2**20} MiB. {remedy}", "text")
+    too_long = TooLarge(f"The text is limited to {most:,} lines and entries. {remedy}", "text")
+    if sum(map(text.count, "\n,[{")) > most:  # counted first, since parsing that many takes seconds
+        raise too_long
     try:
-        return _Builder(yaml.parse(text, Loader=_Loader)).documents()
+        return _Builder(yaml.parse(text, Loader=_Loader), most * _VALUES_AN_ENTRY, too_long).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(text, error) from None
     except (yaml.YAMLError, ValueError):
@@ -92,8 +97,9 @@ def _refuse(event: Any, cause: str, code: str = "invalid_yaml") -> BadInput:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], most_values: int, too_long: TooLarge) -> None:
         self._events = events
+        self._most_values, self._too_long = most_values, too_long
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
         self._size = 0  # values so far, with aliases expanded
         self._aliased = 0
@@ -110,6 +116,8 @@ class _Builder:
             return self._alias(event, depth)
         before, outer_deepest, self._deepest = self._size, self._deepest, 0
         self._size += 1
+        if self._size - self._aliased > self._most_values:  # one line can open many lists: "- - - a"
+            raise self._too_long
         self._reach(event, depth)
         value: Any
         if type(event) is yaml.ScalarEvent:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planner.formats.yaml_text import line_of, load_documents
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 
 
 def test_data_equals_pyyamls_own_reading():
@@ -32,6 +32,12 @@ REFUSED = {
 def test_bad_yaml_names_its_cause(text, message):
     with pytest.raises(BadInput, match=message):
         load_documents(text)
+
+
+@pytest.mark.parametrize("text", ["a: [" + "{a: b}," * 100 + "]", ("- " * 50 + "a\n") * 10], ids=["flow", "nested"])
+def test_too_many_entries_are_too_large(text):
+    with pytest.raises(TooLarge, match="100 lines and entries"):
+        load_documents(text, most=100)
 
 
 @given(st.lists(st.sampled_from([*"\n :-[]{},#?|'\"", "a", "1", "&x ", "*x", "<<", "!!int ", "---", "0x", "\t"])))

@@ -10,6 +10,7 @@ from planner.formats.yaml_text import Map, load_documents
 from planner.sizing.errors import BadInput, TooLarge
 
 MAX_OBJECTS = 10_000
+MAX_ENTRIES = 150_000  # lines, commas and opening brackets
 _HELM_VALUE = re.compile(r"\{\{[^{}\n]{0,200}?(?:\.(?:Values|Release|Chart)\b|\b(?:include|template|toYaml) )")
 _TEMPLATE_LOGIC = re.compile(r"\{\{-? *(?:if|range|with|end|else|define|/\*)|\{%")
 _TEMPLATE_LINE = re.compile(r"^[ \t]*(?:\{\{-? *(?:if|range|with|end|define|include)\b|\{%)", re.MULTILINE)
@@ -32,7 +33,7 @@ def rejoin_json(text: str) -> str:
 def load_objects(text: str) -> list[Map]:
     """`text` has been through `clean` and `separate_json`."""
     try:
-        documents = load_documents(mask(text))
+        documents = _documents(text)
     except TooLarge:
         raise
     except BadInput:
@@ -53,10 +54,14 @@ def load_objects(text: str) -> list[Map]:
     return objects
 
 
+def _documents(text: str) -> list[Any]:
+    return load_documents(mask(text), MAX_ENTRIES, "Split the file, or leave its CustomResourceDefinitions out.")
+
+
 def _refuse_placeholder_lines(text: str) -> None:
     """Names the cause where the text is valid but for placeholders that stand for whole lines."""
     if found := _PLACEHOLDER_LINE.search(text):
-        load_documents(mask(_PLACEHOLDER_LINE.sub("", text)))
+        _documents(_PLACEHOLDER_LINE.sub("", text))
         line = text.count("\n", 0, found.start()) + 1
         message = f"Line {line}: {found[0].strip()} stands for whole lines. Fill it in first, as envsubst does."
         raise BadInput(message, "text", "unrendered_template")
