@@ -24,6 +24,7 @@ _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
+_BASE_SIXTY = re.compile(r"[1-9]\d{0,8}(:[0-5]?\d){1,4}", re.ASCII)
 _SLURM_KEY = re.compile(r"[A-Za-z]\w{0,63}", re.ASCII)
 _SLURM_VALUE = re.compile(r'[^\s"#\\]+|"[^"#\\]*"')  # "#" would open a comment, and "\" join the next line
 
@@ -218,7 +219,7 @@ class Section:
                 raise self.refusal("", f"has the key {quoted(key)}. A Slurm setting's name is one word")
             if (value := self.value(key)) is None or not self.settled(key, text := self.scalar(key, value), needed):
                 continue
-            self._note_base_sixty(key, value)
+            text = self._as_parallelcluster_reads(key, text)
             if _SLURM_VALUE.fullmatch(text):
                 settings.append(CustomSetting(key, text, self.line(key)))
             else:
@@ -229,11 +230,16 @@ class Section:
                 self.reading.note(error("custom_setting_unsafe", message, fix, line=self.line(key)))
         return tuple(settings)
 
-    def _note_base_sixty(self, key: str, value: object) -> None:
-        written = self.data.places[key].text if isinstance(self.data, Map) else None
-        if type(value) is int and written and ":" in written:
-            message = f"YAML reads {key}: {written} as the number {value}, and that is what Slurm gets."
-            self.reading.note(warning("custom_setting_time", message, f'Quote it: "{written}".', line=self.line(key)))
+    def _as_parallelcluster_reads(self, key: str, text: str) -> str:
+        """Its YAML parser takes an unquoted 4:00:00 for a number in base 60."""
+        place = self.data.places[key] if isinstance(self.data, Map) else None
+        unquoted = place is not None and place.text == text and place.end[1] - place.start[1] == len(text)
+        if not unquoted or not _BASE_SIXTY.fullmatch(text):
+            return text
+        number = sum(int(part) * 60**power for power, part in enumerate(reversed(text.split(":"))))
+        message = f"YAML reads {key}: {text} as the number {number}, and that is what Slurm gets."
+        self.reading.note(warning("custom_setting_time", message, f'Quote it: "{text}".', line=self.line(key)))
+        return str(number)
 
 
 def has_placeholder(text: str) -> bool:

@@ -119,6 +119,12 @@ def test_a_finding_stands_on_its_line_and_the_rest_is_still_sized(old, new, seve
     assert answer.workloads[1].cpus == 48
 
 
+@pytest.mark.parametrize("written", ["4:00:00", '"4:00:00"', "04:00:00", "1-00:00:00", "90:30"])
+def test_a_time_reaches_slurm_as_parallelclusters_yaml_parser_reads_it(written):
+    answer = config(TEXT.replace("DefCpuPerGPU: 24", f"MaxTime: {written}"))
+    assert f" MaxTime={yaml.safe_load(written)} " in answer.slurm_conf
+
+
 def test_the_configs_own_region_is_used_unless_another_is_asked_for():
     text = TEXT.replace("us-east-1", "eu-west-2")
     assert config(text).catalogue.region == "eu-west-2"
