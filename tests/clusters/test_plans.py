@@ -38,6 +38,11 @@ def test_a_share_fits_the_smallest_node_of_the_pool(plan_on):
     assert (answer["requests"]["memory"], answer["placement"]["now"]) == ("40Gi", 8)
 
 
+def test_the_only_accelerator_type_is_found_even_if_one_node_lacks_its_plugin(plan_on):
+    answer = plan_on([node("a"), node("b", changes={GPU: None}), node("cpu", "m5.xlarge")], accelerators=4)
+    assert (answer["instance_type"], answer["fits"]) == ("g5.12xlarge", True)
+
+
 def test_a_busy_node_means_waiting_not_failing(plan_on):
     answer = plan_on([node("a")], [running("a", {GPU: "3"})], accelerators=2)
     assert (answer["fits"], answer["placement"]) == (True, {"state": "waits", "now": 0, "eventually": 1})

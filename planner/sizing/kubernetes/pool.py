@@ -63,10 +63,11 @@ def pool_of(cluster: KubernetesCluster, instance_type: str | None) -> Pool:
 
 
 def _only_type(cluster: KubernetesCluster) -> str:
-    samples = {node.instance_type: node for node in cluster.nodes if node.instance_type}
-    types = [name for name, node in samples.items() if any(map(is_accelerator, node.allocatable))] or list(samples)
+    labelled = [node for node in cluster.nodes if node.instance_type]
+    with_devices = [node for node in labelled if any(map(is_accelerator, node.allocatable))]
+    types = sorted({node.instance_type for node in with_devices or labelled})
     if len(types) != 1:
-        has = f"has {listed(sorted(types)[:10])}" if types else "has no instance type labels"
+        has = f"has {listed(types[:10])}" if types else "has no instance type labels"
         raise BadInput(f"Give instance_type: {quoted(cluster.name)} {has}.", "instance_type", "required")
     return types[0]
 

@@ -1,5 +1,6 @@
 """Pieces that pages share. Every template has these without {% load %}."""
 
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from itertools import groupby
@@ -10,6 +11,8 @@ from django import template
 from django.db import Error as DatabaseError
 from django.template import Context
 from django.template.loader import render_to_string
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
 
 from planner.catalogue.region import CatalogueStatus
 from planner.sizing.picture import Bar
@@ -99,6 +102,12 @@ def runs(items: Iterable[Any]) -> list[dict[str, Any]]:
 @register.filter
 def workload_title(workload: Any) -> str:
     return " ".join(filter(None, (workload.kind, workload.name))) + (f": {workload.role}" if workload.role else "")
+
+
+@register.filter
+def with_code(message: str) -> SafeString:
+    """Escaped, with `backticks` as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 @register.filter
