@@ -91,7 +91,7 @@ def _follow(refresh_id: int) -> "RefreshReport":
     """Polls the refresh's rows, so it works the same wherever the refresh runs."""
     report = _report(refresh_id)
     with typer.progressbar(
-        length=report.parts_total,
+        range(report.parts_total),
         label="Refreshing",
         file=sys.stderr,
         show_eta=False,
