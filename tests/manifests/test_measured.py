@@ -163,6 +163,13 @@ def test_a_kind_is_case_sensitive(kube, check):
     assert "Write Deployment" in said(check(text), "kind_misspelt")
 
 
+def test_admission_mends_a_timed_device_toleration_in_a_pod_but_not_in_a_template(kube, check):
+    timed = [{"key": GPU, "operator": "Exists", "effect": "NoSchedule", "tolerationSeconds": 5}]
+    objects = (pod(limits={GPU: 1}, tolerations=timed), deployment(1, template(limits={GPU: 1}, tolerations=timed)))
+    assert [kubectl_create(kube, as_text(each)).returncode != 0 for each in objects] == [False, True]
+    assert [check(each).workloads[0].refused for each in objects] == [False, True]
+
+
 def test_a_template_is_refused_like_a_pod(kube, check):
     text = as_text(deployment(2, template({GPU: 1})))
     assert "Limit must be set" in kubectl_create(kube, text).stderr

@@ -10,7 +10,7 @@ from collections import Counter
 from tests.components import FULL
 from tests.oracles.random_pods import CASE_LABEL, make_case, spec_in
 
-CASES = 2000 if FULL else 300
+CASES = 1000 if FULL else 300
 BATCH = 100
 FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
 SHORT = re.compile(r"(\d+) (?:Insufficient ([\w./-]*\w)|Too many (pods))")

@@ -63,6 +63,9 @@ def make_case(seed):
     spec = _spec(rng, name, faults)
     runtime_class = _runtime_class(rng, name, spec, faults)
     replicas = rng.choice([1, 1, 1, 2, 3])
+    if replicas > 1:  # a Deployment is submitted as its pods, and this is the one rule on which the two differ
+        for toleration in spec.get("tolerations", ()):
+            toleration.pop("tolerationSeconds", None)
     try:
         needs = pod_requests({**spec, "overhead": runtime_class["overhead"]["podFixed"] if runtime_class else None})
     except BadInput:

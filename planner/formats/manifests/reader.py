@@ -8,7 +8,7 @@ from planner.formats.manifests.budget import Budget
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.objects import load_objects, separate_json
 from planner.formats.manifests.resource_blocks import ReadResources, read_resources
-from planner.formats.manifests.roles import Role, roles_of
+from planner.formats.manifests.roles import Role, roles_of, validates_template
 from planner.formats.manifests.shape import check_name, check_shape
 from planner.formats.manifests.train_job import RUNTIME_KINDS, runtime_key, runtime_roles, train_job_roles
 from planner.formats.manifests.unmodelled import time_slicing, unmodelled_object, unmodelled_uses
@@ -19,6 +19,7 @@ from planner.sizing.findings import Finding, error, info
 from planner.sizing.kubernetes.admission import refusals
 from planner.sizing.kubernetes.model import Pod, Requirement, Toleration
 from planner.sizing.kubernetes.pod_resources import effective_requests
+from planner.sizing.kubernetes.selectors import admitted_tolerations
 from planner.sizing.kubernetes.workload import Workload, accelerators
 from planner.sizing.wording import quoted
 
@@ -94,7 +95,7 @@ def _workload(found: Map, role: Role, named: _Named, budget: Budget) -> tuple[Wo
     if not _name(found, fields):
         fields.malformed("it has no name", "Add metadata.name.", found.line)
     source = read_resources(spec, child(runtime_class, "overhead", "podFixed") or child(spec, "overhead"), fields)
-    pod = _pod(spec, child(runtime_class, "scheduling"), source, fields)
+    pod = _pod(found["kind"], spec, child(runtime_class, "scheduling"), source, fields)
     container, memory_limit = training.device_container(spec, source.resources)
     shared_memory = training.shared_memory(spec, container, memory_limit, fields)
     if source.is_whole:  # otherwise a limit that seems to be missing may only be unread
@@ -138,14 +139,15 @@ def _runtime_class(spec: Map, named: _Named, fields: Fields) -> Map:
     return found or Map()
 
 
-def _pod(spec: Map, of_class: Map, source: ReadResources, fields: Fields) -> Pod:
+def _pod(kind: str, spec: Map, of_class: Map, source: ReadResources, fields: Fields) -> Pod:
     selector = {**scheduling.node_selector(of_class, fields), **scheduling.node_selector(spec, fields)}
     affinity = scheduling.node_affinity(spec, fields)
-    tolerations = (*scheduling.tolerations(spec, fields), *scheduling.tolerations(of_class, fields))
+    requests = dict(sorted(effective_requests(source.resources).items(), key=lambda item: ("/" in item[0], item[0])))
+    overwritten = () if validates_template(kind) else admitted_tolerations(Pod(requests))
+    tolerations = (*scheduling.tolerations(spec, fields, overwritten), *scheduling.tolerations(of_class, fields))
     if node_name := fields.text(spec, "nodeName"):
         # The kubelet still checks selectors, room and NoExecute taints.
         pinned = Requirement("metadata.name", "In", (node_name,), is_field=True)
         affinity = tuple((*term, pinned) for term in affinity or ((),))
         tolerations += (Toleration(operator="Exists", effect="NoSchedule"),)
-    requests = sorted(effective_requests(source.resources).items(), key=lambda item: ("/" in item[0], item[0]))
-    return Pod(dict(requests), selector, affinity, tolerations)
+    return Pod(requests, selector, affinity, tolerations)

@@ -218,6 +218,11 @@ _SPELLINGS = {kind.lower(): kind for kind in (*_BUILT_IN, *_CUSTOM)}
 _NO_PODS = ("CustomResourceDefinition", "ClusterPolicy", "Policy", "Kustomization", "PodTemplate", "ControllerRevision")
 
 
+def validates_template(kind: str) -> bool:
+    """Whether the API server checks this kind's template itself, before any pod's admission can change it."""
+    return kind in _BUILT_IN and kind != "Pod"
+
+
 def roles_of(found: Map, fields: Fields) -> list[Role]:
     kind = _SPELLINGS.get(re.sub(r"\W", "", found["kind"]).lower(), found["kind"])
     # Others reuse the built-in names, as Volcano does for its own Job.

@@ -61,14 +61,15 @@ def _requirement(stated: Map, is_field: bool, fields: Fields) -> Requirement | N
     return requirement
 
 
-def tolerations(spec: Map, fields: Fields) -> tuple[Toleration, ...]:
+def tolerations(spec: Map, fields: Fields, overwritten: tuple[Toleration, ...] = ()) -> tuple[Toleration, ...]:
+    """`overwritten` are those that admission writes afresh, without tolerationSeconds, before any is validated."""
     found = []
     for stated in children(spec, "tolerations"):
         key, operator, value, effect = (fields.text(stated, name) for name in ("key", "operator", "value", "effect"))
         if key is None or operator is None or value is None or effect is None:
             continue
         found.append(Toleration(key, operator or "Equal", value, effect))
-        timed = stated.get("tolerationSeconds") is not None
+        timed = stated.get("tolerationSeconds") is not None and found[-1] not in overwritten
         if fault := _unquoted(stated.get("value")) or toleration_fault(found[-1], timed):
             message = f"The API server refuses this toleration: {fault}."
             fields.findings.append(error("invalid_toleration", message, "Correct the toleration.", line=stated.line))
