@@ -46,6 +46,7 @@ def environment(data_dir, **variables):
         "PYTHONUNBUFFERED": "1",
         "NODEFIT_DATA_DIR": str(data_dir),
         "NODEFIT_RATE_LIMIT": "0",
+        "NODEFIT_BUNDLED_STALE_DAYS": "36500",
         "AWS_ACCESS_KEY_ID": "testing",
         "AWS_SECRET_ACCESS_KEY": "testing",
         "AWS_ENDPOINT_URL": "http://127.0.0.1:9",

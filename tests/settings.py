@@ -12,6 +12,7 @@ atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 os.environ.update(
     NODEFIT_DATA_DIR=_scratch,
     NODEFIT_RATE_LIMIT="0",
+    NODEFIT_BUNDLED_STALE_DAYS="36500",  # so that answers do not change with the calendar
     DATABASE_URL=os.environ.get("TEST_DATABASE_URL", ""),
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",

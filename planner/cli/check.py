@@ -69,7 +69,9 @@ def check(
     answers = [result for _, result in results if not isinstance(result, BadInput)]
     if len(answers) < len(results):
         raise typer.Exit(output.BAD_INPUT)
-    warned = strict and any(finding.severity != "info" for answer in answers for finding in answer.findings)
+    # The catalogue's age is no fault of a file, and must not fail a pipeline one morning.
+    findings = [finding for answer in answers for finding in answer.findings if finding.code != "catalogue_stale"]
+    warned = strict and any(finding.severity != "info" for finding in findings)
     output.finish(False if warned else all_fit(answer.fits for answer in answers))
 
 

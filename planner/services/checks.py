@@ -100,5 +100,5 @@ def _summary(checked: Checked[Any]) -> str:
 def _diff(before: str, after: str | None) -> str | None:
     if after is None or before.count("\n") > MAX_DIFF_LINES:
         return None
-    lines = [text.lstrip("\ufeff").splitlines() for text in (before, after)]
-    return "\n".join(difflib.unified_diff(*lines, "yours", "corrected", n=DIFF_CONTEXT, lineterm="")) or None
+    old, new = (text.lstrip("\ufeff").splitlines() for text in (before, after))
+    return "\n".join(difflib.unified_diff(old, new, "yours", "corrected", n=DIFF_CONTEXT, lineterm="")) or None

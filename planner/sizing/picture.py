@@ -36,6 +36,7 @@ class Step:
     note: str = ""
 
 
+ROUNDING = 2000  # a leftover under one such part of a bar comes from rounding shares down, and is not shown
 _LABELS = {CPU: "CPU", MEMORY: "Memory", EFA: "EFA"}
 
 
@@ -52,6 +53,9 @@ def bar(
     over: int = 0,
 ) -> Bar:
     """`job` is one copy's amount; `over` is what a job that is too big asks beyond the node."""
+    total = system + daemons + running + job * copies + stranded + free
+    if stranded * ROUNDING < total:
+        stranded = 0
     parts: tuple[tuple[SegmentKind, int, int], ...] = (
         ("system", system, 1),
         ("daemons", daemons, 1),
@@ -61,7 +65,6 @@ def bar(
         ("free", free, 1),
         ("over", over, 1),
     )
-    total = system + daemons + running + job * copies + stranded + free
     return Bar(
         resource,
         _LABELS.get(resource) or f"{noun(resource)}s",

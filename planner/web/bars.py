@@ -16,7 +16,6 @@ LEGEND = {
 MAX_PIECES = 64  # more copies than this are drawn as one piece
 LABEL_PERCENT_PER_CHARACTER = 2.1  # a label this wide still fits its piece on a phone
 LEAST_PERCENT = 0.5  # so that a small share stays visible
-ROUNDING_PERCENT = 0.05  # a leftover under this is only rounding, and is not drawn
 MOST_OVER = 0.5  # of the node's own length: an absurd request must not squeeze the node out of sight
 
 
@@ -50,8 +49,6 @@ def drawn(bar: Bar) -> DrawnBar:
         size = 100 * segment.amount / (node or segment.amount)
         if segment.kind == "over":
             size = min(size, 100 * MOST_OVER)
-        if segment.kind in ("stranded", "free") and size < ROUNDING_PERCENT:
-            continue
         if segment.copies > MAX_PIECES:
             sizes.append((segment, size * segment.copies, f"{segment.copies} × {segment.text}"))
         else:

@@ -30,8 +30,9 @@ def check_page(request: HttpRequest) -> HttpResponse:
         form = Form.posted(request)
     else:
         template, fields = EXAMPLES.get(request.GET.get("example", ""), EXAMPLES["manifest"])
-        form = Form({"text": render_to_string(template), **fields})
-    answer = form.ask(request, CheckQuestion, check)
+        cluster = request.GET.get("cluster")  # from a cluster's page: the user brings the file
+        form = Form({"cluster": cluster} if cluster else {"text": render_to_string(template), **fields})
+    answer = form.ask(request, CheckQuestion, check) if request.method == "POST" or "text" in form.values else None
     given = form.values.get("variables")
     context = {
         "form": form,

@@ -31,7 +31,7 @@ def client_address(request: HttpRequest) -> str:
     if settings.PROXY_COUNT:
         forwarded = str(request.META.get("HTTP_X_FORWARDED_FOR", "")).split(",")
         if len(forwarded) >= settings.PROXY_COUNT and (address := forwarded[-settings.PROXY_COUNT].strip()):
-            return address
+            return str(address)
     return str(request.META.get("REMOTE_ADDR", ""))
 
 

@@ -78,7 +78,8 @@ def test_staleness_follows_the_clock_with_no_change_to_the_data(refresh, setting
         pytest.param("offerings", "aws", 8, True, id="old offerings count too"),
     ],
 )
-def test_old_data_is_stale(refresh, part, source, days, stale):
+def test_old_data_is_stale(refresh, settings, part, source, days, stale):
+    settings.CATALOGUE_BUNDLED_STALE_DAYS = 90
     refresh("instance_types", "offerings")
     as_of = timezone.now() - timedelta(days=days)
     with writes.writing():

@@ -48,3 +48,8 @@ def test_text_that_cannot_be_read_is_kept_for_correction(client, db):
     assert response.status_code == 400
     assert "my-secret</textarea>" in response.text
     assert "no-store" in response["Cache-Control"]
+
+
+def test_a_clusters_link_opens_an_empty_form_on_that_cluster(client, db):
+    response = client.get("/check/?cluster=research")
+    assert (response.context["form"].values, response.context["answer"]) == ({"cluster": "research"}, None)
