@@ -28,6 +28,8 @@ RANKINGS = 50
 def _server() -> Iterator[socket.socket]:
     """One gunicorn worker as `nodefit serve` runs it, with request logs, metrics and the rate limiter on."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # gunicorn sets this on sockets that it opens itself. Without it, every answer waits 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         command = [sys.executable, "-m", "gunicorn", f"--bind=fd://{listener.fileno()}", f"--threads={THREADS}"]
         env = {
             **os.environ,

@@ -76,12 +76,12 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-_AMOUNT_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
+AMOUNT_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
 AnyCase = BeforeValidator(_lower)  # metadata for a Literal of lower-case choices
 Devices = Annotated[int, Field(ge=0, le=MAX_DEVICES), whole_number(0, MAX_DEVICES)]
 Copies = Annotated[int, Field(ge=1, le=MAX_COPIES), whole_number(1, MAX_COPIES)]
-Millicores = Annotated[int, BeforeValidator(_millicores), _AMOUNT_SCHEMA]  # given in vCPUs
-Bytes = Annotated[int, BeforeValidator(_bytes), _AMOUNT_SCHEMA]  # a bare number is GiB
+Millicores = Annotated[int, BeforeValidator(_millicores), AMOUNT_SCHEMA]  # given in vCPUs
+Bytes = Annotated[int, BeforeValidator(_bytes), AMOUNT_SCHEMA]  # a bare number is GiB
 Name = Annotated[str, Field(min_length=1, max_length=253), BeforeValidator(_name)]
 Reference = Annotated[str, Field(min_length=1, max_length=253), BeforeValidator(_reference)]  # a name or an id
 

@@ -11,7 +11,18 @@ from planner.catalogue.region import Catalogue, CatalogueStatus
 from planner.catalogue.store import current
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.hardware import staleness
-from planner.services.questions import Answer, AnyCase, Bytes, Copies, Devices, Millicores, Name, Part, Question
+from planner.services.questions import (
+    AMOUNT_SCHEMA,
+    Answer,
+    AnyCase,
+    Bytes,
+    Copies,
+    Devices,
+    Millicores,
+    Name,
+    Part,
+    Question,
+)
 from planner.services.suggestions import is_offered
 from planner.sizing.cost import PRECISION, Cost, Price, cost
 from planner.sizing.errors import BadInput
@@ -52,7 +63,7 @@ class RankingQuestion(Question):
         None, description="True for the replica's share of the node's EFA, or a number of devices."
     )
     replicas: Copies = Field(1, description="Pods; on Slurm, the nodes of one job.")
-    hours: Decimal = Field(Decimal(1), gt=0, le=MAX_HOURS)
+    hours: Annotated[Decimal, AMOUNT_SCHEMA] = Field(Decimal(1), gt=0, le=MAX_HOURS, decimal_places=20)
     region: Name | None = None
     capacity_type: Annotated[Literal["on-demand", "spot"], BeforeValidator(_market)] = "on-demand"
     platform: Annotated[Literal["kubernetes", "slurm"], AnyCase] = "kubernetes"

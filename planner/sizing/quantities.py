@@ -7,6 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
+from planner.sizing.wording import counted
+
 KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
 MILLI = 1000
 INT64_MAX = 2**63 - 1
@@ -41,7 +43,7 @@ def quantity(resource: str, value: int) -> str:
     if resource == "cpu":
         return f"{value}m" if value % MILLI else str(value // MILLI)
     if value and is_bytes(resource):
-        for suffix, unit in (("Gi", GIB), ("Mi", MIB), ("Ki", KIB)):
+        for suffix, unit in (("Gi", GIB), ("Mi", MIB), ("G", 10**9), ("M", 10**6), ("Ki", KIB)):
             if value % unit == 0:
                 return f"{value // unit}{suffix}"
     return str(value)
@@ -59,7 +61,7 @@ def readable(resource: str, value: int) -> str:
         return str(value)
     if abs(value) >= GIB:
         return f"{value / GIB:.1f}".removesuffix(".0") + " GiB"
-    return f"{value / MIB:.0f} MiB" if abs(value) >= MIB or not value else f"{value} bytes"
+    return f"{value / MIB:.0f} MiB" if abs(value) >= MIB or not value else counted(value, "byte")
 
 
 def memory_field(size: int) -> str:

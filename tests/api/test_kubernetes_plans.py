@@ -1,7 +1,13 @@
+from contextlib import suppress
+
 import pytest
 import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES
+from planner.sizing.quantities import amount
 from tests.plans import codes, finding, plan
 
 pytestmark = pytest.mark.django_db
@@ -161,7 +167,7 @@ def test_every_one_click_fix_gives_a_plan_that_fits_without_the_finding(name, fi
         ("memory", 1.5, "memory", "1536Mi"),
         ("memory", "512Mi", "memory", "512Mi"),
         ("memory", "16 GiB", "memory", "16Gi"),
-        ("memory", "16GB", "memory", "15625000Ki"),
+        ("memory", "16GB", "memory", "16G"),
         ("vcpu", 0.5, "cpu", "500m"),
         ("vcpu", "3600m", "cpu", "3600m"),
         ("accelerators", "2", GPU, "2"),
@@ -210,6 +216,32 @@ def test_input_that_cannot_be_understood_names_the_cause(api, fields, says):
 @pytest.mark.parametrize("body", ["[]", "null", "{", '{"accelerators": NaN}', '{"\\ud800": 1}', '{"image": "\\ud800"}'])
 def test_a_malformed_body_is_a_400(api, body):
     assert api.post(URL, body, content_type="application/json").status_code == 400
+
+
+COUNTS = st.sampled_from([0, 1, 2, 3, 8, 57, 1024])
+AMOUNTS = st.sampled_from([0, "0.0001", 0.5, 3, 44, 2000, 100_000])
+VALUES = {
+    **dict.fromkeys(("accelerators", "efa", "neuron_cores", "max_pods", "daemon_pods", "replicas"), COUNTS),
+    **dict.fromkeys(("vcpu", "vcpu_limit", "reserved_cpu", "daemon_cpu", "memory", "memory_limit"), AMOUNTS),
+    **dict.fromkeys(("reserved_memory", "daemon_memory", "hugepages"), AMOUNTS),
+    "accelerator_partition_type": st.just("1g.10gb"),
+    "policy": st.sampled_from(["packed", "hyperpod"]),
+    "provisioner": st.just("karpenter"),
+}
+FIELD = st.sampled_from(sorted(VALUES)).flatmap(lambda name: st.tuples(st.just(name), VALUES[name]))
+ODD_TYPES = ["t3.nano", "ml.c5.large", "g6f.large", "ml.p4d.24xlarge", "inf1.xlarge", "ml.trn1.32xlarge", "vt1.3xlarge"]
+
+
+@settings(max_examples=2000)
+@given(st.sampled_from([*ODD_TYPES, "p6e-gb200.36xlarge"]), st.lists(FIELD, max_size=5).map(dict))
+def test_any_mix_of_fields_is_refused_or_answered_within_the_node(name, fields):
+    with suppress(BadInput):
+        answer = plan(name, **fields)
+        assert (answer.fits is False) == any(found.severity == "error" for found in answer.findings)
+        assert yaml.safe_load(answer.manifest)["kind"] in ("Pod", "Job")
+        for resource, request in answer.requests.items():
+            allocatable = answer.node.allocatable.get(resource, "0")
+            assert amount(resource, request) * answer.pods_per_node <= amount(resource, allocatable)
 
 
 def test_a_warm_plan_costs_one_query(api, django_assert_num_queries):

@@ -87,7 +87,15 @@ def test_no_fit_is_an_answer(rank):
 
 @pytest.mark.parametrize(
     "needs",
-    [{"model": "H10O"}, {"maker": "nvida"}, {"hours": 0}, {"hours": "NaN"}, {"efa": -1}, {"capacity_type": "free"}],
+    [
+        {"model": "H10O"},
+        {"maker": "nvida"},
+        {"hours": 0},
+        {"hours": "NaN"},
+        {"hours": "1e-999999"},
+        {"efa": -1},
+        {"capacity_type": "free"},
+    ],
     ids=str,
 )
 def test_bad_needs_name_their_field(api, needs):
