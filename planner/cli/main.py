@@ -1,19 +1,15 @@
-"""The nodefit command. Each subject's module holds its own commands and imports Django only when one runs."""
+"""The entry point of the nodefit command. Most of a short command's time is its start, so that is kept lean."""
 
-import typer
-
-from planner.cli import catalogue, check, clusters, compare, launch, plan, serve
-
-app = typer.Typer(
-    help="What an accelerator job on AWS will get, before you submit it.\n\n"
-    "Exit status: 0 fits, 1 does not fit, 2 bad input, 3 no verdict.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold pasted text
-)
-for subject in (plan, check, compare, launch, clusters, catalogue, serve):
-    app.add_typer(subject.app)
+import gc
+import os
 
 
 def main() -> None:
-    app(prog_name="nodefit")
+    gc.disable()  # importing makes many objects and no garbage
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
+    from planner.cli.app import app
+
+    try:
+        app(prog_name="nodefit")
+    finally:
+        gc.freeze()  # or the interpreter would collect them all on its way out

@@ -59,7 +59,7 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
-    start_for_answers()
+    start_for_answers(catalogue_only=platform == "kubernetes" and not cluster)
     from planner.services.access import OPERATOR
     from planner.services.platforms import platform_named
 

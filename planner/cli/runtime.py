@@ -1,28 +1,29 @@
 """Starts as much of Django as a command needs."""
 
+import gc
 import os
 
 
-def start_for_answers() -> None:
+def start_for_answers(catalogue_only: bool = False) -> None:
     """Enough to answer a question, quickly. Nothing is written, and no database need exist."""
-    _setup("planner.cli.settings")
+    from django.apps import apps
+    from django.conf import settings
+
+    if not apps.ready:
+        os.environ["DJANGO_SETTINGS_MODULE"] = "planner.cli.settings"
+        # Not django.setup(), which also imports all that serves pages.
+        apps.populate(["planner.catalogue"] if catalogue_only else settings.INSTALLED_APPS)
 
 
 def start_with_database() -> None:
     """All of Django, with the database migrated and a catalogue in it."""
-    _setup("planner.settings")
+    import django
     from django.core.management import call_command
 
+    gc.enable()  # these commands can run for long; see main()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "planner.settings"
+    django.setup()
     from planner.catalogue.snapshot import load_if_empty
 
     call_command("migrate", interactive=False, verbosity=0)
     load_if_empty()
-
-
-def _setup(settings: str) -> None:
-    import django
-    from django.apps import apps
-
-    if not apps.ready:
-        os.environ["DJANGO_SETTINGS_MODULE"] = settings
-        django.setup()

@@ -13,6 +13,5 @@ INSTALLED_APPS = [
     "planner.catalogue",
     "planner.clusters",
 ]
-LOGGING_CONFIG = None
 if not DATABASE_URL and not SQLITE_FILE.exists():  # the bundled snapshot answers
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}

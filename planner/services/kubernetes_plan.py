@@ -9,16 +9,14 @@ from planner.formats.job_manifest import job_manifest
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.hardware import catalogue_findings, priced, sized_hardware
 from planner.services.kubernetes_question import KubernetesQuestion
-from planner.services.plan_site import PlacementAnswer, Sited, on_cluster, on_new_node
+from planner.services.plan_site import PlacementAnswer, Sited, on_new_node
 from planner.services.pod_answer import PodAnswer, toleration_fields, verdict_fields
-from planner.services.suggestions import other_types
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.hardware import Hardware, is_hyperpod_name
 from planner.sizing.kubernetes.hyp_options import hyp_options
 from planner.sizing.kubernetes.job import Job
 from planner.sizing.kubernetes.plan import Policy
 from planner.sizing.quantities import quantities
-from planner.sizing.ranking import Needs, on_kubernetes
 from planner.sizing.resources import PODS
 
 __all__ = ["KubernetesAnswer", "KubernetesQuestion", "plan_kubernetes"]
@@ -35,7 +33,7 @@ class KubernetesAnswer(PodAnswer):
 def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) -> KubernetesAnswer:
     """Size a Kubernetes job, and say whether it schedules."""
     job, catalogue = question.job(), current(question.region)
-    sited = on_cluster(question, job, catalogue, caller) if question.cluster else on_new_node(question, job, catalogue)
+    sited = _sited(question, job, catalogue, caller)
     plan, name = sited.plan, sited.instance_type
     hardware = sized_hardware(catalogue, name)
     price = priced(catalogue, name, plan.verdict.usage)
@@ -69,6 +67,14 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     )
 
 
+def _sited(question: KubernetesQuestion, job: Job, catalogue: Catalogue, caller: Caller) -> Sited:
+    if not question.cluster:
+        return on_new_node(question, job, catalogue)
+    from planner.services.plan_on_cluster import on_cluster  # here, like the ranking below, for a quick cold start
+
+    return on_cluster(question, job, catalogue, caller)
+
+
 def _hyp(
     question: KubernetesQuestion, job: Job, sited: Sited, hardware: Hardware
 ) -> tuple[str | None, tuple[Finding, ...]]:
@@ -86,6 +92,9 @@ def _other_types(question: KubernetesQuestion, job: Job, sited: Sited, catalogue
     too_big = any(short.resource != PODS for short in plan.verdict.shortfalls)
     if not too_big or job.mig_profile or job.neuron_cores:  # those names belong to one family
         return []
+    from planner.services.suggestions import other_types
+    from planner.sizing.ranking import Needs, on_kubernetes
+
     needs = Needs(
         plan.sized.requests.get(plan.resource, 0),
         cpu=job.cpu,
