@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from planner.sizing.cost import Price, Prices
 from planner.sizing.errors import BadInput
@@ -43,6 +44,10 @@ class Catalogue:
     zone_ids: Mapping[str, str] = field(default_factory=dict)  # this account's zone names to ids
     subnets: Mapping[str, Subnet] = field(default_factory=dict)  # account data: for signed-in callers only
     corrections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by type, the fields an admin set
+
+    @cached_property
+    def accelerator_types(self) -> tuple[Hardware, ...]:
+        return tuple(found for found in self.types.values() if found.accelerator)
 
     def hardware(self, name: str, field: str = "instance_type") -> Hardware:
         """The type that a user named, in any case and with or without "ml."."""

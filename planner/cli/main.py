@@ -2,14 +2,15 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
     gc.disable()  # importing makes many objects and no garbage
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
-    from planner.cli.app import app
+    from planner.cli.app import application
 
     try:
-        app(prog_name="nodefit")
+        application(*sys.argv[1:2])(prog_name="nodefit")
     finally:
         gc.freeze()  # or the interpreter would collect them all on its way out

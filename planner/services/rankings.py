@@ -23,7 +23,7 @@ from planner.services.questions import (
     Part,
     Question,
 )
-from planner.services.suggestions import is_offered
+from planner.services.suggestions import is_offered, pool
 from planner.sizing.cost import PRECISION, Cost, Price, cost
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, error, info, worst_first
@@ -138,7 +138,7 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
     misses: list[NearMiss] = []
     told: Counter[str] = Counter()
     for found in cheapest_first(
-        (trial(needs, t, scheduler) for t in candidates(needs, catalogue.types.values())), price_of
+        (trial(needs, t, scheduler) for t in candidates(needs, pool(catalogue, needs))), price_of
     ):
         reasons = (*found.reasons, *_unavailable(question, catalogue, found.hardware))
         if not reasons:

@@ -1,5 +1,6 @@
 """Other instance types for a job that does not fit its own, from the same ranking as Compare."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from planner.catalogue.region import Catalogue
@@ -31,13 +32,17 @@ def other_types(catalogue: Catalogue, name: str, needs: Needs, scheduler: Schedu
             and is_offered(catalogue, other.name)
         )
 
-    trials = [trial(needs, other, scheduler) for other in candidates(needs, catalogue.types.values()) if may_do(other)]
+    trials = [trial(needs, other, scheduler) for other in candidates(needs, filter(may_do, pool(catalogue, needs)))]
     ranked = cheapest_first((t for t in trials if not t.reasons), lambda other: catalogue.prices_of(other).on_demand)
     names = [prefix + found.hardware.name for found in ranked[:SUGGESTIONS]]
     if not names:
         return []
     actions = [Action(f"Use {other}", {"instance_type": other, "cluster": None}) for other in names]
     return [info("other_types_fit", f"The job fits on {listed(names)}.", "Compare ranks every type by cost.", *actions)]
+
+
+def pool(catalogue: Catalogue, needs: Needs) -> Iterable[Hardware]:
+    return catalogue.types.values() if needs.cpu_only else catalogue.accelerator_types
 
 
 def is_offered(catalogue: Catalogue, name: str) -> bool:

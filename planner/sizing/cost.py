@@ -56,7 +56,9 @@ class Usage:
 def packed_usage(share: Fraction, copies: int, per_node: int) -> Usage:
     """`copies` of a job that each take `share` of a node, at `per_node` to a node."""
     nodes = -(-copies // per_node) if per_node else 0
-    return Usage(nodes, share * copies if nodes else Fraction(0), max(Fraction(0), 1 - share * per_node) * nodes)
+    part, whole = share.numerator, share.denominator
+    used, left = part * copies if nodes else 0, max(0, whole - part * per_node) * nodes
+    return Usage(nodes, Fraction(used, whole), Fraction(left, whole))
 
 
 def cost(region: str, prices: Prices, usage: Usage) -> Cost:

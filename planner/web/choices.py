@@ -35,12 +35,12 @@ def instance_types() -> Choices:
 
 
 def makers() -> Choices:
-    found = {t.accelerator.maker for t in current().types.values() if t.accelerator and t.accelerator.resource}
+    found = {t.accelerator.maker for t in current().accelerator_types if t.accelerator and t.accelerator.resource}
     return [("", "Any"), *((maker, maker) for maker in sorted(found - {"Annapurna"}))]
 
 
 def models() -> Choices:
-    found = {t.accelerator.model for t in current().types.values() if t.accelerator and t.accelerator.resource}
+    found = {t.accelerator.model for t in current().accelerator_types if t.accelerator and t.accelerator.resource}
     return [("", "Any"), *((model, model) for model in sorted(found))]
 
 

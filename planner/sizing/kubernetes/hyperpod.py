@@ -7,7 +7,7 @@ and turns each result into millicores or bytes as the API server would.
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
+from decimal import Decimal
 
 from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES, HYPERPOD_WITHOUT_EFA, HYPERPOD_WITHOUT_MIG
@@ -33,7 +33,7 @@ def as_typed(amount: int, unit: int) -> float:
 
 
 def _amount(number: float, unit: int) -> int:
-    return int(number) * unit if number == int(number) else math.ceil(Fraction(repr(number)) * unit)
+    return math.ceil(Decimal(repr(number)) * unit)
 
 
 def hyperpod(job: Job, resource: str, hardware: Hardware) -> Sized:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 from planner.sizing.cost import Usage, packed_usage
 from planner.sizing.kubernetes.devices import main_accelerator
@@ -12,7 +13,7 @@ from planner.sizing.resources import CPU, EFA, MEMORY, PODS, Resources, describe
 from planner.sizing.wording import counted, listed
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Verdict:
     target: Target
     requests: Resources
@@ -24,11 +25,11 @@ class Verdict:
     def fits(self) -> bool:
         return self.per_node > 0
 
-    @property
+    @cached_property
     def shortfalls(self) -> tuple[Shortfall, ...]:
         return shortfalls(self.requests, self.target.room)
 
-    @property
+    @cached_property
     def stranded(self) -> dict[str, int]:
         """What is left on a node filled with this pod."""
         room = self.target.room
@@ -46,7 +47,7 @@ class Verdict:
         left = minus(self.target.room, {**self.requests, PODS: 1}, self.per_node)
         return tuple(short.resource for short in shortfalls(self.requests, left))
 
-    @property
+    @cached_property
     def usage(self) -> Usage:
         """A pod's share of a node's cost is its share of the accelerators, else of CPU or memory."""
         room, requests = self.target.room, self.requests
