@@ -141,7 +141,8 @@ def _retyped(header: Header, number: int, start: int) -> str:
 
 def split_words(line: str, number: int, start: int = 0) -> tuple[list[Word], str]:
     """The words from a column on, and what ends them: a comment, an open quote or nothing."""
-    masked, words = mask(line), []
+    masked = mask(line)
+    words: list[Word] = []
     while True:
         while masked[start : start + 1] in tuple(_SPACE):
             start += 1

@@ -13,7 +13,7 @@ Fields = dict[str, Any]  # of a Job
 
 MAX_SMALL_COUNT = 65_533  # Slurm keeps per-node and per-task counts in 16 bits
 MAX_COUNT = 2**31 - 1
-_MIB = {"k": Fraction(1, 1024), "": 1, "m": 1, "g": 1024, "t": 1024**2}
+_MIB: dict[str, Fraction | int] = {"k": Fraction(1, 1024), "": 1, "m": 1, "g": 1024, "t": 1024**2}
 _MEMORY = re.compile(r"\+?([0-9]{1,15})(?:([kmgt])b?)?", re.IGNORECASE | re.ASCII)
 _LOOSE_MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([kmgt])i?b?", re.IGNORECASE | re.ASCII)
 _GPUS = re.compile(r"(?:([A-Za-z][\w.-]*):)?([0-9]{1,9})|([A-Za-z][\w.-]*)", re.ASCII)

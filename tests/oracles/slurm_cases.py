@@ -12,7 +12,7 @@ from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from tests import components
 from tests.oracles.slurm import SlurmOracle, release_root
 
-CONTROLLERS = 6
+CONTROLLERS = 10
 SUITES = {"24.11": "trixie", "26.05": "forky"}
 JOBS_PER_ROUND = 50
 TYPES = {  # vCPUs, MiB, GPUs and their GRES type

@@ -171,11 +171,11 @@ def test_a_trap_is_named_and_corrected(check, options):
 def test_real_sbatch_refuses_what_we_refuse_and_starts_our_corrections(check, catalogue):
     texts = [*map(script, [*REFUSALS, *TRAPS]), *(text for text, _ in SAVED.values())]
     answers = [check(text, memory_scheduling=True) for text in texts]
-    texts += [one.fixed_text for one in answers if one.fixed_text]
-    answers += [check(one.fixed_text, memory_scheduling=True) for one in answers if one.fixed_text]
-    node = default_node_group(catalogue.hardware("p5.48xlarge"), 60)
+    texts += dict.fromkeys(one.fixed_text for one in answers if one.fixed_text)
+    answers += [check(text, memory_scheduling=True) for text in texts[len(answers) :]]
+    node = default_node_group(catalogue.hardware("p5.48xlarge"), 2)
     with controller(SlurmCluster((Partition("queue", (node,), True),), True), root_of("22.05")) as slurm:
-        results = slurm.submit_all(texts)
+        results = [slurm.submit(script=text) for text in texts]  # one at a time, so that each meets idle nodes
     for text, checked, result in zip(texts, answers, results, strict=True):
         if checked.fits is not None and "slurm_releases_differ" not in findings(checked):
             real = [(one.cpus, one.memory_mib, one.gres.get("gpu", 0)) for one in result.allocation]

@@ -1,5 +1,6 @@
 """How Slurm completes a job's options from each other, and the combinations that it refuses."""
 
+import math
 from dataclasses import dataclass, replace
 
 from planner.sizing.findings import Finding, error
@@ -93,11 +94,12 @@ def _counts(job: Job, release: Release) -> Demand:
     """Nodes, tasks and CPUs, as sbatch sends them."""
     old = release == "22.05"
     least, most, tasks = job.min_nodes, job.max_nodes, job.tasks
+    layout = (job.sockets_per_node, job.cores_per_socket, job.threads_per_core)
     estimate = tasks or (max(least, 1) * max(job.tasks_per_node, 1) if least == most else 1)
     if old and job.tasks_per_node and least == most:
         tasks = estimate
-    elif job.threads_per_core and least and least == most and not (tasks or job.tasks_per_node):
-        tasks = estimate = least * job.threads_per_core
+    elif any(layout) and least and least == most and not (tasks or job.tasks_per_node):
+        tasks = estimate = least * math.prod(count for count in layout if count)
     if tasks:  # a node needs a task
         least, most = min(least, tasks), min(most, tasks)
     if job.tasks and job.tasks_per_node and not least and not old:
@@ -175,7 +177,7 @@ def _completed(demand: Demand) -> Demand:
     job, nodes, per_task = demand.job, max(demand.min_nodes, 1), max(demand.cpus_per_task, 1)
     tasks, total = demand.tasks or nodes * demand.tasks_per_node, demand.total_cpus
     demand = replace(demand, sent_nodes=nodes)
-    if tasks > total or demand.newest:
+    if tasks > total or (demand.newest and demand.tasks):
         total = max(total, tasks * per_task)
     if demand.tasks_per_node and demand.newest:  # every node runs that many, and --gpus adds no node
         demand = replace(demand, tasks_given=False, max_nodes=demand.max_nodes or -(-tasks // demand.tasks_per_node))

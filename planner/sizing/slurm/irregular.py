@@ -6,7 +6,7 @@ from planner.sizing.findings import warning
 from planner.sizing.slurm.demand import PLAIN_FORM, Demand
 from planner.sizing.slurm.job import GPU_OPTIONS, Held, Job, Stop
 from planner.sizing.slurm.model import NodeGroup
-from planner.sizing.slurm.offers import has_layout, layout, usable_memory
+from planner.sizing.slurm.offers import has_layout, layout, threads, usable_memory
 
 ERRATIC = "slurm_options_erratic"
 _SOCKET_OPTIONS = ("sockets-per-node", "cores-per-socket", "ntasks-per-socket", "gpus-per-socket")
@@ -21,7 +21,7 @@ def erratic(job: Job, what: str, *options: str) -> Stop:
 def require_plain_cpus(job: Job, nodes: Collection[NodeGroup]) -> None:
     """Options about sockets and threads are followed where they rule a node out or change nothing."""
     layouts = [layout(node) for node in nodes if has_layout(node, job)]
-    threaded = any(threads > 1 for _, _, threads in layouts)
+    threaded = any(in_core > 1 for _, _, in_core in layouts)
     by_socket = job.sockets_per_node or job.cores_per_socket or job.tasks_per_socket or job.gpus_per_socket
     by_thread = job.tasks_per_core > 1 or (threaded and (job.tasks_per_core or job.threads_per_core))
     if layouts and (by_socket or by_thread):
@@ -54,7 +54,7 @@ def require_regular_options(demand: Demand, nodes: Collection[NodeGroup]) -> Non
             "gpus-per-task",
         ),
         (
-            demand.old and demand.gpus and demand.cpus_per_gpu and demand.min_nodes > demand.sent_nodes,
+            not demand.newest and demand.gpus and demand.cpus_per_gpu and demand.min_nodes > demand.sent_nodes,
             "--gpus on nodes that only --ntasks-per-node counts",
             "gpus",
         ),
@@ -68,10 +68,27 @@ def require_regular_options(demand: Demand, nodes: Collection[NodeGroup]) -> Non
             "--mincpus whose memory is more than a node has",
             "mincpus",
         ),
+        (
+            demand.newest and job.tasks_per_gpu and per_node and demand.max_nodes > demand.min_nodes,
+            "--ntasks-per-gpu with a range of nodes",
+            "ntasks-per-gpu",
+        ),
+        (
+            demand.old and job.wants_gpus and any(_backs_part_of_a_core(demand, node) for node in nodes),
+            "memory per CPU that runs out in the middle of a core",
+            "mem-per-cpu",
+        ),
     )
     for applies, what, option in combinations:
         if applies:
             raise erratic(job, what, option)
+
+
+def _backs_part_of_a_core(demand: Demand, node: NodeGroup) -> bool:
+    if not demand.counts_memory or not demand.memory_per_cpu:
+        return False
+    backed = usable_memory(node) // demand.memory_per_cpu
+    return backed < node.cpus and backed % threads(node) > 0
 
 
 def require_own_defaults(demands: Sequence[Demand], place: int, held: Sequence[Held]) -> None:
@@ -98,5 +115,7 @@ def require_regular_nodes(demand: Demand, nodes: int) -> None:
 
 
 def require_regular_shares(demand: Demand, held: Sequence[Held]) -> None:
+    if demand.newest and demand.whole_node and demand.job.gpus_per_task and len({own.gpus for own in held}) > 1:
+        raise erratic(demand.job, "--gpus-per-task on whole nodes with different numbers of GPUs", "gpus-per-task")
     if demand.gpus and not demand.whole_node and sum(own.gpus for own in held) != demand.gpus:
         raise erratic(demand.job, "GPUs counted over tasks that do not match the job's CPUs", *GPU_OPTIONS)

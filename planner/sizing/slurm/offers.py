@@ -153,7 +153,7 @@ def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int
         ceiling = min(cpus, needed_cpus)
     else:
         most = min(most, gpu_cpus or most)
-        ceiling = cpus
+        ceiling = min(cpus, needed_cpus) if follows_gpus else cpus
     if not follows_gpus:
         counted = min(counted, most * per_task)
     floor = needed_cpus if follows_gpus and not demand.old else 0

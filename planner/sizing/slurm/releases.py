@@ -94,7 +94,7 @@ def _result(outcome: Outcome, with_types: bool) -> str:
 
 def _plain_options(cluster: SlurmCluster, job: Job, outcomes: list[Outcome]) -> Options:
     """The job's shape per node, never less than it asked for, if every release then starts it alike."""
-    for outcome in sorted(outcomes[::-1], key=lambda outcome: not outcome.starts):
+    for outcome in sorted(outcomes, key=lambda outcome: bool(outcome.starts))[::-1]:  # the newest that starts it first
         first = outcome.held[0] if outcome.held else outcome.wanted
         if first and outcome.partition:
             nodes = len(outcome.held) or max(job.min_nodes, -(-job.gpus // max(first.node.gpu_count, 1)), 1)

@@ -12,7 +12,7 @@ from tests.oracles.slurm import expand
 from tests.oracles.slurm_cases import in_threads, measure, random_round, root_of
 
 pytestmark = pytest.mark.oracle
-FIRST_SEED = 5000
+FIRST_SEED = 8000
 
 
 def predicted(cluster, script, releases):
@@ -55,6 +55,6 @@ def test_every_verdict_and_allocation_is_the_controllers(release):
                 elif outcome.starts is not None and compared(ours) != compared(real):
                     wrong.append((name, script, outcome, result))
     print(f"\nSlurm {release}: {dict(tally)}, wrong: {len(wrong)}")
-    assert wrong == []
+    assert not wrong, "\n".join(f"{name}: {script}{outcome}\n{result}" for name, script, outcome, result in wrong)
     assert tally["verdicts_named"] >= 0.98 * tally["jobs"]
     assert 0.5 < tally["started"] / tally["jobs"] < 0.8, "the jobs should be a mix of starts and refusals"
