@@ -1,9 +1,11 @@
 """Django settings, all from the environment. docs/settings.md lists the variables."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from planner.catalogue.settings import *  # noqa: F403
 from planner.data_dir import data_dir, secret_key
@@ -21,6 +23,9 @@ CSRF_TRUSTED_ORIGINS = env.list("NODEFIT_TRUSTED_ORIGINS", default=[])
 REQUIRE_LOGIN = env.bool("NODEFIT_REQUIRE_LOGIN", default=False)
 DEFAULT_RATE_LIMIT = 6000  # requests a minute, for each client and server process
 RATE_LIMIT = env.int("NODEFIT_RATE_LIMIT", default=DEFAULT_RATE_LIMIT)
+SLURM_VERSION = env.str("NODEFIT_SLURM_VERSION", default="").strip()
+if not re.fullmatch(r"(\d\d\.\d\d)?", SLURM_VERSION):
+    raise ImproperlyConfigured("NODEFIT_SLURM_VERSION takes a release such as 25.11.")
 PROXY_COUNT = env.int("NODEFIT_PROXY_COUNT", default=0)
 MAX_FILE_BYTES = env.int("NODEFIT_MAX_FILE_MIB", default=192) * 2**20
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from planner.cli import output
+from planner.cli import options, output
 from planner.cli.answers import say_plan
-from planner.cli.options import NODE, Provisioner, text_option
+from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
@@ -32,14 +32,14 @@ def check(
     memory_scheduling: Annotated[bool | None, typer.Option(help="Whether Slurm schedules memory.")] = None,
     slurm_version: Annotated[str | None, text_option("The cluster's Slurm release, such as 25.11.")] = None,
     region: Region = None,
-    provisioner: Provisioner = None,
-    max_pods: Annotated[str | None, text_option("The kubelet's maxPods.", NODE)] = None,
-    reserved_cpu: Annotated[str | None, text_option("The kubelet's reserve.", NODE)] = None,
-    reserved_memory: Annotated[str | None, text_option("The kubelet's reserve.", NODE)] = None,
-    hugepages: Annotated[str | None, text_option("Memory set aside.", NODE)] = None,
-    daemon_cpu: Annotated[str | None, text_option("DaemonSets' requests.", NODE)] = None,
-    daemon_memory: Annotated[str | None, text_option("DaemonSets' requests.", NODE)] = None,
-    daemon_pods: Annotated[str | None, text_option("DaemonSets' pods.", NODE)] = None,
+    provisioner: options.Provisioner = None,
+    max_pods: options.MaxPods = None,
+    reserved_cpu: options.ReservedCpu = None,
+    reserved_memory: options.ReservedMemory = None,
+    hugepages: options.Hugepages = None,
+    daemon_cpu: options.DaemonCpu = None,
+    daemon_memory: options.DaemonMemory = None,
+    daemon_pods: options.DaemonPods = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
     fixed: Annotated[bool, typer.Option("--fixed", help="Print only the corrected file.")] = False,
     as_json: Json = False,

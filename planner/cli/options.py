@@ -12,3 +12,10 @@ def text_option(description: str, panel: str | None = None) -> Any:
 
 
 Provisioner = Annotated[str | None, text_option("nodegroup or karpenter.", NODE)]
+MaxPods = Annotated[str | None, text_option("The kubelet's maxPods.", NODE)]
+ReservedCpu = Annotated[str | None, text_option("The kubelet's reserve.", NODE)]
+ReservedMemory = Annotated[str | None, text_option("The kubelet's reserve.", NODE)]
+Hugepages = Annotated[str | None, text_option("Memory set aside.", NODE)]
+DaemonCpu = Annotated[str | None, text_option("DaemonSets' requests.", NODE)]
+DaemonMemory = Annotated[str | None, text_option("DaemonSets' requests.", NODE)]
+DaemonPods = Annotated[str | None, text_option("DaemonSets' pods.", NODE)]

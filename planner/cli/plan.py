@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from planner.cli import output
+from planner.cli import options, output
 from planner.cli.answers import say_plan
-from planner.cli.options import NODE, Provisioner, text_option
+from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
@@ -27,7 +27,9 @@ def plan(
     accelerators: Annotated[str | None, typer.Option("--accelerators", "--gpus", help="For each pod or node.")] = None,
     vcpu: Annotated[str | None, text_option("By default, the job's share.")] = None,
     memory: Annotated[str | None, text_option("GiB, or with a unit. By default, the job's share.")] = None,
-    platform: Annotated[str, typer.Option(help="kubernetes or slurm.")] = "kubernetes",
+    platform: Annotated[
+        str | None, text_option("kubernetes or slurm. By default kubernetes, or the cluster's.")
+    ] = None,
     region: Region = None,
     cluster: Cluster = None,
     replicas: Annotated[str | None, text_option("Pods.", KUBERNETES)] = None,
@@ -42,14 +44,14 @@ def plan(
     accelerator_partition_count: Annotated[str | None, text_option("MIG slices.", KUBERNETES)] = None,
     job_name: Annotated[str | None, text_option("For the manifest.", KUBERNETES)] = None,
     image: Annotated[str | None, text_option("For the manifest.", KUBERNETES)] = None,
-    provisioner: Provisioner = None,
-    max_pods: Annotated[str | None, text_option("The kubelet's maxPods.", NODE)] = None,
-    reserved_cpu: Annotated[str | None, text_option("The kubelet's reserve.", NODE)] = None,
-    reserved_memory: Annotated[str | None, text_option("The kubelet's reserve.", NODE)] = None,
-    hugepages: Annotated[str | None, text_option("Memory set aside.", NODE)] = None,
-    daemon_cpu: Annotated[str | None, text_option("DaemonSets' requests.", NODE)] = None,
-    daemon_memory: Annotated[str | None, text_option("DaemonSets' requests.", NODE)] = None,
-    daemon_pods: Annotated[str | None, text_option("DaemonSets' pods.", NODE)] = None,
+    provisioner: options.Provisioner = None,
+    max_pods: options.MaxPods = None,
+    reserved_cpu: options.ReservedCpu = None,
+    reserved_memory: options.ReservedMemory = None,
+    hugepages: options.Hugepages = None,
+    daemon_cpu: options.DaemonCpu = None,
+    daemon_memory: options.DaemonMemory = None,
+    daemon_pods: options.DaemonPods = None,
     nodes: Annotated[str | None, text_option("Nodes of the job.", SLURM)] = None,
     partition: Annotated[str | None, text_option("By default, the default one.", SLURM)] = None,
     exclusive: Annotated[bool | None, typer.Option(help="Take whole nodes.", rich_help_panel=SLURM)] = None,
@@ -59,12 +61,16 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
-    start_for_answers(catalogue_only=platform == "kubernetes" and not cluster)
+    start_for_answers(catalogue_only=platform in (None, "kubernetes") and not cluster)
     from planner.services.access import OPERATOR
     from planner.services.platforms import platform_named
 
     fields = {name: value for name, value in context.params.items() if value is not None and name not in _NOT_FIELDS}
     with output.reporting_errors(as_json):
+        if cluster and not platform:
+            from planner.services.clusters import cluster_kind
+
+            platform = cluster_kind(cluster, OPERATOR)
         chosen = platform_named(platform)
         _check_options(fields, chosen.question, chosen.name)
         answer = chosen.service(chosen.question.read({"instance_type": named_type, **fields}), OPERATOR)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})", re.ASCII)
 
@@ -18,6 +18,15 @@ def hostlist(names: Iterable[str]) -> str:
             plain.append(name)
     ranged = [prefix + (ends[0] if len(ends) == 1 else f"[{_ranges(ends)}]") for prefix, ends in numbers.items()]
     return ",".join(ranged + plain)
+
+
+def names_in(hosts: str) -> Iterator[str]:
+    """The names that `hostlist` was given."""
+    for prefix, ranges in re.findall(r"([^,\[]+)(?:\[([\d,-]+)\])?", hosts):
+        if not ranges:
+            yield prefix
+        for first, _, last in (run.partition("-") for run in ranges.split(",") if run):
+            yield from (f"{prefix}{number:0{len(first)}}" for number in range(int(first), int(last or first) + 1))
 
 
 def _ranges(numbers: list[str]) -> str:

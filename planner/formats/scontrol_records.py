@@ -71,6 +71,8 @@ def read_records(text: str) -> Shown:
         record = Record(kind.removesuffix("Name"), fields[kind], fields)
         if len(record.text(kind)) > MAX_NAME:
             raise record.invalid("has too long a name")
+        if kind == "NodeName" and {*"[],"} & {*record.name}:
+            raise record.invalid("is a list of hosts, not one node")
         if found[kind].setdefault(record.name, record).fields != fields:
             raise record.invalid("is listed twice, with different figures")
     config = Record("The output of", "scontrol show config", dict(_CONFIG.findall(text)))

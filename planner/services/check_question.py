@@ -14,7 +14,7 @@ MAX_VARIABLES = 200
 
 
 class CheckQuestion(NodeSettings):
-    text: str = Field(min_length=1, description="A manifest, an sbatch script or a ParallelCluster config.")
+    text: str = Field(description="A manifest, an sbatch script or a ParallelCluster config.")
     instance_type: Name | None = Field(None, description="The type to check against, if the text names none.")
     cluster: Reference | None = Field(None, description="A saved cluster's name or id. Needs a login.")
     inventory: str | None = Field(None, description="A node list to check against, instead of a saved cluster.")

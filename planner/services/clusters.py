@@ -14,7 +14,7 @@ from planner.clusters.models import Platform, Saved, SavedCluster
 from planner.clusters.stored import Stored, decode
 from planner.services.access import Caller
 from planner.sizing.errors import BadInput
-from planner.sizing.kubernetes.model import KubernetesCluster
+from planner.sizing.kubernetes.model import KubernetesCluster, Node
 from planner.sizing.slurm.model import SlurmCluster
 from planner.sizing.wording import listed, quoted
 
@@ -57,12 +57,13 @@ def kubernetes_cluster(reference: str, caller: Caller) -> KubernetesCluster:
     return KubernetesCluster(found.name, stored.nodes, stored.use_known)
 
 
-def slurm_cluster(reference: str, caller: Caller) -> SlurmCluster:
+def slurm_cluster(reference: str, caller: Caller) -> tuple[SlurmCluster, tuple[Node, ...]]:
+    """With the nodes that scontrol showed; none for a cluster from a config."""
     found = find_cluster(reference, caller)
-    cluster = decoded(found.id, found.updated_at).slurm
-    if cluster is None:
+    stored = decoded(found.id, found.updated_at)
+    if stored.slurm is None:
         raise _wrong_kind(found, Platform.SLURM)
-    return cluster
+    return stored.slurm, stored.nodes
 
 
 def cluster_kind(reference: str, caller: Caller) -> Kind:

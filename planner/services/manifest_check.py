@@ -13,11 +13,11 @@ from planner.services.clusters import kubernetes_cluster
 from planner.services.hardware import catalogue_findings, priced, sized_hardware
 from planner.services.manifest_check_cluster import judge_on_cluster
 from planner.services.manifest_check_estimate import judge_on_estimates, with_other_types
-from planner.services.manifest_check_fix import corrected_text
+from planner.services.manifest_check_fix import MAX_CHARACTERS, corrected_text
 from planner.services.pod_answer import PodAnswer, Quantities, toleration_fields, verdict_fields
 from planner.services.questions import Part
 from planner.sizing.errors import BadInput
-from planner.sizing.findings import Finding, all_fit, warning, worst_first
+from planner.sizing.findings import Finding, all_fit, info, warning, worst_first
 from planner.sizing.hardware import ec2_name
 from planner.sizing.kubernetes.advice import advice
 from planner.sizing.kubernetes.judged import Judged
@@ -77,6 +77,9 @@ def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue
         fixed = fixed.replace("\n", "\r\n")
     if not cluster:
         judged = with_other_types(judged, question, catalogue)
+    if len(manifest.text) > MAX_CHARACTERS:
+        message = f"Files over {MAX_CHARACTERS // 2**20} MiB are checked but not corrected."
+        findings += (info("too_long_to_correct", message, "Check a workload alone to get its corrected text."),)
     if not judged:
         message = f"None of the file's {counted(len(manifest.objects), 'object')} has a pod template."
         findings += (warning("no_workloads", message, "Check the file that holds the Pod, Job or Deployment."),)

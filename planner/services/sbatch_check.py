@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from django.conf import settings
+
 from planner.catalogue.region import Catalogue
 from planner.formats.sbatch import Component, Script, read_script
 from planner.formats.sbatch_edits import repaired, with_options
 from planner.services.access import Caller
 from planner.services.check_question import Checked, CheckQuestion
-from planner.services.clusters import slurm_cluster
 from planner.services.hardware import sized_hardware
 from planner.services.slurm_job_answer import Judged, Site, SlurmJobAnswer, assumed_site, judge, no_answer, saved_site
 from planner.sizing.findings import Finding, all_fit, has_error, info, warning, worst_first
@@ -16,7 +17,7 @@ from planner.sizing.slurm.demand import demand_of
 from planner.sizing.slurm.features import feature_names
 from planner.sizing.slurm.job import Job, Release, Stop
 from planner.sizing.slurm.partition_rules import limits_time
-from planner.sizing.slurm.releases import deciding, releases_for
+from planner.sizing.slurm.releases import releases_for
 from planner.sizing.wording import counted, listed, quoted
 
 _TIME_OPTIONS = frozenset(("time", "time-min"))
@@ -24,12 +25,12 @@ MAX_ROUNDS = 3  # of corrections: settling a job's form can bring a trap to ligh
 
 
 def check_sbatch(question: CheckQuestion, caller: Caller, catalogue: Catalogue) -> Checked[SlurmJobAnswer]:
-    saved = (
-        saved_site(slurm_cluster(question.cluster, caller), question.memory_scheduling) if question.cluster else None
-    )
+    saved = saved_site(question.cluster, caller, question.memory_scheduling) if question.cluster else None
     if question.instance_type and not saved:
         sized_hardware(catalogue, question.instance_type)
-    checker = _Checker(question, catalogue, saved, releases_for(question.slurm_version))
+    checker = _Checker(
+        question, catalogue, saved, releases_for(question.slurm_version or settings.SLURM_VERSION or None)
+    )
     script = checker.read(question.text)
     judged = [checker.judge(component) for component in script.components]
     findings = [*script.header.findings, *_about_question(question)]
@@ -53,7 +54,11 @@ def _about_question(question: CheckQuestion) -> list[Finding]:
     message = (
         f"A script is checked on a saved Slurm cluster or else on an instance type, so {listed(unused)} was not used."
     )
-    return [info("sbatch_field_unused", message)] if unused else []
+    findings = [info("sbatch_field_unused", message)] if unused else []
+    if settings.SLURM_VERSION and not question.slurm_version:
+        message = f"Assumed: Slurm {settings.SLURM_VERSION}, this server's default."
+        findings.append(info("slurm_version_assumed", message, "Set slurm_version if yours is another."))
+    return findings
 
 
 @dataclass(frozen=True)
@@ -110,14 +115,14 @@ class _Checker:
     def _without_nodes(self, job: Job) -> list[Finding]:
         """Options that every release refuses together need no nodes to be judged."""
         refusals = []
-        for release in deciding(self.releases):
+        for release in self.releases:
             try:
                 demand_of(job, release)
             except Stop as stop:
                 refusals.append(stop.findings)
         message = "The script does not say what nodes it runs on."
         missing = warning("sbatch_nodes_unknown", message, "Give an instance type or a saved cluster.")
-        return [*(refusals[0] if len(refusals) == len(deciding(self.releases)) else ()), missing]
+        return [*(refusals[0] if len(refusals) == len(self.releases) else ()), missing]
 
     def fixed_text(self, script: Script) -> str | None:
         """Beyond spelling, a correction is kept only if the job then starts."""

@@ -8,7 +8,6 @@ from pydantic import Field
 from planner.catalogue.region import Catalogue
 from planner.catalogue.store import current
 from planner.services.access import ANONYMOUS, Caller
-from planner.services.clusters import slurm_cluster
 from planner.services.hardware import sized_hardware
 from planner.services.questions import Bytes, Copies, Devices, Millicores, Name, Question, Reference
 from planner.services.slurm_clusters import cluster_of_resource
@@ -87,7 +86,7 @@ def _site(question: SlurmJobQuestion, caller: Caller, catalogue: Catalogue) -> S
     if question.queue is not None:
         raise BadInput("queue goes with compute_resource. Otherwise, give partition.", "queue", "conflict")
     if question.cluster:
-        return saved_site(slurm_cluster(question.cluster, caller), scheduling)
+        return saved_site(question.cluster, caller, scheduling)
     if not question.instance_type:
         raise BadInput("Give instance_type, compute_resource or cluster.", "instance_type", "required")
     name = canonical_name(question.instance_type)

@@ -6,22 +6,28 @@ from dataclasses import dataclass, replace
 from pydantic import Field
 
 from planner.catalogue.region import Catalogue, CatalogueStatus
+from planner.formats.scontrol_hostlist import names_in
+from planner.services.access import Caller
+from planner.services.clusters import slurm_cluster
 from planner.services.hardware import catalogue_findings, priced, staleness
 from planner.services.questions import Answer, Part
 from planner.sizing.cost import Cost
 from planner.sizing.findings import Finding, info, worst_first
 from planner.sizing.hardware import Hardware, ec2_name, is_hyperpod_name
+from planner.sizing.kubernetes.model import Node
 from planner.sizing.picture import Bar, Step
 from planner.sizing.quantities import quantities
 from planner.sizing.slurm.header import PartitionDefaults, partition_defaults
 from planner.sizing.slurm.job import RELEASES, Job, Options, Outcome, Release
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from planner.sizing.slurm.nodes import default_node_group
+from planner.sizing.slurm.occupancy import SlurmPlacement, occupancy
 from planner.sizing.slurm.releases import predict
 from planner.sizing.slurm.sharing import Sharing, explanation, node_bars, picture, sharing_of, summary
 from planner.sizing.slurm.traps import nearly_enough_memory, traps
 from planner.sizing.wording import listed, quoted
 
+_OPENINGS = {"starts_now": "Starts now.", "waits": "Waits for busy nodes.", None: "Fits."}
 ENOUGH_NODES = 2**31  # more than sbatch can be asked for
 
 
@@ -50,6 +56,7 @@ class SlurmJobAnswer(Answer):
     memory_scheduling: bool | None = None
     script: str | None = Field(None, description="The recommended header. Null for a checked script.")
     allocation: SlurmAllocation | None = Field(None, description="Null unless the job starts.")
+    placement: SlurmPlacement | None = Field(None, description="Whether it starts now, on a cluster from scontrol.")
     jobs_per_node: int | None = Field(None, description="Copies of the job that its first node holds at once.")
     stranded: dict[str, str] = Field({}, description="What is left on a node filled with this job.")
     partition_defaults: PartitionDefaults | None = Field(
@@ -68,6 +75,7 @@ class Site:
     cluster: SlurmCluster
     findings: tuple[Finding, ...] = ()
     assumed_type: str = ""  # as the user named it, when that is all that is known
+    nodes: tuple[Node, ...] = ()  # with their use, where the cluster was saved from scontrol
 
 
 @dataclass(frozen=True)
@@ -101,14 +109,25 @@ def assumed_memory_scheduling(given: bool | None) -> list[Finding]:
     return [info("slurm_memory_scheduling_assumed", message)] if given is None else []
 
 
-def saved_site(cluster: SlurmCluster, memory_scheduling: bool | None) -> Site:
-    message = "The answer is for the cluster when it is idle. Jobs that run there now are not counted."
-    findings = [info("slurm_cluster_idle", message)]
+def saved_site(reference: str, caller: Caller, memory_scheduling: bool | None) -> Site:
+    cluster, nodes = slurm_cluster(reference, caller)
+    findings = [info("slurm_cluster_idle", "The allocation is the one that the job gets on the idle cluster.")]
     if memory_scheduling not in (None, cluster.memory_scheduling):
         message = f"The cluster has memory scheduling {'off' if memory_scheduling else 'on'}. This answer changes that."
         findings.append(info("slurm_memory_scheduling_changed", message))
-        cluster = replace(cluster, memory_scheduling=bool(memory_scheduling))
-    return Site(cluster, tuple(findings))
+        cluster, nodes = replace(cluster, memory_scheduling=bool(memory_scheduling)), ()  # their use was not counted so
+    return Site(cluster, tuple(findings), nodes=nodes)
+
+
+def _now(site: Site, job: Job, outcome: Outcome) -> tuple[SlurmPlacement | None, list[Finding]]:
+    if not site.nodes or outcome.partition is None:
+        return None, []
+    by_name = {node.name: node for node in site.nodes}
+    members = {
+        group.hostlist: [by_name[name] for name in names_in(group.hostlist)] for group in outcome.partition.groups
+    }
+    placement, finding = occupancy(job, outcome, members)
+    return placement, [finding]
 
 
 def hardware_of(catalogue: Catalogue, node: NodeGroup) -> Hardware | None:
@@ -153,11 +172,13 @@ def judge(
     sharing = sharing_of(site.cluster, job, outcome, hardware, used)
     advice = traps(sharing, outcome.held)
     name, cost, cost_findings = _cost(catalogue, site, outcome, sharing)
-    findings = [*outcome.findings, *(one.finding for one in advice), *site.findings, *cost_findings]
+    placement, now = _now(site, job, outcome)
+    findings = [*now, *(one.finding for one in advice), *site.findings, *cost_findings]
     findings += catalogue_findings(catalogue, hardware) if hardware else staleness(catalogue)
     answer = SlurmJobAnswer(
         fits=True,
-        summary=summary(sharing),
+        summary=summary(sharing).replace("Fits.", _OPENINGS[placement.state if placement else None], 1),
+        placement=placement,
         allocation=_allocation(outcome),
         jobs_per_node=sharing.per_node,
         stranded=quantities(sharing.stranded),
@@ -167,7 +188,7 @@ def judge(
         catalogue=catalogue.status,
         findings=worst_first(findings),
     )
-    corrections = plain_form or {name: value for one in advice for name, value in one.options.items()}
+    corrections = {name: value for one in advice for name, value in one.options.items()}
     return Judged(answer.model_copy(update={**common, "instance_type": name}), corrections, sharing)
 
 

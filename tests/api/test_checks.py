@@ -33,6 +33,11 @@ def test_text_of_no_known_format_is_a_400(api, text):
     assert (response.status_code, response.json()["errors"][0]["attr"]) == (400, "text")
 
 
+def test_a_file_too_long_to_correct_says_so(api):
+    answer = api.post(URL, {"text": example("kubernetes") + "#" * 2**20}).json()
+    assert (answer["fixed_text"], "too_long_to_correct" in [f["code"] for f in answer["findings"]]) == (None, True)
+
+
 def test_pasted_text_is_never_stored_or_logged(api, caplog, django_assert_max_num_queries):
     caplog.set_level(logging.DEBUG)
     with django_assert_max_num_queries(20) as queries:

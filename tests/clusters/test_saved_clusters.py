@@ -141,7 +141,7 @@ def test_a_refused_change_leaves_the_cluster_as_it_was(save, mine, fields, attr)
 
 def test_a_config_gives_a_slurm_cluster(save, mine, user):
     saved = save(text=CONFIG)
-    cluster = slurm_cluster("research", Caller.of(user))
+    cluster, _ = slurm_cluster("research", Caller.of(user))
     [partition] = cluster.partitions
     assert (cluster.memory_scheduling, partition.settings) == (True, (("DefCpuPerGPU", "12"),))
     assert saved["summary"] == "Up to 3 nodes with 12 GPUs, in 1 partition."

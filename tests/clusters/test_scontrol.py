@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from planner.formats.scontrol import read_scontrol
-from planner.formats.scontrol_hostlist import hostlist
+from planner.formats.scontrol_hostlist import hostlist, names_in
 from planner.formats.scontrol_settings import SIZING_KEYS
 from planner.formats.text import decode
 from planner.sizing.errors import BadInput
@@ -114,6 +114,7 @@ def test_nodes_that_a_partition_has_and_the_output_lacks_are_reported():
         ("\n".join(CONF), "not slurm.conf"),
         (slurm_node("a", Partitions="other") + PARTITION, "from one cluster"),
         (slurm_node("a") + slurm_node("a", CPUTot=2) + PARTITION, "listed twice"),
+        (slurm_node("a[1-999999999]") + PARTITION, "not one node"),
     ],
 )
 def test_incomplete_output_names_what_is_missing(text, words):
@@ -124,7 +125,7 @@ def test_incomplete_output_names_what_is_missing(text, words):
 def test_a_host_list_expands_to_the_names_it_was_made_from():
     names = ["a-1", "a-2", "a-3", "a-9", "a-10", "b08", "b09", "b10", "b8", "login"]
     assert hostlist(names).startswith("a-[1-3,9-10],")
-    assert sorted(expand(hostlist(names))) == sorted(names)
+    assert sorted(expand(hostlist(names))) == sorted(names_in(hostlist(names))) == sorted(names)
 
 
 def test_every_setting_that_can_void_a_verdict_is_kept():
@@ -139,6 +140,34 @@ def test_a_plan_against_saved_output_gets_what_it_says_from_that_controller(cont
     [share] = controller.submit(script=plan["script"]).allocation
     said = [plan["allocation"][f"{figure}_per_node"] for figure in ("cpus", "memory_mib", "gpus")]
     assert said == [share.cpus, share.memory_mib, share.gres["gpu"]]
+
+
+@pytest.mark.oracle
+def test_starts_now_and_waits_are_what_the_busy_controller_does(save, mine):
+    components.program("slurmctld")
+    conf = ["SelectTypeParameters=CR_CPU_Memory", "PrivateData=cloud", CONF[1], "PartitionName=q Nodes=ALL Default=YES"]
+    states = []
+    with SlurmOracle(conf) as slurm:
+        slurm.run("scontrol", "update", "nodename=q-dy-g-3", "state=drain", "reason=repair")
+        for running in ("--gres=gpu:3 -c6 --mem=5000", "--gres=gpu:2 -c40 --mem=180000"):
+            assert slurm.submit(running, keep=True).allocation
+        commands = ("-d show nodes", "show partition", "show config")
+        save(text="".join(slurm.run("scontrol", *command.split()).stdout for command in commands))
+        # One node has 1 GPU, 42 CPUs and 181777 MiB left; the other 2, 8 and 6777.
+        shapes = [(1, 1, 42, 181777), (1, 1, 43, 1), (1, 2, 8, 6777), (1, 2, 9, 1), (1, 2, 1, 6778), (1, 3, 1, 1)]
+        for nodes, gpus, cpus, memory in [*shapes, (2, 1, 8, 100), (2, 2, 1, 100), (3, 1, 1, 100)]:
+            script = f"#!/bin/sh\n#SBATCH -N{nodes} --gres=gpu:{gpus} -c{cpus} --mem={memory}\ntrue\n"
+            (job,) = mine.post("/api/v1/checks/", {"text": script, "cluster": "research"}).json()["workloads"]
+            states.append(job["placement"]["state"])
+            assert states[-1] == ("starts_now" if slurm.submit(script=script).allocation else "waits"), script
+    assert set(states) == {"starts_now", "waits"}
+
+
+def test_a_job_that_slurm_may_spread_another_way_is_not_said_to_wait(save, mine):
+    busy = {"CPUAlloc": 2, "GresUsed": "gpu:a10g:2(IDX:0-1)"}
+    save(text=slurm_node("a", **busy) + slurm_node("b", **busy) + PARTITION)
+    answer = mine.post("/api/v1/checks/", {"text": "#!/bin/sh\n#SBATCH --gpus=4\n", "cluster": "research"}).json()
+    assert answer["workloads"][0]["placement"] == {"state": None, "nodes_ready": 0}
 
 
 @pytest.fixture(scope="module")

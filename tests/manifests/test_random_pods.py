@@ -7,10 +7,9 @@ import os
 import re
 from collections import Counter
 
-from tests.components import FULL
 from tests.oracles.random_pods import CASE_LABEL, make_case, spec_in
 
-CASES = 1000 if FULL else 300
+CASES = 1000
 BATCH = 100
 FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
 SHORT = re.compile(r"(\d+) (?:Insufficient ([\w./-]*\w)|Too many (pods))")

@@ -11,7 +11,7 @@ import requests
 from tests.servers import environment, nodefit_server, postgres
 
 MEMORY_CAP = 2 * 2**30  # bytes of address space
-CPU_CAP = 120  # seconds for all the cases together; the kernel kills a worker that passes it
+CPU_CAP = 60  # seconds for all the cases together; the kernel kills a worker that passes it
 JOB = {"instance_type": "g5.xlarge"}
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers: [{name: a, image: a}]\n"
 ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(

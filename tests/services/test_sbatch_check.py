@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planner.formats.sbatch_options import MODELLED, UNMODELLED
-from planner.services import sbatch_check
+from planner.services import sbatch_check, slurm_job_answer
 from planner.services.access import OPERATOR
 from planner.services.check_question import CheckQuestion
 from planner.services.slurm_clusters import cluster_of_resource
@@ -33,7 +33,7 @@ def check(catalogue):
 @pytest.fixture
 def check_on(check, monkeypatch):
     def run(cluster, options):
-        monkeypatch.setattr(sbatch_check, "slurm_cluster", lambda *_: cluster)
+        monkeypatch.setattr(slurm_job_answer, "slurm_cluster", lambda *_: (cluster, ()))
         return check(script(options), instance_type=None, cluster="saved")
 
     return run
@@ -150,10 +150,7 @@ TRAPS = {
     "--gpus=8 -c8 --mem=2T": ({"slurm_too_much_memory"}, [(8, ALL, 8)]),
     "--gpus=8 -c8 --mem=1.5G": ({"sbatch_bad_value"}, [(8, 1536, 8)]),
     "--gpus=8 -c8\necho\n#SBATCH --mem=9G": ({"sbatch_line_ignored"}, [(8, 9216, 8)]),
-    "--gpus=8 --cpus-per-gpu=25": (
-        {"slurm_releases_differ", "slurm_gpus_spread", "slurm_devices_idle"},
-        [(100, ALL, 4)] * 2,
-    ),
+    "--gpus=8 --cpus-per-gpu=25": ({"slurm_releases_differ"}, [(100, ALL, 4)] * 2),
     "--gpus=12 -n1 -c4": ({"slurm_releases_differ"}, [(4, ALL, 6)] * 2),
     "--gres=gpu:2 --gpus-per-node=8 -c8": ({"slurm_releases_differ"}, [(8, ALL, 8)]),
 }
@@ -177,7 +174,7 @@ def test_real_sbatch_refuses_what_we_refuse_and_starts_our_corrections(check, ca
     with controller(SlurmCluster((Partition("queue", (node,), True),), True), root_of("22.05")) as slurm:
         results = [slurm.submit(script=text) for text in texts]  # one at a time, so that each meets idle nodes
     for text, checked, result in zip(texts, answers, results, strict=True):
-        if checked.fits is not None and "slurm_releases_differ" not in findings(checked):
+        if checked.fits is not None:
             real = [(one.cpus, one.memory_mib, one.gres.get("gpu", 0)) for one in result.allocation]
             assert real == (shares(checked) if checked.fits else []), text
 
@@ -216,12 +213,18 @@ def test_an_option_that_is_not_followed_gives_no_verdict_and_is_named(check, opt
     ("options", "verdicts"),
     [
         ("--gres=gpu:2 --gpus-per-node=4", {None: None, "22.05": True, "24.11": True, "25.11": None, "26.05": False}),
-        ("--gpus-per-task=1 --ntasks-per-node=2", {None: False, "22.05": True, "23.02": None, "25.11": False}),
+        ("--gpus-per-task=1 --ntasks-per-node=2", {None: None, "22.05": True, "23.02": None, "25.11": False}),
     ],
 )
-def test_a_verdict_follows_the_named_release_or_else_those_around_parallelclusters(check, options, verdicts):
+def test_a_verdict_follows_the_named_release_or_else_all_of_them(check, options, verdicts):
     assert {version: check(script(options), slurm_version=version).fits for version in verdicts} == verdicts
     assert "22.05" in findings(check(script(options)), "warning")["slurm_releases_differ"].message
+
+
+def test_a_server_can_name_the_release_for_everyone_and_says_so(check, settings):
+    settings.SLURM_VERSION = "25.11"
+    checked = check(script("--gpus-per-task=1 --ntasks-per-node=2"))
+    assert (checked.fits, "slurm_version_assumed" in findings(checked)) == (False, True)
 
 
 def test_two_jobs_of_half_the_advertised_memory_do_not_share_a_node(check):

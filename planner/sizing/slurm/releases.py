@@ -25,19 +25,13 @@ def releases_for(version: str | None) -> tuple[Release, ...]:
     return tuple(dict.fromkeys(before + after))
 
 
-def deciding(releases: Sequence[Release]) -> Sequence[Release]:
-    """Of all the releases, the two on either side of ParallelCluster's give the verdict."""
-    return releases[-2:]
-
-
 def predict(cluster: SlurmCluster, job: Job, releases: Sequence[Release] = RELEASES) -> tuple[Outcome, Options]:
-    """What the deciding releases agree on. Where any release differs, a finding and the options that settle it."""
+    """What the releases agree on. Where they differ there is no verdict, but a finding and options that settle it."""
     outcomes = {release: allocate(cluster, job, release) for release in releases}
     unanimous = _agreed(list(outcomes.values()))
     if unanimous and unanimous.starts is not None:
         return unanimous, {}
-    counting = [outcomes[release] for release in deciding(releases)]
-    for outcome in counting:
+    for outcome in outcomes.values():
         if outcome.starts is None and outcome.findings[0].code != ERRATIC:
             return outcome, {}
     options = _plain_options(cluster, job, list(outcomes.values()))
@@ -46,11 +40,8 @@ def predict(cluster: SlurmCluster, job: Job, releases: Sequence[Release] = RELEA
         return replace(unanimous, findings=(replace(unanimous.findings[0], fix=fix),)), options
     message = f"Slurm's releases differ on this job. {_told(outcomes)}"
     line = next((f.line for o in outcomes.values() for f in o.findings), job.line("gpus", "ntasks", "nodes"))
-    finding = warning("slurm_releases_differ", message, fix, line=line)
-    agreed = _agreed(counting)
-    if agreed and agreed.starts is not None:
-        return replace(agreed, findings=(*agreed.findings, finding)), options
-    return Outcome(None, partition=counting[0].partition, findings=(finding,)), options
+    finding = warning("slurm_releases_differ", message, f"{fix} Or name your release in slurm_version.", line=line)
+    return Outcome(None, partition=outcomes[releases[-1]].partition, findings=(finding,)), options
 
 
 def option_text(options: Options) -> str:

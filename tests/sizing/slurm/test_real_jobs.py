@@ -6,7 +6,7 @@ import pytest
 
 from planner.formats.sbatch import read_script
 from planner.sizing.slurm.job import RELEASES, Outcome
-from planner.sizing.slurm.releases import deciding, predict
+from planner.sizing.slurm.releases import predict
 from tests.components import FULL
 from tests.oracles.slurm import expand
 from tests.oracles.slurm_cases import in_threads, measure, random_round, root_of
@@ -20,10 +20,6 @@ def predicted(cluster, script, releases):
     if component.refused or not component.understood:
         return Outcome(False if component.refused else None)
     return predict(cluster, component.job, releases)[0]
-
-
-def is_warned_of(outcome):
-    return any(finding.code == "slurm_releases_differ" for finding in outcome.findings)
 
 
 def real_shares(cluster, result):
@@ -50,9 +46,7 @@ def test_every_verdict_and_allocation_is_the_controllers(release):
                 outcome = predicted(round_.cluster, script, releases)
                 ours = [(own.node, own.cpus, own.memory, own.gpus) for own in outcome.held]
                 tally[f"verdicts_{name}"] += outcome.starts is not None
-                if release not in deciding(releases) and is_warned_of(outcome):
-                    tally["warned_that_it_differs"] += outcome.starts is not None
-                elif outcome.starts is not None and compared(ours) != compared(real):
+                if outcome.starts is not None and compared(ours) != compared(real):
                     wrong.append((name, script, outcome, result))
     print(f"\nSlurm {release}: {dict(tally)}, wrong: {len(wrong)}")
     assert not wrong, "\n".join(f"{name}: {script}{outcome}\n{result}" for name, script, outcome, result in wrong)
