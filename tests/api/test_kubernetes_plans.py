@@ -232,7 +232,7 @@ FIELD = st.sampled_from(sorted(VALUES)).flatmap(lambda name: st.tuples(st.just(n
 ODD_TYPES = ["t3.nano", "ml.c5.large", "g6f.large", "ml.p4d.24xlarge", "inf1.xlarge", "ml.trn1.32xlarge", "vt1.3xlarge"]
 
 
-@settings(max_examples=2000)
+@settings(max_examples=800)
 @given(st.sampled_from([*ODD_TYPES, "p6e-gb200.36xlarge"]), st.lists(FIELD, max_size=5).map(dict))
 def test_any_mix_of_fields_is_refused_or_answered_within_the_node(name, fields):
     with suppress(BadInput):

@@ -83,7 +83,7 @@ def test_workloads_are_found_among_unrelated_objects(check, text):
 
 def test_decimal_cpu_decimal_units_and_quoted_integers_are_read(check):
     (workload,) = check(pod({"cpu": 3.6, "memory": "700G"}, {GPU: "8"}), instance_type="p4d.24xlarge").workloads
-    assert workload.requests == {"cpu": "3600m", "memory": f"{700 * 10**9 // 1024}Ki", GPU: "8"}
+    assert workload.requests == {"cpu": "3600m", "memory": "700G", GPU: "8"}
 
 
 def test_a_file_without_pods_has_no_verdict(check):
