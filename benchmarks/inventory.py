@@ -1,5 +1,6 @@
 """Reading a large node list and checking a manifest against it."""
 
+import gc
 import json
 import tracemalloc
 from functools import partial
@@ -31,6 +32,13 @@ def _check(nodes: str) -> None:
         raise RuntimeError(answer.summary)
 
 
+def _loads(text: str) -> None:
+    """At its fastest: with the garbage collector paused, as the reader pauses it."""
+    gc.disable()
+    json.loads(text)
+    gc.enable()
+
+
 def _peak_bytes(nodes: str) -> int:
     tracemalloc.start()
     try:
@@ -49,7 +57,7 @@ def measure() -> list[Figure]:
     ):
         small, large = write(SMALL), write(LARGE)
         work = {"small": partial(_check, small), "large": partial(_check, large)}
-        seconds = median_seconds(work | ({"loads": partial(json.loads, large)} if form == "JSON" else {}), rounds)
+        seconds = median_seconds(work | ({"loads": partial(_loads, large)} if form == "JSON" else {}), rounds)
         if "loads" in seconds:
             detail = f"{seconds['large']:.2f} s against {seconds['loads']:.2f} s, for {len(large) / 2**20:.0f} MiB"
             figures.append(

@@ -1,6 +1,6 @@
 """Hardware as a flat row, which is how the snapshot and the database both keep it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -55,6 +55,14 @@ def from_row(row: Sequence[Any]) -> Hardware:
     device = _device_from_row(row[_DEVICE_START : len(COLUMNS)]) if row[_DEVICE_START] else None
     usage = tuple(classes.split())
     return Hardware(name, vcpus, memory, threads, architecture, device, efa, cards, interfaces, addresses, usage)
+
+
+def with_values(hardware: Hardware, values: Mapping[str, str]) -> Hardware:
+    """With some columns replaced. Each value is text, and takes its column's type."""
+    fields = to_fields(hardware)
+    for name, text in values.items():
+        fields[name] = text == "True" if isinstance(fields[name], bool) else type(fields[name])(text)
+    return from_row(list(fields.values()))
 
 
 def _device_to_row(device: Accelerator) -> tuple[Any, ...]:

@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from operator import attrgetter
+from typing import Any
 
-from django.db.models import TextField
-from django.db.models.functions import Cast
-
-from planner.catalogue import hardware_rows, models, snapshot, snapshot_files
+from planner.catalogue import hardware_rows, snapshot, snapshot_files
 from planner.catalogue.freshness import Stamp
-from planner.catalogue.models import Market, Part
 from planner.catalogue.region import Catalogue, CatalogueStatus, Subnet
+from planner.catalogue.tables import rows
 from planner.sizing.cost import Price, Prices
 from planner.sizing.facts import corrected
 from planner.sizing.hardware import Hardware
@@ -39,10 +38,20 @@ def from_snapshot(region: str) -> Reading:
 
 
 def from_tables(region: str) -> Reading:
-    rows = models.RegionPart.objects.filter(region=region).values_list("part", "source", "as_of", "count")
-    stamps = {part: Stamp(source, as_of, count) for part, source, as_of, count in rows}
+    parts = _of_region("part, source, CAST(as_of AS TEXT), count", "regionpart", region)
+    stamps = {part: Stamp(source, _moment(as_of), count) for part, source, as_of, count in parts}
     reading = Reading(_regional(region, stamps), stamps) if stamps else from_snapshot(region)
     return replace(reading, catalogue=_with_own_prices(_with_types(reading.catalogue)))
+
+
+def _of_region(columns: str, table: str, region: str) -> list[tuple[Any, ...]]:
+    """Dates and decimals are read as text, which is the one form that both databases share."""
+    return rows(f"SELECT {columns} FROM catalogue_{table} WHERE region_id = %s", region)
+
+
+def _moment(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def plain(amount: Decimal | str) -> Decimal:
@@ -52,12 +61,12 @@ def plain(amount: Decimal | str) -> Decimal:
 
 
 def _regional(region: str, stamps: dict[str, Stamp]) -> Catalogue:
-    offerings = list(models.Offering.objects.filter(region=region).values_list("instance_type", "zone_ids", "retired"))
-    zone_ids = dict(models.Zone.objects.filter(region=region).values_list("name", "zone_id"))
-    subnets = models.Subnet.objects.filter(region=region).values_list("subnet_id", "zone_id", "zone_name")
-    on_demand = _list_prices(region, Market.ON_DEMAND, stamps.get(Part.ON_DEMAND_PRICES))
-    spot = _list_prices(region, Market.SPOT, stamps.get(Part.SPOT_PRICES))
-    stamp = stamps[Part.INSTANCE_TYPES]
+    offerings = _of_region("instance_type, zone_ids, retired", "offering", region)
+    zone_ids = dict(_of_region("name, zone_id", "zone", region))
+    subnets = _of_region("subnet_id, zone_id, zone_name", "subnet", region)
+    listed = _of_region("market, instance_type, zone_id, CAST(hourly AS TEXT)", "listprice", region)
+    on_demand, spot = (_list_prices(listed, market, stamps.get(f"{market}_prices")) for market in ("on_demand", "spot"))
+    stamp = stamps["instance_types"]
     return Catalogue(
         CatalogueStatus(region, stamp.source, stamp.as_of, stale=False),
         types={},
@@ -70,16 +79,15 @@ def _regional(region: str, stamps: dict[str, Stamp]) -> Catalogue:
     )
 
 
-def _list_prices(region: str, market: Market, stamp: Stamp | None) -> dict[str, dict[str, Price]]:
+def _list_prices(listed: list[tuple[Any, ...]], market: str, stamp: Stamp | None) -> dict[str, dict[str, Price]]:
     """By type, then zone id."""
     if stamp is None:
         return {}
     prices: dict[str, dict[str, Price]] = defaultdict(dict)
-    rows = models.ListPrice.objects.filter(region=region, market=market)
     day = stamp.as_of.date()
-    # As text, since Django's conversion of thousands of decimals takes longer than the rest of the reading.
-    for name, zone_id, hourly in rows.values_list("instance_type", "zone_id", Cast("hourly", TextField())):
-        prices[name][zone_id] = Price(plain(hourly), day, stamp.source)
+    for own_market, name, zone_id, hourly in listed:
+        if own_market == market:
+            prices[name][zone_id] = Price(plain(hourly), day, stamp.source)
     return dict(prices)
 
 
@@ -90,25 +98,27 @@ def _lowest(by_zone: dict[str, Price] | None) -> Price | None:
 def _with_types(catalogue: Catalogue) -> Catalogue:
     types: dict[str, Hardware] = {}
     origins = {}
-    for *row, origin in models.InstanceType.objects.values_list(*hardware_rows.COLUMNS, "origin"):
+    for *row, origin in rows(f"SELECT {', '.join(hardware_rows.COLUMNS)}, origin FROM catalogue_instancetype"):
         hardware = hardware_rows.from_row(row)
         types[hardware.name] = hardware if origin == "manual" else corrected(hardware)
         if origin in _NOT_FROM_EC2:
             origins[hardware.name] = origin
-    values: dict[str, dict[str, object]] = defaultdict(dict)
-    for correction in models.Correction.objects.order_by("field"):
-        values[correction.instance_type_id][correction.field] = correction.typed_value
+    values: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, field, value in rows("SELECT instance_type_id, field, value FROM catalogue_correction ORDER BY field"):
+        values[name][field] = value
     for name in values.keys() & types.keys():
-        types[name] = hardware_rows.from_row(list((hardware_rows.to_fields(types[name]) | values[name]).values()))
+        types[name] = hardware_rows.with_values(types[name], values[name])
     corrections = {name: tuple(fields) for name, fields in values.items()}
     return replace(catalogue, types=types, origins=origins, corrections=corrections)
 
 
 def _with_own_prices(catalogue: Catalogue) -> Catalogue:
     prices, spot_by_zone = dict(catalogue.prices), dict(catalogue.spot_by_zone)
-    for own in models.OwnPrice.objects.filter(region=catalogue.status.region):
-        name, price = own.instance_type, Price(plain(own.hourly), own.as_of, "imported")
-        if own.market == Market.SPOT:
+    columns = "instance_type, market, CAST(hourly AS TEXT), CAST(as_of AS TEXT)"
+    sql = f"SELECT {columns} FROM catalogue_ownprice WHERE region = %s"
+    for name, market, hourly, as_of in rows(sql, catalogue.status.region):
+        price = Price(plain(hourly), date.fromisoformat(as_of), "imported")
+        if market == "spot":
             prices[name] = replace(prices.get(name, Prices()), spot=price)
             spot_by_zone[name] = dict.fromkeys(catalogue.zones.get(name, ()), price)
         else:

@@ -34,6 +34,7 @@ CATALOGUE_DEFAULT_REGION = (
     or _profile_region()
     or "us-east-1"
 )
+CATALOGUE_FILE: Path | None = None  # a SQLite file to read without the ORM; a command sets it
 CATALOGUE_STALE_DAYS = _number("NODEFIT_STALE_DAYS", 7)
 CATALOGUE_BUNDLED_STALE_DAYS = _number("NODEFIT_BUNDLED_STALE_DAYS", 90)
 

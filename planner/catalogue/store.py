@@ -6,9 +6,9 @@ from dataclasses import replace
 from django.conf import settings
 
 from planner.catalogue import snapshot_files, version
-from planner.catalogue.models import Region
 from planner.catalogue.reading import Reading, from_snapshot, from_tables
 from planner.catalogue.region import Catalogue, unknown_region
+from planner.catalogue.tables import rows
 
 _copies: dict[str, tuple[str | None, Reading]] = {}  # by region, with the token that each was read under
 _loading = threading.Lock()  # after a change, one thread reads the tables while the others wait for it
@@ -44,7 +44,7 @@ def known_region(region: str | None) -> str:
 
 def regions() -> list[str]:
     """Every region that people can plan in."""
-    stored = Region.objects.values_list("name", flat=True) if version.token() else ()
+    stored = [name for (name,) in rows("SELECT name FROM catalogue_region")] if version.token() else ()
     return sorted({*_regions_without_data(), *stored})
 
 

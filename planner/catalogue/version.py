@@ -3,23 +3,21 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from django.db import OperationalError, ProgrammingError, connection
+from planner.catalogue.tables import rows
 
 T = TypeVar("T")
 _UNDEFINED_TABLE = "42P01"  # PostgreSQL's SQLSTATE
 
 
 def token() -> str | None:
-    """What the stored catalogue is now, or None if there is none. Every answer pays for this query, so no ORM."""
+    """What the stored catalogue is now, or None if there is none."""
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT token FROM catalogue_catalogueversion")
-            row = cursor.fetchone()
-    except (OperationalError, ProgrammingError) as error:
+        found = rows("SELECT token FROM catalogue_catalogueversion")
+    except Exception as error:  # each driver has its own class for a missing table
         if "no such table" in str(error) or getattr(error.__cause__, "sqlstate", "") == _UNDEFINED_TABLE:
             return None
         raise
-    return row[0] if row else None
+    return found[0][0] if found else None
 
 
 def consistently(read: Callable[[], T], otherwise: Callable[[], T]) -> tuple[str | None, T]:

@@ -1,6 +1,7 @@
 """What every command does with files, answers and errors."""
 
 import json
+import sqlite3
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -55,7 +56,7 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         _fail(error.problems, as_json, BAD_INPUT)
     except Unavailable as error:
         _fail([Problem(str(error), code="unavailable")], as_json, EXIT_STATUS[None])
-    except DatabaseError as error:
+    except (DatabaseError, sqlite3.Error) as error:
         message = f"The database cannot be read ({error}). Check DATABASE_URL, or run `nodefit manage migrate`."
         _fail([Problem(message, code="database_unavailable")], as_json, EXIT_STATUS[None])
 

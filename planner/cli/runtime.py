@@ -6,13 +6,12 @@ import os
 
 def start_for_answers(catalogue_only: bool = False) -> None:
     """Enough to answer a question, quickly. Nothing is written, and no database need exist."""
-    from django.apps import apps
-    from django.conf import settings
+    os.environ["DJANGO_SETTINGS_MODULE"] = "planner.cli.settings"
+    if not catalogue_only:
+        from django.apps import apps
+        from django.conf import settings
 
-    if not apps.ready:
-        os.environ["DJANGO_SETTINGS_MODULE"] = "planner.cli.settings"
-        # Not django.setup(), which also imports all that serves pages.
-        apps.populate(["planner.catalogue"] if catalogue_only else settings.INSTALLED_APPS)
+        apps.populate(settings.INSTALLED_APPS)  # not django.setup(), which also imports all that serves pages
 
 
 def start_with_database() -> None:

@@ -13,5 +13,6 @@ INSTALLED_APPS = [
     "planner.catalogue",
     "planner.clusters",
 ]
+CATALOGUE_FILE = None if DATABASE_URL else SQLITE_FILE
 if not DATABASE_URL and not SQLITE_FILE.exists():  # the bundled snapshot answers
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}

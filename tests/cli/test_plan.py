@@ -30,6 +30,20 @@ def test_the_exit_status_is_the_verdict(nodefit, args, status, says):
     assert says in done.stdout + done.stderr
 
 
+def test_the_command_reads_what_the_server_stores(nodefit, tmp_path):
+    (tmp_path / "prices.csv").write_text("instance_type,price\nml.g5.12xlarge,7.09\n")
+    assert nodefit("import-prices", tmp_path / "prices.csv").returncode == 0
+    cost = json.loads(nodefit("plan", "ml.g5.12xlarge", "--json").stdout)["cost"]["on_demand"]
+    assert (cost["node"], cost["source"]) == ("7.0900", "imported")
+
+
+def test_a_database_that_cannot_be_read_gives_no_verdict(nodefit, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/nodefit.sqlite3").write_text("not a database" * 100)
+    done = nodefit("plan", "g5.xlarge")
+    assert (done.returncode, "The database cannot be read" in done.stderr) == (3, True)
+
+
 def test_an_emitted_manifest_passes_the_check(nodefit):
     manifest = nodefit("plan", "p5.48xlarge", "--replicas", 2, "--emit").stdout
     assert yaml.safe_load(manifest)["kind"] == "Job"

@@ -118,7 +118,3 @@ class Correction(models.Model):
                 self.value = str(_column(self.field).clean(self.value, None))
             except ValidationError as error:
                 raise ValidationError({"value": error.messages}) from None
-
-    @property
-    def typed_value(self) -> Any:
-        return _column(self.field).to_python(self.value)
