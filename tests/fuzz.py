@@ -4,6 +4,7 @@ python -m tests.fuzz [SECONDS [TARGET...]] runs each target for that long. An in
 """
 
 import os
+import random
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import atheris
 
 ROOT = Path(__file__).parent.parent
 SECONDS_AN_INPUT = 10
+VALUE = re.compile(rb'"[^"\n]*"|[\w./$-]+')
 WORDS = [
     "null",
     "[]",
@@ -92,13 +94,29 @@ def fuzz(name, seconds, folder):
     words = sorted({*WORDS, *re.findall(r'"([\w./-]{3,40})"', source, re.ASCII)})
     dictionary.write_text("".join(f'"{word}"\n' for word in words))
 
+    def mutate(data, most, seed):
+        """Random bytes seldom leave a file readable, so most changes swap a whole value or move a line."""
+        chance = random.Random(seed)
+        values, lines = list(VALUE.finditer(data)), data.splitlines(keepends=True)
+        if not values or chance.random() < 0.3:
+            return atheris.Mutate(data, most)
+        if chance.random() < 0.25:
+            at = chance.randrange(len(lines))
+            lines[at : at + chance.randint(0, 1)] = chance.sample(lines, chance.randint(0, 1))
+            return b"".join(lines)[:most]
+        old = chance.choice(values)
+        new = chance.choice([chance.choice(WORDS).encode(), chance.choice(words).encode(), chance.choice(values)[0]])
+        return (data[: old.start()] + new + data[old.end() :])[:most]
+
     def one(data):
         with suppress(BadInput):
             read(decode(data))
 
     (ROOT / "build/fuzz").mkdir(parents=True, exist_ok=True)
     options = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-dict={dictionary}", "-max_len=8192"]
-    atheris.Setup(["fuzz", str(corpus), *options, f"-artifact_prefix={ROOT}/build/fuzz/{name}-"], one)
+    atheris.Setup(
+        ["fuzz", str(corpus), *options, f"-artifact_prefix={ROOT}/build/fuzz/{name}-"], one, custom_mutator=mutate
+    )
     atheris.Fuzz()
 
 

@@ -132,7 +132,7 @@ def _row(line: int, columns: list[str | None], cells: list[str], delimiter: str)
     if any(cells[len(columns) :]):
         raise ValueError("it has more cells than the header. Write prices with a decimal point, such as 5.67")
     if delimiter == ",":
-        _refuse_split_price(columns, cells)
+        _refuse_split_price(columns, cells[: len(columns)])
     values = dict.fromkeys(_HEADINGS, "") | {
         column: cell for column, cell in zip(columns, cells, strict=False) if column
     }

@@ -80,3 +80,8 @@ CELLS = st.text(max_size=8) | st.sampled_from(['"', "1e99", "1e-99", "9" * 40, "
 def test_only_bad_input_escapes(lines):
     with suppress(BadInput):
         assert all(row.hourly > 0 for row in read_prices(HEADER + "\n".join(lines)).rows)
+
+
+def test_a_separator_after_the_last_cell_is_passed_over():
+    (row,) = read_prices("instance_type,price\ng5.xlarge,2,\n").rows
+    assert row.hourly == 2

@@ -13,7 +13,7 @@ from tests.components import FULL
 from tests.oracles import pcluster
 from tests.parallelcluster.asking import SUBNETS, codes, config, fleet, instances, nodes
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.oracle]
 
 TYPES = ["g5.12xlarge", "g6.12xlarge", "g6e.12xlarge"]
 SUITED = {  # the ParallelCluster user guide's table, and its InstancesAllocationStrategyValidator

@@ -10,7 +10,7 @@ from tests import components
 from tests.oracles.slurm import SlurmOracle, expand, release_root
 from tests.parallelcluster.asking import CONFIG, GB200, blocks, config, finding, instances, status
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.oracle]
 
 
 @pytest.fixture(params=["installed", "forky"])
