@@ -70,7 +70,7 @@ def check(
     if len(answers) < len(results):
         raise typer.Exit(output.BAD_INPUT)
     # The catalogue's age is no fault of a file, and must not fail a pipeline one morning.
-    findings = [finding for answer in answers for finding in answer.findings if finding.code != "catalogue_stale"]
+    findings = [finding for answer in answers for finding in answer.findings if not finding.code.endswith("_stale")]
     warned = strict and any(finding.severity != "info" for finding in findings)
     output.finish(False if warned else all_fit(answer.fits for answer in answers))
 

@@ -1,6 +1,9 @@
 """Looks up the instance type that a question names, with what the catalogue has to say about it."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.conf import settings
 
 from planner.catalogue.region import Catalogue
 from planner.sizing.cost import Cost, Usage, cost
@@ -62,4 +65,8 @@ def priced(catalogue: Catalogue, name: str, usage: Usage) -> Priced:
             message += " ml.* types cost more than the EC2 type of the same name."
         fix = "import your rates" if is_hyperpod_name(name) else "refresh the catalogue or import prices"
         findings = (info("price_unknown", message, f"An admin can {fix}."),)
+    fetched = [price.as_of for price in (prices.on_demand, prices.spot) if price and price.source == "aws"]
+    if usage.nodes and fetched and (datetime.now(UTC).date() - min(fetched)).days > settings.CATALOGUE_STALE_DAYS:
+        message = f"Prices in {region} were last fetched on {min(fetched)}."
+        findings += (warning("price_stale", message, "Ask an admin to refresh them."),)
     return Priced(cost(region, prices, usage), findings)

@@ -33,7 +33,8 @@ MIG_PROFILES = {
 NEURON_DEVICE_COUNTS = {"trn1.32xlarge": (1, 4, 8, 16), "trn1n.32xlarge": (1, 4, 8, 16)}
 
 # By default two of the 8 physical cores form one logical core, and the device plugin advertises
-# those: 64 on a trn2.48xlarge. Neuron docs, "Logical NeuronCore configuration".
+# those: 64 on a trn2.48xlarge. Neuron docs, "Logical NeuronCore configuration". That page covers
+# Trainium2; Trainium3 is assumed to be alike, and a finding says so.
 NEURON_LOGICAL_CORES = {"Trainium2": 4, "Trainium3": 4}
 
 # EC2 says 524288 MiB; the Neuron docs ("Trainium2 Architecture") give 96 GiB a chip.
@@ -43,8 +44,9 @@ NEURON_MEMORY_MIB = {"Trainium2": 96 * 1024}
 # Instances in one NVLink domain, by family. aws-parallelcluster 3.16.1.
 ULTRASERVER_SIZES = {"p6e-gb200": (9, 18)}
 
-# Types that the bundled snapshot lacks, from the figures on AWS's P6e product page. They give no
-# address limits, so the pod count of such a node is an assumption. A refresh that returns one wins.
+# Types that the bundled snapshot lacks, from AWS's table of accelerated instance types and the EC2 user guide's
+# EFA layout, by which 16 of the 17 cards can carry EFA. Address limits are left out, so the pod count of such a
+# node is an assumption. A refresh that returns one wins.
 PUBLISHED_TYPES = (
     Hardware(
         "p6e-gb200.36xlarge",
@@ -52,7 +54,7 @@ PUBLISHED_TYPES = (
         memory_mib=960 * 1024,
         threads_per_core=1,
         architecture="arm64",
-        accelerator=Accelerator("gpu", "NVIDIA", "GB200", 4, 185 * 1024, listed_as_gpu=True),
+        accelerator=Accelerator("gpu", "NVIDIA", "B200", 4, 185 * 1024, listed_as_gpu=True),
         efa_interfaces=16,
         network_cards=17,
         usage_classes=("capacity-block",),

@@ -118,7 +118,8 @@ def test_neuron_devices_go_by_the_policys_name():
     old = plan("ml.trn1.32xlarge", accelerators=4)
     assert old.requests["aws.amazon.com/neurondevice"] == "4"
     assert {"neuron_old_name", "neuron_scheduler_needed"} <= codes(old)
-    assert plan("trn2.48xlarge", neuron_cores=1).pods_per_node == 64
+    cores = plan("trn2.48xlarge", neuron_cores=1)
+    assert (cores.pods_per_node, "neuron_logical_cores" in codes(cores)) == (64, True)
 
 
 def test_an_accelerator_with_no_resource_name_gives_no_verdict():

@@ -13,6 +13,7 @@ from planner.catalogue import reading, snapshot, store, writes
 from planner.catalogue.models import InstanceType, RegionPart
 from planner.sizing.errors import BadInput
 from tests.fake_aws import instance_type
+from tests.plans import codes, plan
 
 READERS = 64
 
@@ -85,6 +86,14 @@ def test_old_data_is_stale(refresh, settings, part, source, days, stale):
     with writes.writing():
         RegionPart.objects.filter(part=part).update(source=source, as_of=as_of)
     assert (store.current().status.stale, store.current().status.as_of) == (stale, as_of)
+
+
+@pytest.mark.parametrize(("days", "flagged"), [(6, False), (9, True)])
+def test_a_plan_flags_prices_that_refreshes_no_longer_reach(refresh, days, flagged):
+    refresh()
+    with writes.writing():
+        RegionPart.objects.filter(part="on_demand_prices").update(as_of=timezone.now() - timedelta(days=days))
+    assert ("price_stale" in codes(plan("z1.4xlarge"))) == flagged
 
 
 def test_a_change_in_the_middle_of_a_reading_is_not_mixed_into_it(aws, refresh, monkeypatch):

@@ -1,6 +1,6 @@
 """What device plugins advertise for an instance type, and the rules of each kind of device."""
 
-from planner.sizing.facts import MIG_PROFILES, NEURON_DEVICE_COUNTS
+from planner.sizing.facts import MIG_PROFILES, NEURON_DEVICE_COUNTS, NEURON_LOGICAL_CORES
 from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware
 from planner.sizing.kubernetes.job import Job
@@ -103,6 +103,9 @@ def _neuron_findings(hardware: Hardware, requests: Resources, cores_each: int, o
     if requests.get(NEURON_DEVICE) and not observed:
         message = f"Current Neuron device plugins do not register {NEURON_DEVICE}. Assumed: this node's still does."
         findings.append(warning("neuron_old_name", message, f"If the pod stays Pending, ask for {NEURON}."))
+    if cores and not observed and hardware.accelerator and hardware.accelerator.model in NEURON_LOGICAL_CORES:
+        message = f"Assumed: two physical cores form one logical core, so each device advertises {cores_each}."
+        findings.append(info("neuron_logical_cores", message, "Check what `kubectl describe node` shows."))
     if not neuron_count_allowed(hardware, requests):
         allowed = NEURON_DEVICE_COUNTS[hardware.name]
         larger = next(count for count in allowed if count > devices)

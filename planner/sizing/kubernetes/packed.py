@@ -81,7 +81,8 @@ def _efa_findings(job: Job, resource: str, requests: Resources, target: Target) 
         return ()
     if EFA in requests:
         message = f"Each replica takes a whole node, so it gets all of the node's EFA: {described(EFA, available)}."
-        return (info("efa_default", message, "Set efa to 0 if replicas do not talk.", Action("No EFA", {"efa": 0})),)
+        fix = "Set efa lower if your nodes attach fewer, or to 0 if replicas do not talk."
+        return (info("efa_default", message, fix, Action("No EFA", {"efa": 0})),)
     message = "The pod gets no EFA: by default only several whole-node replicas do."
     share = max(1, int(available * node_share(job, resource, target.safe_room)))
     return (info("efa_default", message, "Set efa if pods talk across nodes.", Action("Ask for EFA", {"efa": share})),)
