@@ -1,6 +1,6 @@
 import pytest
 
-from planner.services import slurm_job
+from planner.services import slurm_job_answer
 from planner.sizing.slurm.header import JobNeeds, weigh
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 
@@ -85,7 +85,7 @@ def test_on_a_cluster_the_header_names_the_nodes_that_suit(plan, monkeypatch):
 
     cpu = Partition("cpu", (nodes("c5.xlarge", 4, 7782, 0, 1),), default=True)
     gpu = Partition("gpu", (nodes("g5.xlarge", 4, 15564, 1, 1), nodes("p4d.24xlarge", 96, 1120665, 8, 2)))
-    monkeypatch.setattr(slurm_job, "slurm_cluster", lambda *_: SlurmCluster((cpu, gpu)))
+    monkeypatch.setattr(slurm_job_answer, "slurm_cluster", lambda *_: (SlurmCluster((cpu, gpu)), ()))
     answer = plan(cluster="saved", accelerators=2)
     assert (answer["partition"], answer["instance_type"], answer["jobs_per_node"]) == ("gpu", "p4d.24xlarge", 4)
     assert "--partition=gpu\n#SBATCH --constraint=p4d.24xlarge\n" in answer["script"]
