@@ -21,6 +21,7 @@ from planner.web.forms import Form
 from planner.web.live import live_page
 
 EXAMPLE = {"instance_type": "g5.12xlarge", "accelerators": "2"}
+TABS = (("YAML", "manifest"), ("hyp command", "hyp_command"), ("sbatch", "script"))  # label, field of the answer
 # Sections of the form that stay closed until one of their fields is in use.
 SECTIONS = {
     "limits": (
@@ -64,8 +65,7 @@ def plan(request: HttpRequest) -> HttpResponse:
 
 
 def _tabs(request: HttpRequest, platform: Platform, values: dict[str, Any], answer: Any) -> list[tuple[str, str]]:
-    fields = (("YAML", "manifest"), ("hyp command", "hyp_command"), ("sbatch", "script"))
-    tabs = [(label, text) for label, name in fields if (text := getattr(answer, name, None))]
+    tabs = [(label, text) for label, name in TABS if (text := getattr(answer, name, None))]
     body = json.dumps({name: _as_json(value) for name, value in values.items()})
     token = ['-H "Authorization: Token $NODEFIT_TOKEN"'] if request.user.is_authenticated else []
     url = shlex.quote(request.build_absolute_uri(reverse(platform.route)))

@@ -27,9 +27,9 @@ from planner.services.saved_plans import (
     typed_answer,
 )
 from planner.web.forms import Form
+from planner.web.plan import TABS
 
 PLANS_ON_A_PAGE = 50
-_TABS = (("YAML", "manifest"), ("hyp command", "hyp_command"), ("sbatch", "script"))
 
 
 def _linked(request: HttpRequest, key: uuid.UUID) -> SavedPlan:
@@ -92,7 +92,7 @@ def _page(request: HttpRequest, plan: SavedPlan, form: Form) -> HttpResponse:
     caller, saved = Caller.of(request.user), typed_answer(plan)
     fields = {name: value if isinstance(value, str) else json.dumps(value) for name, value in plan.request.items()}
     nested = any(isinstance(value, dict | list) for value in plan.request.values())  # the Plan page has no such field
-    tabs = [(label, text) for label, name in _TABS if (text := saved.get(name))]
+    tabs = [(label, text) for label, name in TABS if (text := saved.get(name))]
     context = {
         "form": form,
         "plan": plan_detail(plan, caller),
