@@ -12,10 +12,10 @@ from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import HYPERPOD_PREFIX, ec2_name
 from planner.sizing.kubernetes import selectors, type_labels
 from planner.sizing.kubernetes.competition import Shared, place_together
-from planner.sizing.kubernetes.estimate import observed
+from planner.sizing.kubernetes.estimate import cautious_room, observed, with_given_daemons
 from planner.sizing.kubernetes.fit import copies
 from planner.sizing.kubernetes.judged import Judged, node_findings
-from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, KubernetesCluster, Node, NodeSetup, Requirement
+from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, KubernetesCluster, Node, Requirement
 from planner.sizing.kubernetes.placement import Placement, placement_findings
 from planner.sizing.kubernetes.verdict import Verdict, judge
 from planner.sizing.kubernetes.workload import Workload, accelerators
@@ -65,8 +65,7 @@ class _Site:
         self.question, self.catalogue, self.setup = question, catalogue, question.node_setup()
         self.pods_known = cluster.pods_known
         # A verdict on real nodes rests on no assumed daemons: where they would change it, a finding says so.
-        given = (self.setup.daemon_cpu, self.setup.daemon_memory, self.setup.daemon_pods) != (None,) * 3
-        self.nodes = [observed(node, True, self.setup).node for node in cluster.nodes] if given else cluster.nodes
+        self.nodes = with_given_daemons(cluster.nodes, self.setup)
 
     def on_given_type(self, workload: Workload) -> Workload:
         if not self.question.instance_type or names_type(workload):
@@ -97,12 +96,12 @@ class _Site:
         return Judged(workload, (*findings, *notes), verdict or new_node, placement, new_node)
 
     def _verdict(self, workload: Workload, node: Node) -> Verdict:
-        target = observed(node, True, NodeSetup())
+        target = observed(node)
         verdict = judge(workload.pod.requests, workload.checked_replicas, target)
         if self.pods_known:
             return verdict
         # What is recommended leaves room for the usual daemons.
-        cautious = observed(node, False, self.setup).room
+        cautious = cautious_room(node, self.setup)
         is_roomy = copies(verdict.requests, cautious) == verdict.per_node
         return replace(verdict, target=replace(target, safe_room=cautious)) if is_roomy else verdict
 
@@ -110,7 +109,7 @@ class _Site:
         if self.pods_known:
             return
         fix = "Save the cluster with its pods, or give the daemons' figures."
-        fewer = copies(verdict.requests, observed(node, False, self.setup).room)
+        fewer = copies(verdict.requests, cautious_room(node, self.setup))
         if fewer < min(verdict.per_node, verdict.replicas):
             message = (
                 "The cluster's pods are not known, so its nodes were taken as empty. "
@@ -174,7 +173,7 @@ def _new_node_finding(workload: Workload, verdict: Verdict, placement: Placement
         short = listed(described(each.resource, each.requested - each.available) for each in verdict.shortfalls)
         message = f"{subject} would not take the pod either{f': it is short of {short}' if short else ''}."
         return info("new_node_does_not_fit", message, "Ask for less, or select another type.", line=workload.line)
-    more = -(-(placement.replicas - placement.eventually) // verdict.per_node)
+    more = placement.nodes_to_add(verdict.per_node)
     message = f"{subject} would hold {counted(verdict.per_node, 'pod')}."
     return info("new_node_fits", message, f"It starts if its pool adds {counted(more, 'node')}.", line=workload.line)
 

@@ -8,11 +8,12 @@ from planner.services.kubernetes_question import KubernetesQuestion
 from planner.services.plan_site import PlacementAnswer, Sited, decided, policy_for
 from planner.sizing.findings import Finding, info
 from planner.sizing.hardware import canonical_name
+from planner.sizing.kubernetes.estimate import with_given_daemons
 from planner.sizing.kubernetes.job import Job
 from planner.sizing.kubernetes.model import Pod, Toleration
 from planner.sizing.kubernetes.placement import Placement, place, placement_findings
 from planner.sizing.kubernetes.plan import Plan, estimated_nodes, plan
-from planner.sizing.kubernetes.pool import ground, pool_of, with_given_daemons
+from planner.sizing.kubernetes.pool import ground, pool_of
 from planner.sizing.kubernetes.tolerations import pool_tolerations, usual_tolerations
 from planner.sizing.kubernetes.verdict import summary
 from planner.sizing.resources import is_accelerator
@@ -78,7 +79,7 @@ def _new_node(placed: Placement, planned: Plan, name: str) -> list[Finding]:
     per_node = planned.verdict.per_node
     if placed.fits or not per_node:
         return []
-    needed = -(-(placed.replicas - placed.eventually) // per_node)
+    needed = placed.nodes_to_add(per_node)
     message = f"A new {name} would hold {counted(per_node, 'pod')}, so the job needs {counted(needed, 'more node')}."
     return [info("new_node_fits", message, "If the pool scales up, the job starts once they join.")]
 

@@ -1,5 +1,6 @@
 """The node that a pod is judged on: estimated from an instance type, or observed in a cluster."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -99,22 +100,24 @@ def estimate(
     )
 
 
-def observed(node: Node, pods_known: bool, setup: NodeSetup) -> Target:
-    """A cluster's own node. Without its pods, the daemons are the user's figures or the usual ones."""
-    findings: tuple[Finding, ...] = ()
-    best_room = node.room
-    if pods_known:
-        node = replace(node, daemons={**node.daemons, **_given_daemons(setup)})
-        best_room = node.room
-    else:
-        memory = node.capacity.get(MEMORY) or node.allocatable.get(MEMORY, 0)
-        node = replace(node, daemons=kubelet.daemons(setup, memory, node.allocatable.get(PODS, 0)))
-        best_room = minus(node.allocatable, _given_daemons(setup))
-        message = f"The cluster's pods are not known. Assumed: daemons of {_daemon_text(node)}, and no other pods."
-        findings = (info("daemons_assumed", message, "Save the cluster with its pods, or give the daemons' figures."),)
-    memory_step = Step("Allocatable memory", _mib(node.allocatable.get(MEMORY, 0)), f"as {node.name} reports it")
-    steps = (memory_step, *_room_steps(node, f"as {node.name} reports it"))
-    return Target(node, node.room, node.room, best_room, steps=steps, findings=findings)
+def observed(node: Node) -> Target:
+    """A cluster's own node, with nothing assumed."""
+    source = f"as {node.name} reports it"
+    steps = (Step("Allocatable memory", _mib(node.allocatable.get(MEMORY, 0)), source), *_room_steps(node, source))
+    room = node.room
+    return Target(node, room, room, room, steps=steps)
+
+
+def with_given_daemons(nodes: Sequence[Node], setup: NodeSetup) -> Sequence[Node]:
+    """The user's figures for daemons replace those observed."""
+    given = _given_daemons(setup)
+    return [replace(node, daemons={**node.daemons, **given}) for node in nodes] if given else nodes
+
+
+def cautious_room(node: Node, setup: NodeSetup) -> dict[str, int]:
+    """The room of a node whose pods are not known, after the user's daemons or the usual ones."""
+    memory = node.capacity.get(MEMORY) or node.allocatable.get(MEMORY, 0)
+    return minus(node.allocatable, kubelet.daemons(setup, memory, node.allocatable.get(PODS, 0)))
 
 
 def _given_daemons(setup: NodeSetup) -> dict[str, int]:

@@ -44,6 +44,10 @@ class Placement:
     def fits(self) -> bool:
         return self.state != "no_node_fits"
 
+    def nodes_to_add(self, per_node: int) -> int:
+        """New nodes for the replicas that the current ones can never hold."""
+        return -(-(self.replicas - self.eventually) // per_node)
+
     @property
     def short(self) -> tuple[str, ...]:
         """Resources that keep a copy off an allowed node now: the scheduler's "Insufficient …"."""

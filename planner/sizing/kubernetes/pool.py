@@ -1,13 +1,12 @@
 """A cluster's nodes of one instance type, as the ground for a plan."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import info
 from planner.sizing.hardware import ec2_name
-from planner.sizing.kubernetes.estimate import Target, observed
+from planner.sizing.kubernetes.estimate import Target, cautious_room, observed, with_given_daemons
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, KubernetesCluster, Node, NodeSetup, Taint
 from planner.sizing.resources import CPU, MEMORY, NEURON, NEURON_DEVICE, PODS, is_accelerator
 from planner.sizing.wording import listed, quoted
@@ -74,15 +73,9 @@ def _only_type(cluster: KubernetesCluster) -> str:
 
 def ground(node: Node, pods_known: bool, setup: NodeSetup) -> Target:
     """A verdict on a real node rests on no assumed daemons, but a recommendation leaves room for the usual ones."""
-    target = observed(node, True, setup)
+    target = observed(with_given_daemons([node], setup)[0])
     if pods_known:
         return target
     message = "The cluster's pods are not known. Its nodes were taken as empty, and shares leave room for daemons."
     assumed = info("nodes_assumed_empty", message, "Save the cluster with its pods, or give the daemons' figures.")
-    return replace(target, safe_room=observed(node, False, setup).room, findings=(assumed,))
-
-
-def with_given_daemons(nodes: Sequence[Node], setup: NodeSetup) -> Sequence[Node]:
-    if (setup.daemon_cpu, setup.daemon_memory, setup.daemon_pods) == (None,) * 3:
-        return nodes
-    return [observed(node, True, setup).node for node in nodes]
+    return replace(target, safe_room=cautious_room(node, setup), findings=(assumed,))
