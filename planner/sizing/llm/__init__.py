@@ -1,0 +1,1 @@
+"""From a language model to the GPUs that it needs."""

@@ -1,0 +1,66 @@
+"""A launcher or model server that a job starts, with the options that it is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+ProgramName = Literal["torchrun", "vLLM", "SGLang"]
+_MAX_DIGITS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    flag: str  # as it was written: --nproc_per_node, -tp or PET_NPROC_PER_NODE
+    value: str | None  # empty for a switch; None where it hangs on something that the file does not say
+    is_default: bool = False  # from ${NAME:-default}, so the environment may say otherwise
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """`options` go by vLLM's and torchrun's long names, with hyphens, such as tensor-parallel-size."""
+
+    name: ProgramName
+    options: Mapping[str, Option] = field(default_factory=dict, hash=False)
+    line: int | None = None
+    always_runs: bool = True  # False in a branch, a loop or a function
+    is_whole: bool = True  # False where a variable that is not known, or a config file, may hold more options
+    release: str = ""  # from its image's tag
+    environment: Mapping[str, str] = field(default_factory=dict, hash=False)  # only vLLM's own variables
+
+    def text(self, name: str) -> str | None:
+        """Empty where it is not given; None where its value is not known."""
+        return self.options[name].value if name in self.options else ""
+
+    def count(self, name: str) -> int | None:
+        """1 where it is not given; None where it is no plain number."""
+        value = self.options[name].value if name in self.options else "1"
+        return int(value) if value and value.isascii() and value.isdecimal() and len(value) <= _MAX_DIGITS else None
+
+    @property
+    def sizing(self) -> list[Option]:
+        """The given options that say how many processes it starts."""
+        return [self.options[name] for name in self._sizes() if name in self.options]
+
+    @property
+    def processes(self) -> int | None:
+        """Each takes one accelerator. torchrun's are on one node; a server's are on all of its nodes."""
+        total = 1
+        for name in self._sizes():
+            if (count := self.count(name)) is None:
+                return None
+            total *= count
+        return total
+
+    @property
+    def nodes(self) -> int | None:
+        return self.count("nnodes")
+
+    def _sizes(self) -> tuple[str, ...]:
+        if self.name == "torchrun":
+            return ("nproc-per-node",)
+        split = ("tensor-parallel-size", "pipeline-parallel-size")
+        if self.name == "SGLang":  # with this option, its data-parallel ranks are the tensor-parallel ones
+            return split if "enable-dp-attention" in self.options else (*split, "data-parallel-size")
+        if "data-parallel-size-local" in self.options:
+            return (*split, "data-parallel-size-local")
+        return split if "data-parallel-rank" in self.options else (*split, "data-parallel-size")
