@@ -10,6 +10,7 @@ from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
+from planner.sizing.kubernetes.job import KINDS
 
 if TYPE_CHECKING:
     from planner.services.questions import Question
@@ -64,6 +65,8 @@ def plan(
     queue: Annotated[str | None, text_option("Kueue's LocalQueue, or NAMESPACE/NAME.", KUBERNETES)] = None,
     node_kind: options.NodeKind = None,
     threads_per_core: options.ThreadsPerCore = None,
+    kind: Annotated[str | None, text_option(f"Of the manifest: {', '.join(KINDS)}.", KUBERNETES)] = None,
+    command: Annotated[str | None, text_option("A shell command line, for the manifest or the script.")] = None,
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
     start_for_answers(catalogue_only=platform in (None, "kubernetes") and not cluster)

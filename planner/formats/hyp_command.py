@@ -1,6 +1,7 @@
 """A job's options as a SageMaker HyperPod CLI command."""
 
 import shlex
+from collections.abc import Mapping
 
 from planner.sizing.kubernetes.hyperpod.policy import as_typed
 from planner.sizing.kubernetes.job import Job
@@ -12,7 +13,13 @@ def _number(amount: int | None, unit: int) -> str | None:
 
 
 def hyp_command(
-    name: str, image: str, instance_type: str, job: Job, namespace: str | None = None, queue: str = ""
+    name: str,
+    image: str,
+    instance_type: str,
+    job: Job,
+    namespace: str | None = None,
+    queue: str = "",
+    more: Mapping[str, str] | None = None,
 ) -> str:
     options = {
         "job-name": name,
@@ -29,6 +36,7 @@ def hyp_command(
         "memory": _number(job.memory, GIB),
         "memory-limit": _number(job.memory_limit, GIB),
         "efa": job.efa,
+        **(more or {}),
     }
     flags = [f"--{flag} {shlex.quote(str(value))}" for flag, value in options.items() if value]
     return " \\\n  ".join(["hyp create hyp-pytorch-job", *flags])

@@ -1,29 +1,21 @@
-"""A plan as a manifest that applies as it is: a Pod, or an indexed Job for several replicas or a queue."""
+"""A plan's plain manifest, a Pod or an indexed Job, and the parts that the other kinds in `submit/` share with it."""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
-from planner.sizing.kubernetes.job import Sized
+from planner.sizing.kubernetes.job import Sized, plain_kind
 from planner.sizing.kubernetes.model import QUEUE_LABEL
 from planner.sizing.quantities import MIB, quantities, quantity
 from planner.sizing.resources import MEMORY
 
+Data = dict[str, Any]  # an entry that is None is not written
 # Memory-backed volumes count against the memory limit, so /dev/shm gets only a part of it.
 SHM_PERCENT_OF_LIMIT = 50
-_PLAIN = re.compile(r"[A-Za-z][\w./-]*|\d+(?:m|[KMG]i)", re.ASCII)
+_PLAIN = re.compile(r"[A-Za-z][\w./-]*|/[\w/]+|\d+(?:m|[KMG]i)", re.ASCII)
 _YAML_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
-
-
-@lru_cache(maxsize=1024)
-def _text(value: str) -> str:
-    """A scalar that reads back as the same string."""
-    return value if _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS else json.dumps(value)
-
-
-def _entries(mapping: Mapping[str, str], indent: int) -> list[str]:
-    return [f"{' ' * indent}{_text(key)}: {_text(value)}" for key, value in mapping.items()]
 
 
 def job_manifest(
@@ -36,47 +28,61 @@ def job_manifest(
     namespace: str | None = None,
     queue: str = "",
 ) -> str:
-    spec = _pod_spec(image, sized, node_selector, tolerations)
-    metadata = [
-        "metadata:",
-        f"  name: {_text(name)}",
-        *([f"  namespace: {_text(namespace)}"] if namespace else ()),
-        *(["  labels:", *_entries({QUEUE_LABEL: queue}, 4)] if queue else ()),
-        "spec:",
-    ]
-    if replicas == 1 and not queue:  # every Kueue manages Jobs, but not every one plain pods
-        head, indent = ["apiVersion: v1", "kind: Pod", *metadata], "  "
-    else:
-        counts = ["  completionMode: Indexed", f"  completions: {replicas}", f"  parallelism: {replicas}"]
-        head, indent = ["apiVersion: batch/v1", "kind: Job", *metadata, *counts, "  template:", "    spec:"], " " * 6
-    return "\n".join(head) + f"\n{indent}" + f"\n{indent}".join(spec) + "\n"
+    spec = {"restartPolicy": "Never", **pod_spec({"name": "main", "image": image}, sized, node_selector, tolerations)}
+    kind = plain_kind(replicas, queue)
+    api, spec = ("v1", spec) if kind == "Pod" else ("batch/v1", indexed_job(replicas, {"spec": spec}))
+    return yaml_documents(
+        [{"apiVersion": api, "kind": kind, "metadata": metadata(name, namespace, queue), "spec": spec}]
+    )
 
 
-def _pod_spec(
-    image: str, sized: Sized, node_selector: Mapping[str, str], tolerations: Sequence[Mapping[str, str]]
-) -> list[str]:
-    lines = ["restartPolicy: Never", "nodeSelector:", *_entries(node_selector, 2)]
-    if tolerations:
-        lines.append("tolerations:")
-    for toleration in tolerations:
-        first, *rest = _entries(toleration, 4)
-        lines += [f"  - {first.lstrip()}", *rest]
+def metadata(name: str, namespace: str | None, queue: str) -> Data:
+    return {"name": name, "namespace": namespace or None, "labels": {QUEUE_LABEL: queue} if queue else None}
+
+
+def indexed_job(pods: int, template: Data) -> Data:
+    return {"completionMode": "Indexed", "completions": pods, "parallelism": pods, "template": template}
+
+
+def pod_spec(
+    container: Data, sized: Sized, node_selector: Mapping[str, str], tolerations: Sequence[Mapping[str, str]]
+) -> Data:
     shm = max(MIB, sized.limits.get(MEMORY, 0) * SHM_PERCENT_OF_LIMIT // 100 // MIB * MIB)
-    return [
-        *lines,
-        "containers:",
-        "  - name: main",
-        f"    image: {_text(image)}",
-        "    resources:",
-        "      requests:",
-        *_entries(quantities(sized.requests), 8),
-        *(["      limits:", *_entries(quantities(sized.limits), 8)] if sized.limits else []),
-        "    volumeMounts:",
-        "      - name: shm",
-        "        mountPath: /dev/shm",
-        "volumes:",
-        "  - name: shm",
-        "    emptyDir:",
-        "      medium: Memory",
-        f"      sizeLimit: {quantity(MEMORY, shm)}",
-    ]
+    resources = {"requests": quantities(sized.requests), "limits": quantities(sized.limits) or None}
+    return {
+        "nodeSelector": node_selector or None,
+        "tolerations": tolerations or None,
+        "containers": [
+            {**container, "resources": resources, "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}]}
+        ],
+        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": quantity(MEMORY, shm)}}],
+    }
+
+
+def yaml_documents(objects: Iterable[Data]) -> str:
+    """Without PyYAML, whose import would slow every plan's start."""
+    return "---\n".join("\n".join(_lines(each, "")) + "\n" for each in objects)
+
+
+def _lines(mapping: Mapping[str, Any], indent: str) -> Iterator[str]:
+    for name, value in mapping.items():
+        key = f"{indent}{_text(name)}:"
+        if isinstance(value, str):
+            yield f"{key} {_text(value)}"
+        elif value and isinstance(value, Mapping):
+            yield key
+            yield from _lines(value, f"{indent}  ")
+        elif value and isinstance(value, Sequence) and isinstance(value[0], Mapping):
+            yield key
+            for item in value:
+                first, *rest = _lines(item, f"{indent}    ")
+                yield from (f"{indent}  - {first.lstrip()}", *rest)
+        elif value is not None:
+            yield f"{key} {json.dumps(value, ensure_ascii=False)}"
+
+
+@lru_cache(maxsize=1024)
+def _text(value: str) -> str:
+    """A scalar that reads back as the same string."""
+    is_plain = _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS
+    return value if is_plain else json.dumps(value, ensure_ascii=False)

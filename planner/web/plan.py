@@ -16,6 +16,7 @@ from planner.services.form_values import form_values
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.plans.platforms import Platform, platform_named
 from planner.sizing.errors import BadInput
+from planner.sizing.kubernetes.job import KINDS
 from planner.web import choices
 from planner.web.forms import Form
 from planner.web.live import live_page
@@ -64,6 +65,7 @@ def plan(request: HttpRequest) -> HttpResponse:
         "clusters": partial(cluster_choices, Caller.of(request.user)),
         "queues": partial(queue_choices, values.get("cluster"), Caller.of(request.user)),
         "choices": choices,
+        "kinds": [("", "Pod, or Job for several"), *KINDS.items()],
     }
     return live_page(request, "plan", context, urlencode(query))
 

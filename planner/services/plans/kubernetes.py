@@ -61,13 +61,14 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     cluster = given.observation
     name = (cluster and cluster.name) or "the inventory"
     planned = plan_job(job, question.policy, site, question.namespace, name, question.queue)
-    judged, sized, pod = planned.judged, planned.plan, planned.pod
+    judged, sized = planned.judged, planned.plan
     price = priced(catalogue, planned.instance_type, usage_of(judged))
-    command, no_command = _hyp(question, job, planned)
-    tolerations = toleration_fields(pod.tolerations)
+    manifest, launch_options, of_command = _manifest(question, job, planned)
+    command, no_command = _hyp(question, job, planned, launch_options)
     findings = (
         *judged.workload.findings,
         *judged.findings,
+        *of_command,
         *no_command,
         *(cluster.findings if cluster else ()),
         *catalogue_findings(catalogue, planned.hardware),
@@ -77,16 +78,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         **judged_fields(judged),
         policy=planned.policy,
         limits=quantities(sized.sized.limits),
-        manifest=job_manifest(
-            question.job_name,
-            question.image,
-            job.replicas,
-            sized.sized,
-            pod.node_selector,
-            tolerations,
-            planned.namespace,
-            planned.queue,
-        ),
+        manifest=manifest,
         hyp_command=command,
         placement=placement_of(planned),
         explanation=(*sized.verdict.target.steps, *sized.sized.steps),
@@ -104,7 +96,28 @@ def placement_of(planned: Planned) -> PlacementAnswer | None:
     return PlacementAnswer.of(placement) if placement else None
 
 
-def _hyp(question: KubernetesQuestion, job: Job, planned: Planned) -> tuple[str | None, tuple[Finding, ...]]:
+def _manifest(
+    question: KubernetesQuestion, job: Job, planned: Planned
+) -> tuple[str, dict[str, str], tuple[Finding, ...]]:
+    """With the hyp options that start the same command, and what both assume of it."""
+    name, image, pod, sized = question.job_name, question.image, planned.pod, planned.plan.sized
+    place = pod.node_selector, toleration_fields(pod.tolerations), planned.namespace, planned.queue
+    if not job.kind:
+        return job_manifest(name, image, job.replicas, sized, *place), {}, ()
+    from planner.formats.submit import hyperpod, kinds, submission  # a plan that only sizes starts without these
+    from planner.sizing.kubernetes.fabric import fabric_of, processes_for
+
+    processes = processes_for(sized.requests, planned.hardware)
+    fabric = fabric_of(planned.hardware, sized.requests, job.replicas if job.is_joined else 1)
+    submitted = submission.Submission(name, image, job.replicas, processes, sized, *place, question.command, fabric)
+    text, findings = kinds.write(job.kind, submitted)
+    is_started = question.command or job.kind == "HyperPodPyTorchJob"
+    return text, hyperpod.hyp_launch_options(submitted) if is_started else {}, findings
+
+
+def _hyp(
+    question: KubernetesQuestion, job: Job, planned: Planned, more: dict[str, str]
+) -> tuple[str | None, tuple[Finding, ...]]:
     plan = planned.plan
     if not is_hyperpod_name(planned.instance_type) or not plan.verdict.fits:
         return None, ()
@@ -112,5 +125,5 @@ def _hyp(question: KubernetesQuestion, job: Job, planned: Planned) -> tuple[str 
     if isinstance(options, Finding):
         return None, (options,)
     return hyp_command(
-        question.job_name, question.image, planned.instance_type, options, planned.namespace, planned.queue
+        question.job_name, question.image, planned.instance_type, options, planned.namespace, planned.queue, more
     ), ()

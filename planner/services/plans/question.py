@@ -1,6 +1,7 @@
 """The question behind `plans/kubernetes/`."""
 
 import re
+import shlex
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -8,11 +9,18 @@ from pydantic import AfterValidator, Field
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import AnyCase, Bytes, Copies, Devices, Millicores, Name, Namespace, Reference
 from planner.sizing.errors import BadInput, Problem
-from planner.sizing.kubernetes.job import Job
+from planner.sizing.kubernetes.job import KINDS, Job, plain_kind
 
 _JOB_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,54}[a-z0-9])?")  # 56 leaves room for an indexed Job's host names
 _QUEUE = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/)?[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
 _IMAGE = re.compile(r"[A-Za-z0-9][\w./:@-]*", re.ASCII)
+
+MAX_COMMAND = 8000  # characters
+# What leaves room for the names that each operator makes of the job's.
+_LONGEST_NAMES = {"TrainJob": 45, "MPIJob": 50, "RayJob": 47, "LeaderWorkerSet": 45}
+Kind = Literal[
+    "pod", "job", "deployment", "pytorchjob", "trainjob", "mpijob", "rayjob", "leaderworkerset", "hyperpodpytorchjob"
+]
 
 
 def _job_name(name: str) -> str:
@@ -31,6 +39,19 @@ def _image(image: str) -> str:
     if not _IMAGE.fullmatch(image):
         raise ValueError("must be a container image, such as ubuntu:24.04")
     return image
+
+
+def _command(line: str) -> str | None:
+    line = line.replace("\r\n", "\n").replace("\xa0", " ").strip()
+    if not re.sub(r"[\n\t]", "", line).isprintable():
+        raise ValueError("must be printable text")
+    try:
+        return line if "<<" in line or shlex.split(line, comments=True) else None  # a here-document is free text
+    except ValueError:
+        raise ValueError("has a quote that is not closed, or ends in a backslash") from None
+
+
+CommandLine = Annotated[str, Field(max_length=MAX_COMMAND), AfterValidator(_command)]
 
 
 class KubernetesQuestion(NodeSettings):
@@ -70,6 +91,15 @@ class KubernetesQuestion(NodeSettings):
     inventory: str | None = Field(
         None, description="kubectl's nodes, pods, quotas, queues and pools, instead of a saved cluster."
     )
+    kind: Annotated[Kind, AnyCase] | None = Field(
+        None, description="Of the manifest. By default a pod, or a job for several replicas or a queue."
+    )
+    command: CommandLine | None = Field(None, description="A shell command line, such as python train.py --epochs 3.")
+
+    @property
+    def submitted_kind(self) -> str:
+        """Empty for a plan that only sizes."""
+        return KINDS[self.kind] if self.kind else plain_kind(self.replicas, self.queue) if self.command else ""
 
     def job(self) -> Job:
         if problems := self._contradictions():
@@ -87,11 +117,24 @@ class KubernetesQuestion(NodeSettings):
             efa=self.efa,
             efa_limit=self.efa_limit,
             replicas=self.replicas,
+            kind=self.submitted_kind,
+            name=self.job_name,
         )
 
     def _contradictions(self) -> list[Problem]:
         whole, profile = self.accelerators or self.accelerators_limit, self.accelerator_partition_type
+        kind = self.submitted_kind
+        longest = _LONGEST_NAMES.get(kind, len(self.job_name))
+        names_hosts = kind not in ("", "Deployment") and (kind not in ("Pod", "Job") or self.replicas > 1)
         rules = (
+            (
+                names_hosts and not self.job_name[0].isalpha(),
+                Problem("job_name must start with a letter, since it names the job's Service too.", "job_name"),
+            ),
+            (
+                len(self.job_name) > longest,
+                Problem(f"job_name of a {kind} is limited to {longest} characters. Shorten it.", "job_name"),
+            ),
             (
                 not (self.instance_type or self.cluster or self.inventory),
                 Problem("instance_type is required, such as g5.12xlarge.", "instance_type", "required"),

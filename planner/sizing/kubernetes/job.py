@@ -4,7 +4,25 @@ from dataclasses import dataclass
 
 from planner.sizing.findings import Finding
 from planner.sizing.picture import Step
-from planner.sizing.resources import Resources
+from planner.sizing.quantities import MIB
+from planner.sizing.resources import CPU, MEMORY, Resources
+
+EFA_HUGEPAGES = 5120 * MIB  # what the EKS guide's EFA example asks for
+LAUNCHER_REQUESTS = {CPU: 100, MEMORY: 128 * MIB}  # mpirun and its ssh clients
+SUBMITTER_REQUESTS = {CPU: 500, MEMORY: 200 * MIB}  # KubeRay's default, in common/job.go
+_HELPERS = {"MPIJob": LAUNCHER_REQUESTS, "RayJob": SUBMITTER_REQUESTS}
+KINDS = {
+    kind.lower(): kind
+    for kind in (
+        *("Pod", "Job", "Deployment", "PyTorchJob", "TrainJob", "MPIJob"),
+        *("RayJob", "LeaderWorkerSet", "HyperPodPyTorchJob"),
+    )
+}
+
+
+def plain_kind(replicas: int, queue: str | None) -> str:
+    """Every Kueue manages Jobs, but not every one plain pods."""
+    return "Job" if replicas > 1 or queue else "Pod"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +40,19 @@ class Job:
     efa: int | None = None
     efa_limit: int | None = None
     replicas: int = 1
+    kind: str = ""  # of the manifest to submit; empty for a plan that only sizes
+    name: str = ""
+    takes_hugepages: bool = False  # along with EFA, where the node has them
+
+    @property
+    def is_joined(self) -> bool:
+        """Whether its pods are known to work together."""
+        return self.kind not in ("", "Deployment")
+
+    @property
+    def helper(self) -> Resources:
+        """The requests of the one further pod that its kind starts."""
+        return _HELPERS.get(self.kind, {})
 
     @property
     def efa_given(self) -> int | None:

@@ -9,6 +9,8 @@ from planner.sizing.resources import Resources, minus
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+APP_LABEL = "app"
+CLIQUE_LABEL = "nvidia.com/gpu.clique"  # the same on nodes that NVLink joins
 DEFAULT_NAMESPACE = "default"
 ANY_ADDRESS = "0.0.0.0"
 

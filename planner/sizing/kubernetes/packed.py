@@ -5,10 +5,11 @@ from fractions import Fraction
 from planner.sizing.findings import Action, Finding, info
 from planner.sizing.kubernetes.devices import count_for
 from planner.sizing.kubernetes.estimate import Target
-from planner.sizing.kubernetes.job import Job, Sized
+from planner.sizing.kubernetes.job import EFA_HUGEPAGES, Job, Sized
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB, quantity, readable
-from planner.sizing.resources import CPU, EFA, MEMORY, Resources, described
+from planner.sizing.resources import CPU, EFA, HUGEPAGES, MEMORY, Resources, described, minus
+from planner.sizing.wording import listed
 
 
 def fair_share(room: Resources, share: Fraction) -> dict[str, int]:
@@ -34,14 +35,21 @@ def node_share(job: Job, resource: str, room: Resources) -> Fraction:
 
 
 def efa_wanted(job: Job, resource: str, room: Resources) -> int:
-    """EFA serves traffic between nodes, so only several whole-node replicas get it unasked."""
+    """EFA serves traffic between nodes: unasked, it goes to several whole-node replicas, or a job that spans nodes."""
     if job.efa_given is not None:
         return job.efa_given
-    return room.get(EFA, 0) if job.replicas > 1 and node_share(job, resource, room) == 1 else 0
+    share = node_share(job, resource, room)
+    spans_nodes = job.is_joined and share * job.replicas > 1 if job.kind else job.replicas > 1 and share == 1
+    return room.get(EFA, 0) // int(1 / share) if spans_nodes else 0
+
+
+def _room(job: Job, target: Target) -> Resources:
+    """A cluster may have no other node for the job's launcher."""
+    return minus(target.safe_room, job.helper) if job.helper else target.safe_room
 
 
 def packed_requests(job: Job, resource: str, target: Target) -> dict[str, int]:
-    room = target.safe_room
+    room = _room(job, target)
     requests = fair_share(room, node_share(job, resource, room))
     for name, given, limit in ((CPU, job.cpu, job.cpu_limit), (MEMORY, job.memory, job.memory_limit)):
         if given is not None:
@@ -50,6 +58,9 @@ def packed_requests(job: Job, resource: str, target: Target) -> dict[str, int]:
             requests[name] = min(requests[name], limit)
     requests[MEMORY] = requests[MEMORY] or (MIB if job.memory is None else 0)  # a node with no room must not fit
     devices = {resource: devices_wanted(job, room.get(resource, 0)), EFA: efa_wanted(job, resource, room)}
+    if job.takes_hugepages and devices[EFA]:
+        pages = int(room.get(HUGEPAGES, 0) * node_share(job, resource, room))
+        devices[HUGEPAGES] = min(EFA_HUGEPAGES, pages - pages % (2 * MIB))
     return requests | {name: count for name, count in devices.items() if count}
 
 
@@ -61,17 +72,20 @@ def packed(job: Job, resource: str, target: Target) -> Sized:
     return Sized(
         requests,
         {name: limit for name, limit in limits.items() if limit},
-        (*_efa_findings(job, resource, requests, target), *_hugepage_findings(job, target)),
+        (*_efa_findings(job, resource, requests, target), *_hugepage_findings(job, requests, target)),
         _steps(job, resource, requests, target),
     )
 
 
-def _hugepage_findings(job: Job, target: Target) -> tuple[Finding, ...]:
+def _hugepage_findings(job: Job, requests: Resources, target: Target) -> tuple[Finding, ...]:
+    action = Action("My nodes have none", {"hugepages": 0})
+    if HUGEPAGES in requests and target.node.source == "estimated":
+        message = f"EFA gets {quantity(HUGEPAGES, requests[HUGEPAGES])} of huge pages. Assumed: the node has them."
+        return (info("hugepages_assumed", message, "Set hugepages to 0 if yours have none.", action),)
     spare = target.room.get(MEMORY, 0) - target.safe_room.get(MEMORY, 0)
     if not spare or job.memory is not None or target.node.source == "observed":
         return ()
     message = f"The plan leaves {readable(MEMORY, spare)} unused, since nodes set up for EFA may hold it as huge pages."
-    action = Action("My nodes have none", {"hugepages": 0})
     return (info("hugepages_margin", message, "Set hugepages to 0 if yours have none.", action),)
 
 
@@ -81,6 +95,8 @@ def _efa_findings(job: Job, resource: str, requests: Resources, target: Target) 
         return ()
     if EFA in requests:
         message = f"Each replica takes a whole node, so it gets all of the node's EFA: {described(EFA, available)}."
+        if requests[EFA] < available:
+            message = f"The job spans nodes, so each pod gets its share of EFA: {described(EFA, requests[EFA])}."
         fix = "Set efa lower if your nodes attach fewer, or to 0 if replicas do not talk."
         return (info("efa_default", message, fix, Action("No EFA", {"efa": 0})),)
     message = "The pod gets no EFA: by default only several whole-node replicas do."
@@ -89,9 +105,12 @@ def _efa_findings(job: Job, resource: str, requests: Resources, target: Target) 
 
 
 def _steps(job: Job, resource: str, requests: Resources, target: Target) -> tuple[Step, ...]:
-    room = target.safe_room
+    room = _room(job, target)
     steps = []
-    if spare := target.room.get(MEMORY, 0) - room.get(MEMORY, 0):
+    if job.helper:
+        amounts = listed(described(name, value) for name, value in job.helper.items())
+        steps.append(Step("Left for its launcher", amounts, "the cluster may have no other node"))
+    if spare := target.room.get(MEMORY, 0) - target.safe_room.get(MEMORY, 0):
         steps.append(Step(f"Left for {target.margin_for}", f"− {spare // MIB:,} MiB", "the real node may hold them"))
     share = node_share(job, resource, room)
     if resource in requests:

@@ -9,11 +9,11 @@ from planner.sizing.findings import Finding, has_error, info
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, is_hyperpod_name
 from planner.sizing.kubernetes.assess import assess
-from planner.sizing.kubernetes.job import Job
+from planner.sizing.kubernetes.job import Job, plain_kind
 from planner.sizing.kubernetes.judged import Judged
 from planner.sizing.kubernetes.model import DEFAULT_NAMESPACE, INSTANCE_TYPE_LABEL, KubernetesCluster, Pod, Toleration
 from planner.sizing.kubernetes.plan import Plan, Policy, estimated_nodes, plan
-from planner.sizing.kubernetes.pod_resources import Block, PodResources, in_thousandths
+from planner.sizing.kubernetes.pod_resources import PodResources
 from planner.sizing.kubernetes.pool import ground, pool_of
 from planner.sizing.kubernetes.queue_choice import queue_and_namespace, queue_offer
 from planner.sizing.kubernetes.site import Site
@@ -63,7 +63,11 @@ def plan_job(
     if not name:
         raise BadInput("Give instance_type: the inventory has no nodes.", "instance_type", "required")
     hardware = sized_hardware(site.catalogue, name)
-    policy = policy or default_policy(name, site.setup.threads_per_core)
+    is_neuron = hardware.accelerator is not None and hardware.accelerator.kind == "neuron"
+    # The CLI's name for Neuron devices is one that current nodes lack, so a manifest to apply does not follow it.
+    policy = policy or ("packed" if job.kind and is_neuron else default_policy(name, site.setup.threads_per_core))
+    if job.kind and site.setup.kind == "al2023" and not (site.setup.karpenter or snapshot.policies.pools):
+        job = replace(job, takes_hugepages=True)  # Karpenter launches no node for them, and other images have none
     queue, namespace = queue_and_namespace(queue, namespace, snapshot.policies)
     launcher, ticket = _launcher(site, name, hardware), Ticket(queue)
     taints = pool.taints if pool and pool.nodes else launcher.pool.taints if launcher else None
@@ -74,11 +78,19 @@ def plan_job(
     def scheduled(sized: Plan) -> Judged:
         refusals = tuple(each for each in sized.findings if each.code == "request_above_limit")
         workload = Workload.of(replace(pod, requests=sized.sized.requests), job.replicas, refusals)
-        kind = "Job" if job.replicas > 1 or queue else "Pod"
+        kind = job.kind or plain_kind(job.replicas, queue)
         workload = replace(
-            workload, kind=kind, namespace_assumed=not namespace, ticket=ticket, resources=_resources(sized)
+            workload,
+            kind=kind,
+            namespace_assumed=not namespace,
+            ticket=ticket,
+            resources=PodResources.of(sized.sized.requests, sized.sized.limits),
         )
-        return assess([workload], site).judged[0]
+        if not job.kind:
+            return assess([workload], site).judged[0]
+        from planner.sizing.kubernetes.submitted import as_submitted  # a plan that only sizes starts without it
+
+        return as_submitted(workload, job, hardware, site)
 
     new_nodes = estimated_nodes(hardware, name, launcher.setup(hardware) if launcher else site.setup)
     if pool and pool.shows(hardware):
@@ -113,14 +125,6 @@ def _launcher(site: Site, name: str, hardware: Hardware) -> "PoolNodes | None":
     from planner.sizing.kubernetes.karpenter.pools import pool_for_type
 
     return pool_for_type(site, hardware)
-
-
-def _resources(sized: Plan) -> PodResources:
-    requests, limits = (
-        {name: in_thousandths(name, value) for name, value in side.items()}
-        for side in (sized.sized.requests, sized.sized.limits)
-    )
-    return PodResources((Block("main", requests, limits, "main"),))
 
 
 def _as_asked(judged: Judged, sized: Plan) -> Judged:

@@ -57,6 +57,14 @@ class PodResources:
     overhead: Thousandths = field(default_factory=dict)
     is_defaulted: bool = False  # the pod's own figures were filled in before its containers' last changed
 
+    @classmethod
+    def of(cls, requests: Mapping[str, int], limits: Mapping[str, int]) -> "PodResources":
+        """Of one container, from millicores, bytes and devices."""
+        asked, most = (
+            {name: in_thousandths(name, value) for name, value in side.items()} for side in (requests, limits)
+        )
+        return cls((Block("main", asked, most, "main"),))
+
     @property
     def line(self) -> int | None:
         return next((block.line for block in self.blocks if block.kind in ("main", "pod")), None)

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from planner.sizing.findings import Finding, info, warning
+from planner.sizing.kubernetes.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of
 from planner.sizing.kubernetes.inventory.findings import named
 from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL, TypeGroup, least
 from planner.sizing.kubernetes.inventory.problems import barring
+from planner.sizing.kubernetes.job import EFA_HUGEPAGES
+from planner.sizing.kubernetes.job import LAUNCHER_REQUESTS as LAUNCHER_REQUESTS
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Taint
 from planner.sizing.quantities import GIB, MIB, MILLI
 from planner.sizing.resources import (
@@ -35,8 +38,6 @@ _VARIABLES = {
     NEURON_CORE: "NEURON_CORE_PER_NODE",
 }
 WORKER_PERCENT = 90  # of the CPU and memory beside daemons: the rest is for MPI's launcher and small pods
-EFA_HUGEPAGES = 5120 * MIB  # what the EKS guide's EFA example asks for
-LAUNCHER_REQUESTS = {CPU: 100, MEMORY: 128 * MIB}  # mpirun and its ssh clients
 _STEPS = {CPU: (MILLI, 100), MEMORY: (GIB, MIB)}  # round down to the first, or for a small node the second
 MAX_TOLERATIONS = 200  # nodes with more different taints than this are not one pool
 _COARSE_FROM = 8  # steps
@@ -49,6 +50,7 @@ class Launch:
     resources: Resources  # of each worker
     node_selector: dict[str, str]
     taints: tuple[Taint, ...]  # to tolerate, whatever their values
+    fabric: Fabric = NO_FABRIC
 
 
 def launcher_env(group: TypeGroup, workers: int) -> dict[str, str]:
@@ -79,6 +81,7 @@ def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> L
         {name: value for name, value in resources.items() if value},
         _selector(group),
         taints,
+        fabric_of(group.hardware, resources, workers),
     )
 
 
@@ -89,6 +92,7 @@ def launch_findings(group: TypeGroup, launch: Launch, assumed_daemons: Resources
         daemons = f"an assumed {amounts} for daemons"
     message = f"Each worker of the offered jobs asks for {WORKER_PERCENT}% of the CPU and memory left after {daemons}."
     findings = [info("worker_resources", message, "Put in your own image and command.")]
+    findings += [compute_domain_assumed()] * launch.fabric.nvlink
     if launch.workers > len(group.usable):
         message = f"{counted(launch.workers, 'worker')} need as many usable nodes, and there are {len(group.usable)}."
         findings.append(warning("too_few_nodes", message, "Add nodes, or ask for fewer workers."))

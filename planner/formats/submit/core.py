@@ -1,0 +1,112 @@
+"""Kinds whose pods have no operator to introduce them: Pod, Job, Deployment and LeaderWorkerSet."""
+
+from typing import Any
+
+from planner.formats.job_manifest import Data, indexed_job, metadata
+from planner.formats.submit.command import read_command
+from planner.formats.submit.start import PORT, Started, started
+from planner.formats.submit.submission import Submission, Written
+from planner.sizing.errors import BadInput
+
+MAX_PODS = 100  # each is a document of its own
+_POD_GROUP = "kueue.x-k8s.io/pod-group"
+
+
+def _alone(job: Submission) -> Started:
+    flags = {"standalone": True, "nproc_per_node": job.processes}
+    return started(job.command, job.processes, flags, always=False) if job.command else Started(None)
+
+
+def _among_peers(job: Submission, leader: str, rank: str) -> tuple[Started, dict[str, Any]]:
+    """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
+    flags = {
+        "nnodes": job.replicas,
+        "nproc_per_node": job.processes,
+        "node_rank": rank,
+        "master_addr": leader,
+        "master_port": PORT,
+    }
+    if (start := started(job.command, job.processes, flags)).is_launched:
+        return start, {}
+    texts = {name.upper(): str(value) for name, value in flags.items()}
+    values = {name: f"$({text[1:]})" if text.startswith("$") else text for name, text in texts.items()}
+    return start, {**{f"PET_{name}": value for name, value in values.items()}, **values}
+
+
+def _service(job: Submission) -> list[Data]:
+    """Gives each pod a name in DNS, from before it is ready."""
+    spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": job.labels}
+    return [job.document("v1", "Service", spec, queued=False)]
+
+
+def pods(job: Submission) -> Written:
+    if job.replicas == 1:
+        start = _alone(job)
+        spec = job.template("main", start.line, restartPolicy="Never")["spec"]
+        return Written([job.document("v1", "Pod", spec)], start.findings)
+    if job.replicas > MAX_PODS:
+        raise BadInput(f"A manifest is limited to {MAX_PODS} bare pods. Choose the kind job.", "kind")
+    objects = _service(job)
+    for rank in range(job.replicas):
+        start, variables = _among_peers(job, f"{job.name}-0.{job.name}", str(rank))
+        name = f"{job.name}-{rank}"
+        template = job.template("main", start.line, variables, restartPolicy="Never", hostname=name, subdomain=job.name)
+        head = metadata(name, job.namespace, job.queue)
+        head["labels"] = {**job.labels, **(head["labels"] or {})}
+        if job.queue:  # or Kueue would admit them one by one
+            head["labels"][f"{_POD_GROUP}-name"] = job.name
+            head["annotations"] = {f"{_POD_GROUP}-total-count": str(job.replicas)}
+        objects.append({"apiVersion": "v1", "kind": "Pod", "metadata": head, "spec": template["spec"]})
+    return Written(objects, start.findings)
+
+
+def batch_job(job: Submission) -> Written:
+    if job.replicas == 1:
+        start, objects = _alone(job), []
+        template = job.template("main", start.line, restartPolicy="Never")
+    else:
+        start, variables = _among_peers(job, f"{job.name}-0.{job.name}", "$JOB_COMPLETION_INDEX")
+        # The controller adds its variable last, too late for others to refer to.
+        index = {"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}
+        variables = variables and {"JOB_COMPLETION_INDEX": index, **variables}
+        template = job.template("main", start.line, variables, restartPolicy="Never", subdomain=job.name)
+        objects = _service(job)
+    spec = {"backoffLimit": 0, **indexed_job(job.replicas, template)}  # one pod cannot rejoin the others
+    return Written([*objects, job.document("batch/v1", "Job", spec)], start.findings)
+
+
+def deployment(job: Submission) -> Written:
+    command = read_command(job.command or "")
+    line = _alone(job).line if command.program == "torchrun" else command.line
+    spec = {
+        "replicas": job.replicas,
+        "selector": {"matchLabels": job.labels},
+        "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},  # an update needs no spare accelerator
+        "template": job.template("main", line),
+    }
+    return Written([job.document("apps/v1", "Deployment", spec)])
+
+
+def leader_worker_set(job: Submission) -> Written:
+    start, variables = (_alone(job), {}) if job.replicas == 1 else _in_group(job)
+    group = {
+        "size": job.replicas,
+        "restartPolicy": "RecreateGroupOnPodRestart",
+        "workerTemplate": job.template("main", start.line, variables),
+    }
+    spec = {"replicas": 1, "leaderWorkerTemplate": group}
+    return Written([job.document("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", spec)], start.findings)
+
+
+def _in_group(job: Submission) -> tuple[Started, dict[str, Any]]:
+    """The operator puts its variables first. vLLM and SGLang span nodes by flags of their own."""
+    leader, rank = "$LWS_LEADER_ADDRESS", "$LWS_WORKER_INDEX"
+    command = read_command(job.command or "")
+    meeting = {
+        "vllm": f'--master-addr {leader} $([ "{rank}" = 0 ] || echo --headless)',
+        "sglang": f"--dist-init-addr {leader}:{PORT}",
+    }
+    if command.program not in meeting or command.sets("nnodes") or command.sets("distributed_executor_backend"):
+        return _among_peers(job, leader, rank)
+    flags = f"--nnodes {job.replicas} --node-rank {rank} {meeting[command.program]}"
+    return Started(command.replaced(f"{command.head}{command.rest} {flags}")), {}

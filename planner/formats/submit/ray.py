@@ -1,0 +1,22 @@
+"""KubeRay's RayJob. The command is Ray's driver, and Ray starts the processes that it asks for."""
+
+from planner.formats.submit.command import as_one_program
+from planner.formats.submit.start import given_or_example
+from planner.formats.submit.submission import Submission, Written
+from planner.sizing.kubernetes.job import SUBMITTER_REQUESTS
+
+
+def ray_job(job: Submission) -> Written:
+    command, findings = given_or_example(job.command)
+    counts = dict.fromkeys(("replicas", "minReplicas", "maxReplicas"), job.replicas - 1)  # the head works too
+    workers = {"groupName": "workers", **counts, "rayStartParams": {}, "template": job.template("ray-worker", None)}
+    spec = {
+        "entrypoint": as_one_program(command.line),  # or the submitter's shell would run what follows a &&
+        "shutdownAfterJobFinishes": True,
+        "submitterPodTemplate": job.helper("submitter", SUBMITTER_REQUESTS, restartPolicy="Never"),
+        "rayClusterSpec": {
+            "headGroupSpec": {"rayStartParams": {}, "template": job.template("ray-head", None)},
+            "workerGroupSpecs": [workers] if job.replicas > 1 else None,
+        },
+    }
+    return Written([job.document("ray.io/v1", "RayJob", spec)], findings)

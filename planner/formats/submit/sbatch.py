@@ -1,0 +1,37 @@
+"""The lines of an sbatch script that start a command on each of the job's nodes."""
+
+from planner.formats.submit.command import read_command
+from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, launch_note
+from planner.sizing.findings import Finding
+from planner.sizing.hardware import Hardware
+
+_SRUN = 'srun --cpus-per-task="$SLURM_CPUS_PER_TASK"'  # in 22.05, srun does not inherit it
+_MEETING = (
+    'export MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
+    "export MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))",  # jobs may share a node
+)
+
+
+def launch_lines(
+    line: str, nodes: int, accelerators: int, hardware: Hardware | None
+) -> tuple[str, tuple[Finding, ...]]:
+    """For a header with one task a node. `accelerators` are those of each node."""
+    command, device = read_command(line), hardware.accelerator if hardware else None
+    cores = device.cores if device and device.kind == "neuron" else 0  # Neuron runs a process for each core
+    processes = max(1, accelerators * (cores or 1))
+    flags = {
+        "nnodes": nodes,
+        "nproc_per_node": processes,
+        "rdzv_backend": "c10d",
+        "rdzv_id": '"$SLURM_JOB_ID"',
+        "rdzv_endpoint": '"$MASTER_ADDR:$MASTER_PORT"',
+    }
+    if command.program in ("python", "torchrun", "other"):
+        launch = command.under(f"{_SRUN} torchrun", flags)
+    else:
+        launch = command.replaced(f"{_SRUN} " * (command.program != "remote") + command.head + command.rest)
+    # NCCL finds EFA by itself, and falls back where the queue has none. Neuron has to be told.
+    has_efa = nodes > 1 and hardware is not None and hardware.efa_interfaces > 0
+    efa = {**EFA_VARIABLES, **NEURON_EFA_VARIABLES} if cores and has_efa else {}
+    lines = [*_MEETING, *(f"export {name}={value}" for name, value in efa.items()), launch]
+    return "\n".join(lines), (launch_note("torchrun", processes),) * (command.program in ("python", "other"))

@@ -1,0 +1,91 @@
+"""What every kind's writer is given, and the pod template that they share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from planner.formats.job_manifest import Data, metadata, pod_spec
+from planner.formats.submit.command import argv
+from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
+from planner.sizing.findings import Finding
+from planner.sizing.kubernetes.fabric import NO_FABRIC, Fabric
+from planner.sizing.kubernetes.job import Sized
+from planner.sizing.kubernetes.model import APP_LABEL, CLIQUE_LABEL
+from planner.sizing.quantities import quantities
+from planner.sizing.resources import EFA, HUGEPAGES, NEURON_NAMES
+
+_EXPANDED = re.compile(r"\$(?=\$|\([A-Z_][A-Z0-9_]*\))")  # the kubelet would rewrite $$ and $(NAME)
+_CHANNEL = "nvlink"
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    objects: Sequence[Data]
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    name: str
+    image: str
+    replicas: int
+    processes: int  # in each pod
+    sized: Sized
+    node_selector: Mapping[str, str]
+    tolerations: Sequence[Mapping[str, str]]
+    namespace: str | None = None
+    queue: str = ""
+    command: str | None = None
+    fabric: Fabric = NO_FABRIC
+
+    @property
+    def variables(self) -> dict[str, str]:
+        requests = self.sized.requests
+        if not requests.get(EFA):
+            return {}
+        neuron = NEURON_EFA_VARIABLES if any(map(requests.get, NEURON_NAMES)) else {}
+        # A pod may use only the huge pages that it asks for.
+        return {**EFA_VARIABLES, **neuron, **({} if requests.get(HUGEPAGES) else {"FI_EFA_USE_HUGE_PAGE": "0"})}
+
+    def document(self, api: str, kind: str, spec: Data, queued: bool = True) -> Data:
+        head = metadata(self.name, self.namespace, self.queue if queued else "")
+        return {"apiVersion": api, "kind": kind, "metadata": head, "spec": spec}
+
+    def template(
+        self, container: str, line: str | None, variables: Mapping[str, Any] | None = None, **more: Any
+    ) -> Data:
+        """`more` are fields of the pod's spec. A variable's value is text, or where it comes from."""
+        env = [
+            {"name": name, "value" if isinstance(value, str) else "valueFrom": value}
+            for name, value in {**self.variables, **(variables or {})}.items()
+        ]
+        own = {"name": container, "image": self.image, "command": container_command(line), "env": env or None}
+        spec = {**more, **pod_spec(own, self.sized, self.node_selector, self.tolerations)}
+        if self.fabric.nvlink:
+            spec["containers"][0]["resources"]["claims"] = [{"name": _CHANNEL}]
+            spec["resourceClaims"] = [{"name": _CHANNEL, "resourceClaimTemplateName": f"{self.name}-{_CHANNEL}"}]
+        if self.fabric.one_clique:
+            term = {"labelSelector": {"matchLabels": self.labels}, "topologyKey": CLIQUE_LABEL}
+            spec["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+        return {"metadata": {"labels": self.labels}, "spec": spec}
+
+    def helper(self, container: str, requests: Mapping[str, int], line: str | None = None, **more: Any) -> Data:
+        """A launcher's template. It tolerates the workers' taints, since a cluster may have no other nodes."""
+        resources = {"requests": quantities(requests)}
+        own = {"name": container, "image": self.image, "command": container_command(line), "resources": resources}
+        arch = {"kubernetes.io/arch": "arm64"} if self.fabric.is_arm else None  # it runs the workers' image
+        return {"spec": {**more, "nodeSelector": arch, "tolerations": self.tolerations or None, "containers": [own]}}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {APP_LABEL: self.name}
+
+    def compute_domain(self) -> list[Data]:
+        """From NVIDIA's DRA driver, which advises 0 nodes: the job counts its own."""
+        spec = {"numNodes": 0, "channel": {"resourceClaimTemplate": {"name": f"{self.name}-{_CHANNEL}"}}}
+        return [self.document("resource.nvidia.com/v1beta1", "ComputeDomain", spec, queued=False)] * self.fabric.nvlink
+
+
+def container_command(line: str | None) -> list[str] | None:
+    return [_EXPANDED.sub("$$", word) for word in argv(line)] if line else None
