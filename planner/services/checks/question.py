@@ -35,6 +35,11 @@ class CheckQuestion(NodeSettings):
     subnet_zones: dict[Name, Name] = Field({}, max_length=1000, description="Subnet id to zone id or name.")
     region: Name | None = None
     namespace: Namespace | None = Field(None, description="For objects that name none. By default, default.")
+    beside: str | None = Field(
+        None,
+        description="Objects of other files that count for this one: quotas, pools and runtimes. "
+        "Their workloads are not checked.",
+    )
 
 
 class TotalAnswer(Part):
