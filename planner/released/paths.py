@@ -81,5 +81,9 @@ _HOMES = {
     "sizing.kubernetes.selectors": "sizing.kubernetes.filters.selectors sizing.kubernetes.filters.taints",
     "sizing.kubernetes.verdict": "released.plans",
     "sizing.slurm.sharing": "released.slurm",
+    "sizing.slurm.node_choice": "released.slurm",
+    "sizing.slurm.occupancy": "released.slurm",
+    "sizing.slurm.partition_rules": "released.slurm",
+    "sizing.slurm.shares": "released.slurm",
 }
 HOMES = {f"planner.{old}": tuple(f"planner.{home}" for home in new.split()) for old, new in _HOMES.items()}
