@@ -59,7 +59,7 @@ _TORCHRUN_SWITCHES = frozenset(("standalone", "m", "module", "no-python", "run-p
 _TORCHRUN_VARIABLES = {"nproc-per-node": "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
 _VLLM_VARIABLES = ("VLLM_ALLOW_LONG_MAX_MODEL_LEN",)
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:[= ]\s*(.*))?", re.S)
-_VLLM_TAG = re.compile(r"vllm[^/:]*:v?(0\.\d{1,3})(?!\d)")
+_VLLM_TAG = re.compile(r"vllm[^/:]*:v?(0\.\d{1,3}(?:\.\d{1,3})?)(?!\d)")
 _KUBERNETES_VARIABLE = re.compile(r"(?<!\$)\$\(([\w.-]+)\)")
 _TEMPLATE = re.compile(r"\$?\{\{[^{}\n]{1,200}\}\}")
 

@@ -1,0 +1,86 @@
+"""The bundled language models, and finding one by what people call it.
+
+Each entry of llms.json has the sizing fields of a config.json and their `source`. `also` lists other names
+of the same config, and `tunes` lists fine-tunes whose names do not say what they were made from.
+"""
+
+import difflib
+import json
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from planner.formats.llm_config.reader import read_architecture
+from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.model import Model
+from planner.sizing.llm.quantization import BY_NAME, FP8, INT4, grouped
+
+FILE = Path(__file__).parent / "llms.json"
+_TUNED = re.compile(r"(?:^meta-|-(?:instruct|it|chat|hf|base|pt|(?:thinking-)?\d{4})(?=-|$))")
+_QUANTIZED = re.compile(r"-(?:quantized\.)?(fp8|nvfp4|awq|gptq|int4|int8|w8a8|w4a16)(?:-(dynamic|int4|int8))?$")
+_LONGEST_NAME = 100
+
+
+@cache
+def entries() -> dict[str, dict[str, Any]]:
+    return dict(json.loads(FILE.read_text()))
+
+
+def bundled(name: str) -> Model | None:
+    """A bundled model, or its maker's instruction-tuned or base form."""
+    typed = "-".join(name.lower().replace("_", "-").split())
+    if key := _exact_names().get(typed):
+        return Model(key, _architecture(key), "bundled")
+    maker, _, short = typed.rpartition("/")
+    key = _tunes().get(typed) or _by_stem().get(_stem(short))
+    if key is None or (maker and typed not in _tunes() and not key.lower().startswith(f"{maker}/")):
+        return None
+    return Model(name, _architecture(key), "tune", key)
+
+
+def by_likeness(name: str) -> Model | None:
+    """What a name suggests: another maker's copy of a bundled model, a folder named for one, or a quantized form."""
+    short = name.lower().rstrip("/").rpartition("/")[2]
+    if found := bundled(short):
+        return Model(name, found.architecture, "likeness", found.like or found.name)
+    suffix = _QUANTIZED.search(short)
+    found = bundled(short[: suffix.start()]) if suffix else None
+    if suffix is None or found is None or found.architecture.quantization:
+        return None
+    quantization = grouped(8) if suffix[2] == "int8" else BY_NAME.get(suffix[1], INT4)
+    if quantization == FP8 and found.architecture.family.startswith("qwen3") and not suffix[2]:
+        quantization = replace(FP8, block=128)  # as all of Qwen's own are
+    return Model(name, replace(found.architecture, quantization=quantization), "likeness", found.like or found.name)
+
+
+def near_names(name: str) -> list[str]:
+    stem = _stem(name.lower().rpartition("/")[2][:_LONGEST_NAME])
+    return [_by_stem()[each] for each in difflib.get_close_matches(stem, _by_stem(), 3)]
+
+
+def _stem(short: str) -> str:
+    return _TUNED.sub("", short)
+
+
+@cache
+def _architecture(key: str) -> Architecture:
+    return read_architecture(entries()[key]["config"])
+
+
+@cache
+def _exact_names() -> dict[str, str]:
+    names = {name.lower(): key for key, entry in entries().items() for name in (key, *entry.get("also", ()))}
+    return _by_stem() | {name.rpartition("/")[2]: key for name, key in names.items()} | names
+
+
+@cache
+def _tunes() -> dict[str, str]:
+    names = {name.lower(): key for key, entry in entries().items() for name in entry.get("tunes", ())}
+    return {name.rpartition("/")[2]: key for name, key in names.items()} | names
+
+
+@cache
+def _by_stem() -> dict[str, str]:
+    return {_stem(key.lower().rpartition("/")[2]): key for key in entries()}

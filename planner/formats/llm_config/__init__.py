@@ -1,0 +1,1 @@
+"""A model's config.json as the tensors that transformers builds from it."""

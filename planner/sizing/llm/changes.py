@@ -1,0 +1,55 @@
+"""The smallest changes that make a task fit."""
+
+from collections.abc import Iterator, Sequence
+
+from planner.sizing.findings import Action, Finding, info
+from planner.sizing.llm.layouts import Host, Layout, Search
+from planner.sizing.llm.task import Change, Task
+from planner.sizing.wording import listed
+
+MOST_OFFERED = 3
+
+
+def change_findings(task: Task, shown: Layout, hosts: Sequence[Host], instead: Layout | None) -> Iterator[Finding]:
+    """`hosts` are those that the task may use, and `instead` is the best layout that holds it as it is."""
+    ways = _singly(task, shown, hosts) or _together(task, shown)
+    labels = [listed(each.label for each in way) for way in ways]
+    actions = [
+        Action(f"Use {label}", {name: value for each in way for name, value in each.fields.items()})
+        for label, way in zip(labels, ways, strict=True)
+    ]
+    if instead:
+        labels.append(f"{instead.title} on {instead.host.name}")
+        fields = {"instance_type": instead.host.name, "gpu_memory_mib": None, **task.pins(instead.setup)}
+        is_same_gpu = instead.host.gpu == shown.host.gpu
+        actions.append(Action(f"Use {labels[-1]}", {k: v for k, v in fields.items() if v or not is_same_gpu}))
+    if actions:
+        yield info("llm_change_fits", f"It fits with {', or with '.join(labels)}.", "", *actions)
+
+
+def _fits(task: Task, hosts: Sequence[Host]) -> bool:
+    search = Search(task)
+    return any(layout.fit.state == "passes" for host in hosts for layout in search.on(host))
+
+
+def _singly(task: Task, shown: Layout, hosts: Sequence[Host]) -> list[list[Change]]:
+    """Of each setting, the least change that is enough."""
+    found: dict[tuple[str, ...], list[Change]] = {}
+    for change in task.changes(shown.setup, shown.fit):
+        if len(found) < MOST_OFFERED and tuple(change.fields) not in found and _fits(change.task, hosts):
+            found[tuple(change.fields)] = [change]
+    return list(found.values())
+
+
+def _together(task: Task, shown: Layout) -> list[list[Change]]:
+    """Takes the cheapest change that saves memory, again and again, until one more is enough."""
+    taken: dict[tuple[str, ...], Change] = {}
+    while True:
+        trials = ((each, Search(each.task).on(shown.host)[0]) for each in task.changes(shown.setup, shown.fit))
+        saving = next((pair for pair in trials if pair[1].fit.memory.needed < shown.fit.memory.needed), None)
+        if saving is None:
+            return []
+        change, shown = saving
+        task, taken[tuple(change.fields)] = change.task, change
+        if last := _singly(task, shown, [shown.host])[:1]:
+            return [list((taken | {tuple(last[0][0].fields): last[0][0]}).values())]

@@ -1,0 +1,148 @@
+"""A task spread over the GPUs of real instance types, and those layouts in order of cost."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any
+
+from planner.sizing.catalogue import Catalogue
+from planner.sizing.findings import Finding, error, warning
+from planner.sizing.hardware import Hardware, ec2_name
+from planner.sizing.llm.fit import Fit
+from planner.sizing.llm.gpus import Gpu, gpu_of
+from planner.sizing.llm.task import Task
+from planner.sizing.suggestions import unavailable
+from planner.sizing.wording import counted
+
+LEAST_TO_SPAN = 4  # GPUs a node; nobody joins smaller ones unless they ask to
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    name: str  # as a plan takes it, perhaps with "ml."
+    hardware: Hardware
+    gpu: Gpu
+    hourly: Decimal | None  # of a node, on demand
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    host: Host
+    setup: Any
+    fit: Fit
+    speed: float | None
+
+    @property
+    def gpus(self) -> int:
+        return int(self.setup.gpus)
+
+    @property
+    def per_node(self) -> int:
+        """Launchers start as many processes on every node."""
+        return next(each for each in range(self.host.hardware.accelerator_count, 0, -1) if self.gpus % each == 0)
+
+    @property
+    def nodes(self) -> int:
+        return self.gpus // self.per_node
+
+    @property
+    def lacks_efa(self) -> bool:
+        return self.nodes > 1 and not self.host.hardware.efa_interfaces
+
+    @property
+    def title(self) -> str:
+        return f"{self.gpus} × {self.host.gpu.name}"
+
+    @property
+    def order(self) -> tuple[bool, float, int, int]:
+        """By the cost of the work where its speed is known, else of the hour. Unpriced ones come last."""
+        cost = float(self.host.hourly or 0) * self.nodes / (self.speed or 1)
+        return self.host.hourly is None, float(f"{cost:.4g}"), self.nodes, self.gpus
+
+
+def host_of(catalogue: Catalogue, name: str) -> Host | None:
+    hardware = catalogue.types.get(ec2_name(name))
+    if hardware is None or (gpu := gpu_of(hardware)) is None:
+        return None
+    prices = catalogue.prices_of(name)
+    price = prices.on_demand or prices.ec2_on_demand
+    return Host(name, hardware, gpu, price.hourly if price else None)
+
+
+def offered_names(catalogue: Catalogue) -> list[str]:
+    """Parts of a GPU, and Arm hosts that the usual images lack a build for, are sized only when they are named."""
+    return [
+        each.name
+        for each in catalogue.accelerator_types
+        if each.accelerator
+        and not each.accelerator.fraction
+        and each.architecture != "arm64"
+        and not unavailable(catalogue, each, "on-demand")
+    ]
+
+
+@dataclass
+class Search:
+    """Types with the same GPUs are weighed once."""
+
+    task: Task
+    _chosen: dict[tuple[Gpu, int, bool], list[tuple[Any, Fit]]] = field(default_factory=dict)
+    _fits: dict[tuple[Gpu, Any], Fit] = field(default_factory=dict)
+
+    def on(self, host: Host) -> list[Layout]:
+        """The fewest GPUs that hold it and, where more end the work sooner, the whole node. Else the nearest."""
+        count = host.hardware.accelerator_count
+        key = host.gpu, count, count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
+        if key not in self._chosen:
+            self._chosen[key] = self._choose(*key)
+        return [self._layout(host, setup, fit) for setup, fit in self._chosen[key]]
+
+    def ranked(self, hosts: Iterable[Host]) -> list[Layout]:
+        layouts = (layout for host in hosts for layout in self.on(host))
+        fitting = (each for each in layouts if each.fit.state == "passes" and not each.lacks_efa)
+        return sorted(fitting, key=lambda each: each.order)
+
+    def nearest(self, hosts: Iterable[Host]) -> Layout | None:
+        layouts = (layout for host in hosts for layout in self.on(host))
+        return min(layouts, key=lambda each: (_miss(each.fit, each.host.gpu), each.order), default=None)
+
+    def _choose(self, gpu: Gpu, count: int, may_span: bool) -> list[tuple[Any, Fit]]:
+        tried: list[tuple[Any, Fit]] = []
+        found: list[tuple[Any, Fit]] = []
+        for setup in self.task.setups(count, may_span):
+            if found and (found[-1][0].gpus >= count or not self.task.speed(setup, gpu)):
+                break
+            if found and setup.gpus != count:
+                continue
+            if (gpu, setup) not in self._fits:
+                self._fits[gpu, setup] = self.task.fit(setup, gpu)
+            tried.append((setup, self._fits[gpu, setup]))
+            if tried[-1][1].state == "passes":
+                found.append(tried[-1])
+        return found or sorted(tried, key=lambda each: _miss(each[1], gpu))[:1]
+
+    def _layout(self, host: Host, setup: Any, fit: Fit) -> Layout:
+        layout = Layout(host, setup, fit, self.task.speed(setup, host.gpu))
+        return (
+            replace(layout, fit=replace(fit, problems=(*fit.problems, *_split_badly(layout))))
+            if layout.lacks_efa
+            else layout
+        )
+
+
+def _miss(fit: Fit, gpu: Gpu) -> tuple[bool, int, float]:
+    refusals = sum(each.code.endswith(("_refused", "_too_old")) for each in fit.problems)
+    return fit.state == "fails", refusals, round(fit.memory.needed / gpu.memory, 1)
+
+
+def _split_badly(layout: Layout) -> Iterator[Finding]:
+    if (ways := getattr(layout.setup, "tensor_parallel", 1)) > layout.per_node:
+        has = counted(layout.host.hardware.accelerator_count, "GPU")
+        message = f"A tensor-parallel size of {ways} is more than a {layout.host.name}'s {has}, and it has no EFA."
+        yield error("layout_without_efa", message, "Choose a type with more GPUs.")
+
+
+def slow_network(layout: Layout) -> Iterator[Finding]:
+    if layout.lacks_efa and layout.fit.state != "fails":
+        message = f"It takes {layout.nodes} nodes, and a {layout.host.name} has no EFA, so they talk over slow TCP."
+        yield warning("layout_without_efa", message, "Choose a type with more GPUs, or one with EFA.")

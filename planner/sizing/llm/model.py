@@ -1,0 +1,29 @@
+"""A model that a user named, and how sure we are of what it is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from planner.sizing.findings import Finding, info, warning
+from planner.sizing.llm.architecture import Architecture
+
+Origin = Literal["bundled", "config", "hub", "tune", "likeness"]
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    name: str
+    architecture: Architecture
+    origin: Origin
+    like: str = ""  # the bundled model that stands in for a tune or a likeness
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        fix = "Give its config.json for its own figures."
+        if self.origin == "tune":
+            message = f"{self.name} is sized as {self.like}, which has the same layers. Its longest context may differ."
+            return (info("llm_sized_as", message, fix),)
+        if self.origin == "likeness":
+            quantization = self.architecture.quantization
+            form = f" with {quantization.name} weights" if quantization else ""
+            return (warning("llm_sized_as", f"From its name alone, {self.name} is sized as {self.like}{form}.", fix),)
+        return ()

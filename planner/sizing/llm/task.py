@@ -1,0 +1,54 @@
+"""What is to be done with a model, while the GPUs that it is spread over may still be open."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from planner.sizing.findings import Finding
+from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.fit import Fit
+from planner.sizing.llm.gpus import Gpu
+
+Fields = dict[str, str | int | bool | None]  # of the question
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    label: str  # such as "gradient checkpointing"
+    fields: Fields
+    task: "Task"
+
+
+class Task(Protocol):
+    """A setup is a Training or a Serving: the task on a given number of GPUs."""
+
+    @property
+    def architecture(self) -> Architecture: ...
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the user said how many GPUs."""
+
+    def setups(self, node_gpus: int, may_span: bool) -> Iterator[Any]:
+        """Fewest GPUs first."""
+
+    def fit(self, setup: Any, gpu: Gpu) -> Fit: ...
+
+    def unpinned(self) -> "Task": ...
+
+    def pins(self, setup: Any) -> Mapping[str, str | int]:
+        """The fields that ask for just this setup."""
+
+    def changes(self, setup: Any, fit: Fit) -> Iterator[Change]:
+        """Ways to need less than a setup that does not fit, those that cost the least first."""
+
+    def speed(self, setup: Any, gpu: Gpu) -> float | None:
+        """Tokens a second, where it can be estimated."""
+
+    def command(self, model: str, setup: Any, fit: Fit) -> str: ...
+
+    def notes(self, setup: Any, gpu: Gpu, fit: Fit) -> Iterator[Finding]: ...
+
+
+def powers_of_two(most: int) -> list[int]:
+    return [1 << power for power in range(most.bit_length())]
