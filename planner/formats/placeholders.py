@@ -1,4 +1,4 @@
-"""Placeholders in users' files: $VAR, ${VAR}, ${VAR:-default}, {{.Name}} and <some words>."""
+"""Placeholders in users' files: $VAR, ${VAR}, ${VAR:-default}, {{.Name}}, PLACEHOLDER_X and <some words>."""
 
 import re
 from collections.abc import Mapping
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 _NAME = r"[A-Za-z_][A-Za-z0-9_]{0,99}"
 _DOTTED = r"[A-Za-z_][A-Za-z0-9_.]{0,99}"  # as in Terraform's ${var.gpus}
 _SHELL = rf"\$\{{(?P<braced>{_DOTTED})(?:(?P<operator>:?[-=?+])(?P<default>[^{{}}\n\"']{{0,100}}))?\}}"
-_TEMPLATE = r"\{\{(?P<template>[^{}\n]{1,200})\}\}"
+_TEMPLATE = r"\{\{(?P<raw>\{)?(?P<template>[^{}\n]{1,200})\}\}(?(raw)\})"  # Handlebars has three braces
+_CAPITALS = r"\b(?P<capitals>(?:PLACEHOLDER|YOUR|REPLACE)_\w{1,90}|\w{1,90}_PLACEHOLDER|__[A-Z]\w{0,90}__)\b"
 _WORDS = r"<(?P<words>[A-Za-z][^<>\n\"'{}\[\]#]{0,99})>"
-_PLACEHOLDER = re.compile(rf"{_SHELL}|\$(?P<bare>{_NAME})|\$?{_TEMPLATE}|{_WORDS}")
+_PLACEHOLDER = re.compile(rf"{_SHELL}|\$(?P<bare>{_NAME})|\$?{_TEMPLATE}|{_WORDS}|{_CAPITALS}")
 
 # Masking swaps each character that YAML would act on for one of Unicode's private use area.
 # Lines and columns stay as they were, so that a value can be corrected in the user's own text.
@@ -60,5 +61,7 @@ def fill(text: str, values: Mapping[str, str]) -> Filled:
 
 
 def _name(match: re.Match[str]) -> str:
-    inner = match["braced"] or match["bare"] or match["words"] or match["template"].partition("|")[0]
+    inner = (
+        match["braced"] or match["bare"] or match["words"] or match["capitals"] or match["template"].partition("|")[0]
+    )
     return " ".join(inner.strip("- \t").lstrip(".").split()) or "value"

@@ -58,7 +58,7 @@ def line_of(mapping: object, key: str | None = None) -> int | None:
     """The line of a key, else of its mapping; None for data that did not come from YAML."""
     if not isinstance(mapping, Map):
         return None
-    return mapping.places[key].line if key in mapping.places else mapping.line
+    return mapping.places[key].line if key in mapping.places else mapping.line or None
 
 
 def load_documents(text: str, most: int = MAX_ENTRIES, remedy: str = "For kubectl's output, use -o json.") -> list[Any]:

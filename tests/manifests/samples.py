@@ -44,8 +44,12 @@ def job(pods, name="example", **spec):
 
 
 def pytorch_job(workers, pods, master=None, **spec):
-    roles = {"Master": {"replicas": 1, "template": master}} if master else {}
-    roles["Worker"] = {"replicas": workers, "template": pods}
+    def role(replicas, stated):
+        first, *rest = stated["spec"]["containers"]
+        named = {**stated["spec"], "containers": [{**first, "name": "pytorch"}, *rest]}  # as the webhook insists
+        return {"replicas": replicas, "template": {**stated, "spec": named}}
+
+    roles = {**({"Master": role(1, master)} if master else {}), "Worker": role(workers, pods)}
     return resource("PyTorchJob", {"pytorchReplicaSpecs": roles, **spec}, api="kubeflow.org/v1")
 
 

@@ -84,10 +84,10 @@ def test_training_across_nodes_that_have_no_efa_is_said(check):
     assert "efa_unavailable" in codes(check(pytorch_job(2, template(limits={GPU: 1})), instance_type="g5.xlarge"))
 
 
-def mpi_job(slots):
-    return resource(
-        "MPIJob", {"slotsPerWorker": slots, "mpiReplicaSpecs": {"Worker": {"replicas": 1, "template": WHOLE_NODE}}}
-    )
+def mpi_job(slots, *command):
+    launcher = template(containers=[container(command=["mpirun", *command])])
+    roles = {"Launcher": {"template": launcher}, "Worker": {"replicas": 1, "template": WHOLE_NODE}}
+    return resource("MPIJob", {"slotsPerWorker": slots, "mpiReplicaSpecs": roles})
 
 
 PROCESSES = {
@@ -95,6 +95,9 @@ PROCESSES = {
     "too many": (mpi_job(16), True),
     "in the command": (pod(containers=[TORCHRUN]), True),
     "as many": (mpi_job(8), False),
+    "one rank that runs the script": (mpi_job(1, "python", "train.py"), True),
+    "one rank that starts torchrun": (mpi_job(1, "torchrun", "train.py"), False),
+    "mpirun's own count": (mpi_job(1, "-N", "8", "python", "train.py"), False),
     "automatic": (pytorch_job(1, WHOLE_NODE, nprocPerNode="auto"), False),
 }
 

@@ -132,24 +132,18 @@ def test_an_autoscaler_matters_where_it_adds_pods_at_once_or_changes_their_size(
     assert [fits("VerticalPodAutoscaler", targetRef=target, updatePolicy=mode) for mode in modes] == [True, None]
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [("kserve-beside-pod.yaml", "InferenceService"), ("crd-beside-deployment.yaml", "InferenceEndpointConfig")],
-)
-def test_an_accelerator_request_that_cannot_be_read_is_named_and_leaves_no_verdict(check, name, kind):
-    checked = check(case(name))
+def test_an_accelerator_request_that_cannot_be_read_is_named_and_leaves_no_verdict(check):
+    checked = check(case("kserve-beside-pod.yaml").replace("serving.kserve.io", "example.com"))
     assert (checked.fits, checked.workloads[0].fits, checked.total.complete) == (None, True, False)
-    assert kind in said(checked, "accelerator_request_unread") and kind in checked.headline
+    assert "InferenceService" in said(checked, "accelerator_request_unread") and "InferenceService" in checked.headline
 
 
 UNREAD = {
-    "a short name": resource(
-        "DynamoGraphDeployment", {"services": {"worker": {"resources": {"limits": {"gpu": "4"}}}}}
-    ),
+    "a short name": resource("Graph", {"services": {"worker": {"resources": {"limits": {"gpu": "4"}}}}}),
     "a name and a count": resource("SparkApplication", {"executor": {"gpu": {"name": GPU, "quantity": 1}}}),
     "one container": resource("Workflow", {"templates": [{"container": {"resources": {"limits": {GPU: 1}}}}]}),
     "a manifest in a string": resource("Application", {"helm": {"values": f"resources:\n  limits:\n    {GPU}: 2\n"}}),
-    "a placeholder": resource("NIMService", {"resources": {"limits": {GPU: "${GPUS}"}}}),
+    "a placeholder": resource("Server", {"resources": {"limits": {GPU: "${GPUS}"}}}),
     "a document with no kind": {"worker": {"resources": {"limits": {NEURON: 16}}}},
     "outside a known template": {**job(ONE_GPU), "resources": {"limits": {GPU: 8}}},
     "beside an unknown kind's template": resource("Trainer", {"template": ONE_GPU, "eval": {"limits": {GPU: 8}}}),

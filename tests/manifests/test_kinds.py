@@ -89,10 +89,8 @@ UNKNOWN = {
         resource("TFJob", {"tfReplicaSpecs": {"PS": {"replicas": 3, "template": WORKER}}}),
         ("PS", 3),
     ),
-    "Volcano's Job is not Kubernetes's": (
-        resource(
-            "Job", {"tasks": [{"name": "train", "replicas": 2, "template": WORKER}]}, api="batch.volcano.sh/v1alpha1"
-        ),
+    "another project's Job is not Kubernetes's": (
+        resource("Job", {"tasks": [{"name": "train", "replicas": 2, "template": WORKER}]}, api="batch.example.com/v1"),
         ("train", 2),
     ),
     "a spec may have fields of its own": (
@@ -146,8 +144,9 @@ def test_a_train_jobs_own_resources_and_selector_win_and_are_the_ones_corrected(
     override = {"targetJobs": [{"name": "node"}], "spec": {"nodeSelector": {TYPE: "g5.48xlarge"}}}
     own = train_job(trainer={"resourcesPerNode": {"limits": {GPU: 16}}}, podTemplateOverrides=[override])
     checked = check(own, runtime(numNodes=2))
-    assert (checked.fits, checked.workloads[0].replicas, checked.workloads[0].requests) == (False, 2, {GPU: "16"})
-    assert "drops cpu" in said(checked, "runtime_resources_replaced")
+    assert (checked.fits, checked.workloads[0].replicas) == (False, 2)
+    assert checked.workloads[0].requests == {"cpu": "4", GPU: "16"}
+    assert "keeps the runtime's cpu" in said(checked, "runtime_resources_replaced")
     assert f"{GPU}: 8" in checked.fixed_text.partition("---")[0]
 
 

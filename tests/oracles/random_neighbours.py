@@ -68,7 +68,7 @@ def _objects(shape, name, namespace, templates, replicas):
     if shape == "PyTorchJob":
         replicas[0] = 1
         roles = {
-            role: {"replicas": pods, "template": own}
+            role: {"replicas": pods, "template": json.loads(json.dumps(own).replace('"main"', '"pytorch"'))}
             for role, pods, own in zip(("Master", "Worker"), replicas, templates, strict=True)
         }
         return [

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -10,7 +11,9 @@ from planner.formats.manifests.fields import child
 from planner.formats.manifests.objects import rejoin_json
 from planner.formats.manifests.reader import Manifest
 from planner.formats.manifests.resource_blocks import Change, ReadResources
-from planner.formats.yaml_text import Map
+from planner.formats.placeholders import unmask
+from planner.formats.yaml_text import Map, line_of
+from planner.sizing.kubernetes.cuts import Changed
 from planner.sizing.kubernetes.pod_resources import SIDES, PodResources, written
 
 _LINE = re.compile(r"[^\n\x85\u2028\u2029]*.?", re.DOTALL)  # YAML 1.1 ends lines at all of these
@@ -27,6 +30,29 @@ def changes_between(source: ReadResources, better: PodResources) -> Iterator[Cha
                     yield Change(block, side, name, written(name, value))
 
 
+def changed_values(before: ReadResources, after: ReadResources) -> Iterator[tuple[Map, list[Changed]]]:
+    """For each block of `before`. A request and a limit that change alike are one change."""
+    blocks = zip(before.sources, after.sources, before.resources.blocks, after.resources.blocks, strict=False)
+    for old, new, old_amounts, new_amounts in blocks:
+        found: dict[tuple[str, str | None, str], Changed] = {}
+        for side in SIDES:
+            stated = child(old, side)
+            for name, value in child(new, side).items():
+                was, now = unmask(str(stated[name])) if stated.get(name) is not None else None, unmask(str(value))
+                if was != now and value is not None:
+                    is_lower = new_amounts.side(side).get(name, 0) < old_amounts.defaulted.get(name, 0)
+                    change = found.get((name, was, now)) or Changed(name, (), was, now, is_lower, line_of(stated, name))
+                    found[name, was, now] = replace(change, sides=(*change.sides, side.removesuffix("s")))
+        yield old, list(found.values())
+
+
+def can_write(change: Change) -> bool:
+    """Not into what an operator adds, or another file holds."""
+    stated = child(change.block, change.side)
+    is_new_side = change.block.first_key and not (stated and change.side in change.block.places)
+    return bool(change.resource in stated.places or stated.first_key or is_new_side)
+
+
 def edited(manifest: Manifest, changes: Iterable[Change]) -> str:
     """Where aliases make two changes meet in one place, the first wins."""
     editor = _Editor(manifest.text)
@@ -34,11 +60,13 @@ def edited(manifest: Manifest, changes: Iterable[Change]) -> str:
     absent: dict[tuple[int, str], tuple[Change, dict[str, str]]] = {}
     for change in changes:
         stated = child(change.block, change.side)
-        if change.resource in stated:
+        if not can_write(change):
+            continue
+        if change.resource in stated.places:
             start, end, text = editor.replacement(stated, change.resource, change.value)
             edits.setdefault((start, end, ""), text)
         else:
-            key = (id(stated) if stated else id(change.block), "" if stated else change.side)
+            key = (id(stated), "") if stated.first_key else (id(change.block), change.side)
             absent.setdefault(key, (change, {}))[1].setdefault(change.resource, change.value)
     for change, entries in absent.values():
         start, end, text = editor.addition(change.block, change.side, entries)
@@ -73,12 +101,14 @@ class _Editor:
         if stated.first_key:
             return self._insertion(stated, self._entries(stated, entries))
         inline = "{" + ", ".join(self._entries(block, entries)) + "}"
-        if side in block:  # as {} or null
+        if side in block.places:  # as {} or null
             start, end = self._offset(block.places[side].start), self._offset(block.places[side].end)
             return start, end, inline if end > start else f" {inline}"
         if block.flow:
             return self._insertion(block, [f"{json.dumps(side) if self._is_json(block) else side}: {inline}"])
-        other = next((inner for inner in block.values() if isinstance(inner, Map) and not inner.flow), None)
+        other = next(
+            (inner for inner in block.values() if isinstance(inner, Map) and inner.first_key and not inner.flow), None
+        )
         step = other.first_key[1] - block.first_key[1] if other and other.first_key and block.first_key else 0
         indent = " " * (step if step > 0 else 2)
         return self._insertion(block, [f"{side}:", *(indent + entry for entry in self._entries(block, entries))])

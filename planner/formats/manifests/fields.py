@@ -7,13 +7,14 @@ from typing import Any
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.findings import Finding, info, warning
+from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.wording import quoted
 
 MAX_ITEMS = 200  # containers, tolerations, selector terms or roles in one list
 MAX_VALUES = 2000  # of one selector requirement; a list of every instance type is shorter
 MAX_COUNT = 100_000  # pods of one role
 MAX_TEXT = 1000  # characters of a name, label or number
+_CAPITALS = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|REPLICAS|GPUS|NODES|CPUS?|MEMORY")
 _WHOLE = re.compile(r"\+?\d{1,18}(\.0*)?", re.ASCII)
 
 
@@ -66,15 +67,16 @@ def scalar_text(owner: Map, key: str, value: object) -> str:
 class Fields:
     """The reading of one role. Only fields that are read have their placeholders asked for."""
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
+    def __init__(self, variables: Mapping[str, str], named: Mapping[tuple[str, str], Map] | None = None) -> None:
         self.variables = variables
+        self.named = named or {}  # objects that others refer to, by kind and name
         self.findings: list[Finding] = []
         self.names: dict[str, None] = {}  # placeholders met, in order
         self.complete = True
 
     def fork(self) -> "Fields":
         """For one of several roles that share what has been read so far."""
-        other = Fields(self.variables)
+        other = Fields(self.variables, self.named)
         other.findings, other.names, other.complete = list(self.findings), dict(self.names), self.complete
         return other
 
@@ -103,8 +105,13 @@ class Fields:
         self.complete = self.complete and not (needed and result.missing)
         return None if result.missing else result.text
 
+    def number(self, owner: Map, key: str) -> str | None:
+        """Like `text`. Where a number belongs, a name in capitals can only be a placeholder."""
+        text = scalar_text(owner, key, owner.get(key))
+        return self.filled(f"${{{text}}}" if _CAPITALS.fullmatch(text) else text, line_of(owner, key))
+
     def count(self, owner: Map, key: str, default: int = 1, most: int = MAX_COUNT) -> int:
-        text = self.text(owner, key)
+        text = self.number(owner, key)
         if not text:
             return default
         if not _WHOLE.fullmatch(text.strip()) or (count := int(text.partition(".")[0])) > most:
@@ -117,3 +124,15 @@ class Fields:
         """A fault outside sizing, which a patch or a templating step often mends later."""
         message = f"As it stands the API server refuses this object: {fault}. The verdict assumes that is mended."
         self.findings.append(warning("object_incomplete", message, fix, line=line))
+
+    def refused(self, fault: str, fix: str, line: int | None) -> None:
+        """By the kind's own webhook, schema or controller."""
+        self.findings.append(error("operator_refuses", f"Its operator refuses this object: {fault}.", fix, line=line))
+
+    def lacks_runtime(self, subject: str, states_resources: bool, line: int | None) -> None:
+        """An object that holds part of the pod template was not given. With no resources either, nothing is known."""
+        self.complete = self.complete and states_resources
+        effect = "Only the resources stated here were checked" if states_resources else "No resources are stated here"
+        message = f"{subject}, which holds the pod template, is not in this file. {effect}."
+        fix = "Add it to the file, after a --- line, or check their directory."
+        self.findings.append((info if states_resources else warning)("runtime_missing", message, fix, line=line))

@@ -13,9 +13,12 @@ MAX_OBJECTS = 10_000
 MAX_ENTRIES = 150_000  # lines, commas and opening brackets
 _HELM_VALUE = re.compile(r"\{\{[^{}\n]{0,200}?(?:\.(?:Values|Release|Chart)\b|\b(?:include|template|toYaml) )")
 _TEMPLATE_LOGIC = re.compile(r"\{\{-? *(?:if|range|with|end|else|define|/\*)|\{%")
-_TEMPLATE_LINE = re.compile(r"^[ \t]*(?:\{\{-? *(?:if|range|with|end|define|include)\b|\{%)", re.MULTILINE)
+_TEMPLATE_LINE = re.compile(r"^[ \t]*(?:\{\{-? *(?:#\w+|if|range|with|end|define|include)\b|\{%)", re.MULTILINE)
 _PLACEHOLDER_LINE = re.compile(r"^ {0,200}\$\{?\w{1,100}\}? *$", re.MULTILINE | re.ASCII)
-_FREE_TEXT = frozenset(("env", "args", "command", "data", "stringData", "annotations", "script", "helm"))
+_FREE_TEXT = frozenset(("env", "args", "command", "data", "stringData", "annotations", "script", "helm", "entrypoint"))
+_VALUES_KEYS = frozenset(
+    ("replicaCount", "resources", "nodeSelector", "tolerations", "serviceAccount", "extraEnv", "fullnameOverride")
+)
 _JSON = re.compile(r'\s*\{\s*"')
 _NEXT_JSON = re.compile(r"(?<=\}\n)(?=\{)")
 _JSON_SEPARATOR = "--- "
@@ -55,8 +58,19 @@ def load_file(text: str) -> tuple[list[Map], list[Map]]:
         raise TooLarge(f"A file is limited to {MAX_OBJECTS:,} objects. Split it.", "text")
     if not objects:
         message = "The text holds no Kubernetes object. Paste a whole manifest, with its kind and spec."
+        if any(map(_has_values_keys, documents)):
+            message = (
+                "This looks like Helm values, which are no manifest. Render the chart with them, and check the "
+                "output: helm template CHART -f values.yaml | nodefit check -"
+            )
         raise BadInput(message, "text", "not_a_manifest")
     return objects, [each for each in documents if isinstance(each, Map) and not each.get("kind")]
+
+
+def _has_values_keys(value: Any) -> bool:
+    if not isinstance(value, Map) or "containers" in value or "spec" in value:  # part of a manifest
+        return False
+    return not _VALUES_KEYS.isdisjoint(value) or any(map(_has_values_keys, value.values()))
 
 
 def _documents(text: str) -> list[Any]:

@@ -1,12 +1,15 @@
 """A manifest's text as workloads."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from planner.formats.kubectl.cluster import Described, described
 from planner.formats.manifests import governance, scheduling, training, unmodelled
+from planner.formats.manifests.beside import REFERRED_KINDS, objects_beside
 from planner.formats.manifests.budget import Budget
 from planner.formats.manifests.fields import Fields, child
+from planner.formats.manifests.kinds.built import origins_of
 from planner.formats.manifests.neighbours import Owner, with_neighbours
 from planner.formats.manifests.objects import load_file, separate_json
 from planner.formats.manifests.resource_blocks import ReadResources, read_resources
@@ -32,7 +35,6 @@ from planner.sizing.wording import quoted
 
 MAX_VARIABLES = 200
 _Named = Mapping[tuple[str, str], Map]  # objects by kind and name
-_REFERRED_KINDS = (*RUNTIME_KINDS, "RuntimeClass")
 
 
 @dataclass(frozen=True)
@@ -46,26 +48,32 @@ class Manifest:
     cluster: Described = field(default_factory=lambda: Described(Snapshot()))  # its nodes, namespaces and policies
 
 
-def read_manifest(text: str, variables: Mapping[str, str] | None = None, namespace: str | None = None) -> Manifest:
-    """`namespace` is for the objects that name none."""
+def read_manifest(
+    text: str, variables: Mapping[str, str] | None = None, namespace: str | None = None, beside: str | None = None
+) -> Manifest:
+    """`namespace` is for the objects that name none. `beside` holds those of other files."""
     text = separate_json(clean(text))
     objects, loose = load_file(text)
     blank, budget = Fields(variables or {}), Budget()
-    named = {(each["kind"], _name(each, blank)): each for each in objects if each["kind"] in _REFERRED_KINDS}
+    others = objects_beside(beside, objects) if beside else []
+    named = {(each["kind"], _name(each, blank)): each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS}
+    blank.named = named
     workloads: list[Workload] = []
     sources: list[ReadResources] = []
-    policies, asked = governance.policies_in(objects, blank)
+    policies, asked = governance.policies_in([*others, *objects], blank)
     names = dict.fromkeys(asked)
-    cluster, submitted = _cluster_in(objects, policies, blank)
+    cluster, submitted = _cluster_in(objects, others, policies, blank)
     by_object = list(_roles(submitted, named, blank))
     for found, roles in by_object:
         read = [_workload(found, role, named, budget, namespace) for role in roles]
-        workloads += _joined([workload for workload, _ in read], roles, len(workloads))
+        counted = training.counted_devices(found) if any(accelerators(each.pod.requests) for each, _ in read) else None
+        workloads += _joined([replace(each, counted_devices=counted) for each, _ in read], roles, len(workloads))
         sources += [source for _, source in read]
         names.update((name, None) for role in roles for name in role.fields.names)
     if len(names) > MAX_VARIABLES:
         raise TooLarge(f"A file is limited to {MAX_VARIABLES} placeholders. Fill them in first.", "text")
-    blocks = {id(block) for source in sources for block in source.sources} | set(_unused_templates(submitted))
+    blocks = {id(each) for source in sources for block in source.sources for each in origins_of(block)}
+    blocks |= set(_unused_templates(submitted))
     known = {id(found) for found, roles in by_object if any(role.strict for role in roles)}
     findings = tuple(unread_requests([*(found for found, _ in by_object), *loose], blocks, known))
     workloads = unmodelled.with_outside_doubts(workloads, objects, blank)
@@ -73,20 +81,28 @@ def read_manifest(text: str, variables: Mapping[str, str] | None = None, namespa
 
 
 def _unused_templates(objects: list[Map]) -> Iterator[int]:
-    """A LeaderWorkerSet of size 1 must have a worker template, and starts no worker."""
+    """Those of workers that a group of one pod does not start."""
     for found in objects:
+        if found["kind"] == "InferenceService":
+            yield id(child(found, "spec", "predictor", "workerSpec"))
+        if found["kind"] == "LLMInferenceService":
+            yield from (id(child(found, "spec", *path, "worker")) for path in ((), ("prefill",)))
         if found["kind"] == "LeaderWorkerSet":
             yield id(child(found, "spec", "leaderWorkerTemplate", "workerTemplate"))
 
 
-def _cluster_in(objects: list[Map], policies: Policies, fields: Fields) -> tuple[Described, list[Map]]:
+def _cluster_in(
+    objects: list[Map], others: list[Map], policies: Policies, fields: Fields
+) -> tuple[Described, list[Map]]:
     """What the file says of its cluster, and the objects to submit. Beside its nodes, a pod with a status runs."""
     nodes = [found for found in objects if found["kind"] == "Node" and child(found, "status")]
     pods = [found for found in objects if nodes and found["kind"] == "Pod" and child(found, "spec").get("nodeName")]
     running = [found for found in pods if child(found, "status").get("phase")]
     seen = described({"Node": nodes, **({"Pod": running} if running else {})})  # type: ignore[dict-item]
     labelled = (
-        (_name(found, fields), child(found, "metadata", "labels")) for found in objects if found["kind"] == "Namespace"
+        (_name(found, fields), child(found, "metadata", "labels"))
+        for found in (*others, *objects)
+        if found["kind"] == "Namespace"
     )
     namespaces = {name: {key: fields.label(labels, key) for key in labels} for name, labels in labelled}
     observed = set(map(id, running))
@@ -115,12 +131,14 @@ def _roles(objects: list[Map], named: _Named, blank: Fields) -> Iterator[tuple[M
 def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Workload]:
     """The roles of one object, each knowing the job that it is part of."""
     pairs = list(zip(workloads, roles, strict=True))
-    peers = sum(role.group for each, role in pairs if accelerators(each.pod.requests) and not role.runs_first)
+    peers: Counter[str] = Counter()
+    for each, role in pairs:
+        peers[role.unit] += role.group if accelerators(each.pod.requests) and not role.runs_first else 0
     together = first + next((index for index, role in enumerate(roles) if not role.runs_first), 0)
     return [
         replace(each, job=first + index)
         if role.runs_first
-        else replace(each, job=together, peers=max(each.peers, peers))
+        else replace(each, job=together, peers=max(each.peers, peers[role.unit]))
         for index, (each, role) in enumerate(pairs)
     ]
 
@@ -136,11 +154,11 @@ def _workload(
     if not _name(found, fields):
         fields.malformed("it has no name", "Add metadata.name.", found.line)
     source = read_resources(spec, child(runtime_class, "overhead", "podFixed") or child(spec, "overhead"), fields)
-    pod = _pod(found["kind"], spec, child(runtime_class, "scheduling"), source, fields)
+    pod = _pod(role.controller or found["kind"], spec, child(runtime_class, "scheduling"), source, fields)
     stated = fields.label(child(found, "metadata"), "namespace") or namespace
     role_name = fields.filled(role.name, role.line, needed=False) or role.name
     owner = Owner(fields.label(found, "kind"), _name(found, fields), role_name, stated or DEFAULT_NAMESPACE)
-    pod, doubts = with_neighbours(pod, role.template, owner, fields)
+    pod, doubts = with_neighbours(pod, role.template, replace(owner, kind=role.controller or owner.kind), fields)
     doubts += unmodelled.doubts_of(found, role, pod)
     doubts += [
         Doubt(*TIME_SLICING, source.resources.line_of(name), "nothing")
@@ -149,9 +167,13 @@ def _workload(
     ]
     container, memory_limit = training.device_container(spec, source.resources)
     shared_memory = training.shared_memory(spec, container, memory_limit, fields)
+    if role.shared_memory and shared_memory.backing == "default":
+        shared_memory = role.shared_memory
+    is_mpi = found["kind"] == "MPIJob"  # whose ranks are not torchrun's
+    programs = role.programs or training.programs_of(container, fields, None if is_mpi else role.processes)
     if source.is_whole:  # otherwise a limit that seems to be missing may only be unread
         fields.findings += refusals(source.resources)
-    fields.findings += unmodelled.assumptions(role, pod)
+    fields.findings += unmodelled.assumptions(role, pod, found)
     workload = Workload(
         kind=owner.kind,
         name=owner.name,
@@ -159,13 +181,13 @@ def _workload(
         line=role.line or found.line,
         job=0,
         replicas=role.replicas,
-        peers=max(1, training.launched_nodes(container)),
+        peers=max(1, training.nodes_of(programs)),
         lasting=role.lasting,
         resources=source.resources,
         pod=pod,
         selector_line=next((line_of(spec, key) for key in ("nodeSelector", "affinity") if spec.get(key)), None),
         shared_memory=shared_memory,
-        processes=training.launched_processes(container) or role.processes,
+        processes=training.processes_of(container, programs, role.processes),
         findings=tuple(dict.fromkeys(fields.findings)),
         complete=fields.complete,
         doubts=tuple(dict.fromkeys(doubts)),
@@ -173,6 +195,8 @@ def _workload(
         ticket=governance.ticket_of(found, role),
         suspended_at=unmodelled.suspend_line(found, role),
         updates_by_surge=role.updates_by_surge,
+        programs=programs,
+        claims_devices=unmodelled.claims_devices(role),
     )
     budget.spend_on_workload(workload)
     return workload, source

@@ -8,9 +8,17 @@ from planner.formats.kubectl.pod_spec import MAX_RESOURCE_NAMES, init_kind
 from planner.formats.manifests.fields import Fields, child, children, misshapen
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import error, warning
-from planner.sizing.kubernetes.pod_resources import SIDES, Block, BlockKind, PodResources, Side, thousandths
+from planner.sizing.kubernetes.pod_resources import (
+    SIDES,
+    Block,
+    BlockKind,
+    PodResources,
+    Side,
+    is_hugepages,
+    thousandths,
+)
 from planner.sizing.quantities import INT64_MAX, MIB, MILLI, is_bytes, parse_quantity, readable
-from planner.sizing.resources import CPU, MEMORY
+from planner.sizing.resources import CPU
 from planner.sizing.wording import quoted
 
 _LOOSE_SIZE = re.compile(r"(\d[\d.]*)\s*([kmgt])(i?)b?", re.ASCII | re.IGNORECASE)
@@ -86,7 +94,7 @@ def _billionths(text: str, rounded: int) -> int:
 
 def read_quantity(owner: Map, key: str, resource: str, fields: Fields) -> tuple[int | None, str | None]:
     """Thousandths, or None when unknown; and the spelling that was probably meant, if another."""
-    text, line = fields.text(owner, key), line_of(owner, key)
+    text, line = fields.number(owner, key), line_of(owner, key)
     if text is None:
         return None, None
     if owner[key] is None:
@@ -99,7 +107,12 @@ def read_quantity(owner: Map, key: str, resource: str, fields: Fields) -> tuple[
         return _misspelled(text, resource, fields, line)
     if abs(value) > INT64_MAX * MILLI:
         raise misshapen(owner, key, f"a quantity that fits in 64 bits, not {quoted(text)}")
-    is_tiny = resource in (MEMORY, "ephemeral-storage") and 0 < value < MIB * MILLI
+    is_tiny = is_bytes(resource) and 0 < value < MIB * MILLI
+    if is_tiny and resource.endswith(("Mi", "Gi")) and is_hugepages(resource) and text.strip().isdigit():
+        meant = text.strip() + resource[-2:]
+        message = f"{resource} of {text} counts bytes, and the API server takes only whole pages."
+        fields.findings.append(error("hugepages_not_whole", message, f"Add a unit, as in {meant}.", line=line))
+        return thousandths(meant), meant
     return value, _unit_meant(text.strip(), resource, value, fields, line) if is_tiny else None
 
 

@@ -1,13 +1,16 @@
-"""Kubeflow Trainer's TrainJob, whose pod templates live in the runtime that it names."""
+"""Kubeflow Trainer's TrainJob, whose pod templates live in the runtime that it names. After Trainer 2.3."""
 
 from collections.abc import Iterable, Mapping
 
-from planner.formats.manifests.fields import Fields, child, children
-from planner.formats.manifests.roles import Role, as_template, job_set_roles, processes
+from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children, items
+from planner.formats.manifests.kinds.built import merged
+from planner.formats.manifests.kinds.core import job_set_roles
+from planner.formats.manifests.kinds.role import Role, as_template, check_label, processes
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.findings import warning
+from planner.sizing.findings import info
 from planner.sizing.wording import listed, quoted
 
+_SET_BY_TRAINER = ("PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK", "PET_MASTER_ADDR", "PET_MASTER_PORT")
 RUNTIME_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime")
 _NODE_NAMES = ("node", "trainer-node", "trainer")  # of the training job and container, newest first
 
@@ -19,6 +22,7 @@ def runtime_key(job: Map, fields: Fields) -> tuple[str, str]:
 
 def train_job_roles(job: Map, runtimes: Mapping[tuple[str, str], Map], fields: Fields) -> list[Role]:
     spec = child(job, "spec")
+    check_label(job, fields)
     runtime = runtimes.get(runtime_key(job, fields))
     if runtime is None:
         roles = [_without_runtime(job, fields)]
@@ -34,6 +38,10 @@ def runtime_roles(runtime: Map, fields: Fields, trainer: Map | None = None) -> l
     trainer = trainer or Map()
     policy = child(runtime, "spec", "mlPolicy")
     roles = list(job_set_roles(child(runtime, "spec", "template", "spec"), fields))
+    if roles and policy.get("torch") is not None:
+        for variable in children(trainer, "env"):
+            if variable.get("name") in _SET_BY_TRAINER:
+                roles[0].fields.refused(f"it sets {variable['name']} itself", "Remove the variable.", variable.line)
     launcher_trains = child(policy, "mpi").get("runLauncherAsNode") is True
     for role in roles:
         is_node = role.name in _NODE_NAMES or len(roles) == 1
@@ -51,11 +59,8 @@ def runtime_roles(runtime: Map, fields: Fields, trainer: Map | None = None) -> l
 def _without_runtime(job: Map, fields: Fields) -> Role:
     trainer = child(job, "spec", "trainer")
     kind, name = runtime_key(job, fields)
-    fields.complete = bool(trainer.get("resourcesPerNode"))
-    effect = "Only resourcesPerNode was checked" if fields.complete else "The TrainJob states no resources of its own"
-    message = f"The {kind} {quoted(name)}, which holds the pod template, is not in this file. {effect}."
-    fix = "Paste the runtime into the same file, after a --- line."
-    fields.findings.append(warning("runtime_missing", message, fix, line=line_of(child(job, "spec"), "runtimeRef")))
+    line = line_of(child(job, "spec"), "runtimeRef")
+    fields.lacks_runtime(f"The {kind} {quoted(name)}", bool(trainer.get("resourcesPerNode")), line)
     container, spec = Map(trainer.line), Map(trainer.line)
     container["name"], spec["containers"] = _NODE_NAMES[0], [container]
     nodes = fields.count(trainer, "numNodes")
@@ -73,24 +78,23 @@ def _with_trainer(template: Map, trainer: Map, fields: Fields) -> Map:
     if node is None:
         return template
     changed = _copy(node, trainer, ("image", "command", "args"))
-    if trainer.get("resourcesPerNode"):
-        changed["resources"] = trainer["resourcesPerNode"]
+    changed["env"] = [*items(node, "env", MAX_VALUES), *items(trainer, "env", MAX_VALUES)]
+    if own := child(trainer, "resourcesPerNode"):
+        changed["resources"] = merged(child(node, "resources"), own)
         changed.places["resources"] = trainer.places["resourcesPerNode"]
-        if dropped := sorted(_resource_names(node) - _resource_names(changed)):
+        if kept := sorted(_resource_names(child(node, "resources")) - _resource_names(own)):
             message = (
-                f"resourcesPerNode was taken to replace the runtime's resources, which drops {listed(dropped)}. "
-                "Newer releases of Kubeflow Trainer merge the two instead."
+                f"Assumed: Trainer 2.3 or later, which keeps the runtime's {listed(kept)}. "
+                "Before it, resourcesPerNode replaced all of the runtime's resources."
             )
             fix = "State every resource in resourcesPerNode."
-            fields.findings.append(
-                warning("runtime_resources_replaced", message, fix, line=line_of(changed, "resources"))
-            )
+            fields.findings.append(info("runtime_resources_replaced", message, fix, line=own.line))
     spec["containers"] = [changed if each is node else each for each in containers]
     return _with_spec(template, spec)
 
 
-def _resource_names(container: Map) -> set[str]:
-    return {*child(container, "resources", "requests"), *child(container, "resources", "limits")}
+def _resource_names(resources: Map) -> set[str]:
+    return {*child(resources, "requests"), *child(resources, "limits")}
 
 
 def _overridden(role: Role, job_spec: Map) -> Map:
@@ -100,10 +104,12 @@ def _overridden(role: Role, job_spec: Map) -> Map:
         if role.name in [target.get("name") for target in children(override, "targetJobs")]:
             changes = child(override, "spec") or override
             selector = child(changes, "nodeSelector")
-            merged = _copy(child(spec, "nodeSelector"), selector, selector)
+            both = _copy(child(spec, "nodeSelector"), selector, selector)
             spec = _copy(spec, changes, ("nodeSelector", "affinity", "tolerations", "schedulingGates"))
-            spec["nodeSelector"] = merged
-    return _with_spec(role.template, spec)
+            spec["nodeSelector"] = both
+    patches = (child(each, "trainingRuntimeSpec", "template", "spec") for each in children(job_spec, "runtimePatches"))
+    jobs = (job for patch in patches for job in children(patch, "replicatedJobs") if job.get("name") == role.name)
+    return merged(_with_spec(role.template, spec), *(child(job, "template", "spec", "template") for job in jobs))
 
 
 def _with_spec(template: Map, spec: Map) -> Map:
@@ -114,10 +120,10 @@ def _with_spec(template: Map, spec: Map) -> Map:
 
 def _copy(base: Map, other: Map | None = None, keys: Iterable[str] = ()) -> Map:
     """`base` with some of `other`'s entries, each still knowing its line."""
-    merged = Map(base.line, base.flow)
-    merged.update(base)
-    merged.places.update(base.places)
+    both = Map(base.line, base.flow)
+    both.update(base)
+    both.places.update(base.places)
     for key in keys:
         if other and other.get(key) is not None:
-            merged[key], merged.places[key] = other[key], other.places[key]
-    return merged
+            both[key], both.places[key] = other[key], other.places[key]
+    return both

@@ -1,16 +1,29 @@
 """What a pod template says about how it trains: /dev/shm, and the launcher's flags."""
 
+import math
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
 
+from planner.formats.launches import container_programs
 from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children
+from planner.formats.placeholders import unmask
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.pod_resources import PodResources, thousandths, whole
 from planner.sizing.kubernetes.workload import Processes, SharedMemory, accelerators
+from planner.sizing.llm.programs import Option, Program
 from planner.sizing.resources import MEMORY
 
-_PROCESSES = re.compile(r"(--nproc[-_]per[-_]node)[= \n]+[\"']?(\d{1,6})\b")
-_NODES = re.compile(r"--(?:nnodes|num[-_]machines)[= \n]+[\"']?(\d{1,6})\b")
-_PROCESSES_VARIABLE = "PET_NPROC_PER_NODE"  # torchrun reads its flags from PET_* too
+# Settings that count a pod's accelerators, in whatever program, script or field they stand.
+_COUNT_SETTING = re.compile(
+    r"(tensor(?:[-_]?(?:model[-_])?parallel(?:[-_]?(?:size|degree))?)?|tp[-_](?:size|degree)|(?<!\S)--?tp"
+    r"|(?:n|num)proc[-_]?per[-_]?node|num[-_](?:processes|gpus|shards?|cores)|gpus?[-_]per[-_](?:node|worker|pod)"
+    r"""|npernode|slotsPerWorker)["']?[\s=:]{1,40}(?:value )?["']?(\d{1,6}\b|[$<{])""",
+    re.IGNORECASE,
+)
+_NPROC = "nproc-per-node"
 
 
 def device_container(spec: Map, resources: PodResources) -> tuple[Map, int | None]:
@@ -41,24 +54,72 @@ def shared_memory(spec: Map, container: Map, memory_limit: int | None, fields: F
     return SharedMemory(backing, size if size > 0 else None, memory_limit, line_of(folder, "sizeLimit"))
 
 
-def launched_processes(container: Map) -> Processes | None:
-    """From torchrun's flag or variable, where it is a plain number."""
-    for key in ("command", "args"):
-        if found := _PROCESSES.search(_words(container, key)):
-            return Processes(int(found[2]), found[1], line_of(container, key))
+def programs_of(container: Map, fields: Fields, own: Processes | None = None) -> tuple[Program, ...]:
+    """`own` is the count that the operator hands torchrun, which a flag overrides."""
     variables = container.get("env")
-    for variable in variables if isinstance(variables, list) else ():
-        if isinstance(variable, Map) and variable.get("name") == _PROCESSES_VARIABLE:
-            count = re.fullmatch(r"[0-9]{1,6}", str(variable.get("value")))
-            return Processes(int(count[0]), _PROCESSES_VARIABLE, variable.line) if count else None
+    environment = {
+        str(each.get("name")): None if "valueFrom" in each else str(each.get("value", ""))
+        for each in (variables if isinstance(variables, list) else ())
+        if isinstance(each, Map)
+    }
+    command, args = (_words(container, key) for key in ("command", "args"))
+    line = line_of(container, "args" if args and len(command) < 3 else "command")
+    programs = container_programs(command, args, environment, fields.label(container, "image"), fields.variables, line)
+    given = {_NPROC: Option(own.setting, str(own.count))} if own else {}
+    return tuple(
+        replace(each, options={**given, **each.options}) if each.name == "torchrun" else each for each in programs
+    )
+
+
+def processes_of(container: Map, programs: Sequence[Program], own: Processes | None) -> Processes | None:
+    """By the last torchrun, else by the operator or by the variable that a script's torchrun reads."""
+    launches = [each for each in programs if each.name == "torchrun" and _NPROC in each.options]
+    if not launches:
+        return own or _from_variable(container)
+    last = launches[-1]
+    option = last.options[_NPROC]
+    if not last.processes or not last.always_runs or option.is_default:
+        return None
+    stated = next((each for each in (own, _from_variable(container)) if each and each.setting == option.flag), None)
+    return Processes(last.processes, option.flag, stated.line if stated else last.line)
+
+
+def _from_variable(container: Map) -> Processes | None:
+    variables = container.get("env")
+    for each in variables if isinstance(variables, list) else ():
+        if isinstance(each, Map) and each.get("name") == "PET_NPROC_PER_NODE":
+            count = re.fullmatch(r"[0-9]{1,6}", str(each.get("value")))
+            return Processes(int(count[0]), each["name"], each.line) if count else None
     return None
 
 
+def nodes_of(programs: Sequence[Program]) -> int:
+    return max((each.nodes or 0 for each in programs if "nnodes" in each.options), default=0)
+
+
+def launched_processes(container: Map) -> Processes | None:
+    return processes_of(container, programs_of(container, Fields({})), None)
+
+
 def launched_nodes(container: Map) -> int:
-    found = _NODES.search(f"{_words(container, 'command')} {_words(container, 'args')}")
-    return int(found[1]) if found else 0
+    return nodes_of(programs_of(container, Fields({})))
 
 
-def _words(container: Map, key: str) -> str:
+def counted_devices(found: Map) -> Processes | None:
+    """The largest count of accelerators that a setting anywhere in the object names; 0 where a variable hides it."""
+    settings = _COUNT_SETTING.findall(unmask(" ".join(_texts(found))))
+    counts = [Processes(int(value) if value.isdigit() else 0, name.strip()) for name, value in settings]
+    return max(counts, key=lambda each: each.count or math.inf, default=None)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in chain.from_iterable(value.items()) if isinstance(value, dict) else value:
+            yield from _texts(inner)
+    else:
+        yield str(value)
+
+
+def _words(container: Map, key: str) -> list[str]:
     words = container.get(key)
-    return " ".join(str(word) for word in words if isinstance(word, str | int)) if isinstance(words, list) else ""
+    return [str(word) for word in words if isinstance(word, str | int | float)] if isinstance(words, list) else []

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children
+from planner.formats.manifests.kinds.built import picked
 from planner.formats.manifests.roles import Role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import Finding, info
 from planner.sizing.kubernetes.doubts import TIME_SLICING
+from planner.sizing.kubernetes.fabric import compute_domain_assumed
 from planner.sizing.kubernetes.model import Pod
 from planner.sizing.kubernetes.workload import Doubt, Workload
 from planner.sizing.resources import NEURON_NAMES, NVIDIA_GPU
@@ -25,7 +28,6 @@ _SPEC_FIELDS = {
 _OWNER_FIELDS = {
     "spares": Doubt("HyperPod spares", "they hold nodes beyond the replicas", changes="cluster"),
     "elasticPolicy": Doubt("elastic scaling", "the job may run on fewer or more pods", changes="count"),
-    "runtimePatches": Doubt("runtimePatches", "they change the runtime's pod templates"),
     "schedulingPolicy": _GANG,
 }
 _EXCLUSIVE = Doubt("exclusive topology", "each group gets a domain to itself", changes="cluster")
@@ -44,12 +46,27 @@ def _owners(found: Map, role: Role) -> tuple[Map, ...]:
 
 def doubts_of(found: Map, role: Role, pod: Pod) -> Iterator[Doubt]:
     spec = child(role.template, "spec")
+    yield from role.doubts
+    if _claims_only_nvlink(spec, role.fields):
+        spec = picked(spec, spec.keys() - {"resourceClaims"})
     annotated = [child(each, "metadata", "annotations") for each in (found, role.template)]
     for table, owners in ((_SPEC_FIELDS, [spec]), (_OWNER_FIELDS, _owners(found, role)), (_ANNOTATIONS, annotated)):
         for owner in owners:
             yield from (replace(doubt, line=line_of(owner, key)) for key, doubt in table.items() if owner.get(key))
-    if (scheduler := _other_scheduler(spec, role.fields)) and not _is_neuron_extension(scheduler, pod):
+    if (scheduler := _other_scheduler(spec, role.fields)) and not _is_neuron_extension(scheduler, pod, found):
         yield Doubt(f"the scheduler {quoted(scheduler)}", "it has rules of its own", line_of(spec, "schedulerName"))
+
+
+def _claims_only_nvlink(spec: Map, fields: Fields) -> bool:
+    """Whether each of its claims is for the channel of a ComputeDomain in the file."""
+    domains = (found for (kind, _), found in fields.named.items() if kind == "ComputeDomain")
+    channels = {fields.label(child(each, "spec", "channel", "resourceClaimTemplate"), "name") for each in domains}
+    claims = children(spec, "resourceClaims")
+    return bool(claims) and all(fields.label(each, "resourceClaimTemplateName") in channels for each in claims)
+
+
+def claims_devices(role: Role) -> bool:
+    return bool(child(role.template, "spec").get("resourceClaims"))
 
 
 def _other_scheduler(spec: Map, fields: Fields) -> str:
@@ -57,21 +74,31 @@ def _other_scheduler(spec: Map, fields: Fields) -> str:
     return "" if name == "default-scheduler" else name
 
 
-def _is_neuron_extension(scheduler: str, pod: Pod) -> bool:
+def _is_neuron_extension(scheduler: str, pod: Pod, found: Map | None) -> bool:
     """Neuron's Helm chart runs a second kube-scheduler as my-scheduler. Its one rule, on device counts, is modelled."""
-    return (scheduler == "my-scheduler" or "neuron" in scheduler) and any(map(pod.requests.get, NEURON_NAMES))
+    if scheduler != "my-scheduler" and "neuron" not in scheduler:
+        return False
+    return any(map(pod.requests.get, NEURON_NAMES)) or _names_neuron(found)  # a head goes through it with its workers
 
 
-def assumptions(role: Role, pod: Pod) -> Iterator[Finding]:
+def _names_neuron(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(name in value for name in NEURON_NAMES) or any(map(_names_neuron, value.values()))
+    return isinstance(value, list) and any(map(_names_neuron, value))
+
+
+def assumptions(role: Role, pod: Pod, found: Map | None = None) -> Iterator[Finding]:
     spec, fields = child(role.template, "spec"), role.fields
     volumes = children(spec, "volumes", MAX_VALUES)
     if claims := [volume for volume in volumes if "persistentVolumeClaim" in volume or "ephemeral" in volume]:
         message = "Assumed: its volume claims can be bound, and tie the pod to no zone."
         yield info("volume_claim_assumed", message, "An EBS volume is in one zone: select it.", line=claims[0].line)
+    if _claims_only_nvlink(spec, fields):
+        yield compute_domain_assumed(line_of(spec, "resourceClaims"))
     if name := fields.label(spec, "priorityClassName"):
         message = f"Assumed: the priority class {quoted(name)} exists, and the pod evicts no other."
         yield info("priority_assumed", message, line=line_of(spec, "priorityClassName"))
-    if _is_neuron_extension(name := _other_scheduler(spec, fields), pod):
+    if _is_neuron_extension(name := _other_scheduler(spec, fields), pod, found):
         message = f"Assumed: {quoted(name)} is the Neuron scheduler extension, and is installed."
         yield info("scheduler_assumed", message, line=line_of(spec, "schedulerName"))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from planner.formats.manifests.roles import TEMPLATE_KINDS
 from planner.formats.placeholders import unmask
 from planner.formats.policies.kinds import KINDS
 from planner.formats.yaml_text import Map, line_of
@@ -15,6 +16,7 @@ from planner.sizing.wording import quoted
 _ASK_FOR_NONE = frozenset(
     (
         *KINDS,
+        *TEMPLATE_KINDS,
         *("Node", "NodeClaim", "ConfigMap", "Secret", "CustomResourceDefinition", "ControllerRevision"),
         *("ClusterPolicy", "Policy", "PodTemplate", "PodGroup", "Queue", "ElasticQuota"),
         *("DeviceClass", "KubeSchedulerConfiguration", "VerticalPodAutoscaler", "PrometheusRule"),

@@ -1,5 +1,6 @@
 """What will this manifest get, and will it start?"""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from pydantic import Field
 from planner.formats.manifests.reader import Manifest, read_manifest
 from planner.services.access import Caller
 from planner.services.catalogue.prices import priced
-from planner.services.checks.corrected import MAX_CHARACTERS, corrected_text
+from planner.services.checks.corrected import MAX_CHARACTERS, correction
 from planner.services.checks.question import Checked, CheckQuestion, total_answer
 from planner.services.clusters.given import given_cluster
 from planner.services.plans.kubernetes import PlacementAnswer
@@ -58,7 +59,7 @@ class KubernetesWorkload(PodAnswer):
 
 def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue) -> Checked[KubernetesWorkload]:
     given = given_cluster(question.cluster, question.inventory, caller)
-    manifest = read_manifest(question.text, question.variables, question.namespace)
+    manifest = read_manifest(question.text, question.variables, question.namespace, question.beside)
     own = manifest.cluster
     site = Site.of(
         catalogue,
@@ -71,13 +72,13 @@ def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue
         sized_hardware(catalogue, question.instance_type)  # a wrong name is bad input, even where it goes unused
 
     def recheck(text: str) -> tuple[Manifest, list[Judged]]:
-        corrected = read_manifest(text, question.variables, question.namespace)
+        corrected = read_manifest(text, question.variables, question.namespace, question.beside)
         return corrected, check_workloads(corrected.workloads, site).judged
 
     assessment = check_workloads(manifest.workloads, site)
-    fixed = corrected_text(manifest, assessment.judged, recheck)
+    fixed, reasons = correction(manifest, assessment.judged, recheck)
     gaps = whole_file.file_findings(manifest.findings, len(manifest.objects), assessment.judged)
-    findings = [*gaps, *([NODES_TWICE] if given.snapshot.nodes and own.snapshot.nodes else ())]
+    findings = [*gaps, *reasons, *([NODES_TWICE] if given.snapshot.nodes and own.snapshot.nodes else ())]
     findings += [whole_file.too_long_to_correct(MAX_CHARACTERS)] if len(manifest.text) > MAX_CHARACTERS else []
     gates = whole_file.file_gates(assessment.judged, gaps)
     return Checked(
@@ -129,7 +130,9 @@ def _answer(judged: Judged, catalogue: Catalogue) -> KubernetesWorkload:
         short=_short(judged),
         placement=WorkloadPlacement.of(shown) if shown else None,
         new_node=_new_node(judged.new_node) if judged.new_node else None,
-        findings=worst_first(findings),
+        findings=worst_first(
+            replace(each, line=None) if each.line == 0 else each for each in findings
+        ),  # of another file
     )
 
 

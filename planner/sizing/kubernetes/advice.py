@@ -1,26 +1,56 @@
-"""What starts, but hurts: one function a check, listed in `advice`."""
+"""What starts, but hurts: one function a check, listed in `advice`.
+
+A warning means that the job is likely to fail, crawl or waste money. The rest is info.
+"""
 
 from collections.abc import Iterator
 from fractions import Fraction
 
+from planner.sizing.facts import EFA_LAYOUTS, ULTRASERVER_SIZES
 from planner.sizing.findings import Finding, info, warning
+from planner.sizing.hardware import ec2_name
 from planner.sizing.kubernetes.corrections import unstranding_caps
+from planner.sizing.kubernetes.model import CLIQUE_LABEL
 from planner.sizing.kubernetes.new_node import likely_meant
 from planner.sizing.kubernetes.packed import fair_share
+from planner.sizing.kubernetes.pod_resources import effective_limits
 from planner.sizing.kubernetes.verdict import Verdict
 from planner.sizing.kubernetes.verdict_findings import stranding_cause, strands_accelerators
 from planner.sizing.kubernetes.workload import Workload, accelerators
-from planner.sizing.quantities import GIB, quantity
-from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_CORE, NEURON_DEVICE, described, noun
+from planner.sizing.quantities import GIB, MIB, quantity, readable
+from planner.sizing.resources import (
+    CPU,
+    EFA,
+    MEMORY,
+    NEURON,
+    NEURON_CORE,
+    NEURON_DEVICE,
+    NEURON_NAMES,
+    NVIDIA_GPU,
+    described,
+    noun,
+)
 from planner.sizing.wording import counted, listed
 
 SMALL_SHARED_MEMORY = GIB  # the size that NVIDIA's NCCL guide suggests for containers
+LEAST_MEMORY_A_GPU = 2 * GIB  # Nodefit's own rule of thumb, for a process with PyTorch and the CUDA libraries
 _SHM_FIX = "Mount an emptyDir with medium: Memory at /dev/shm."
 
 
 def advice(workload: Workload, verdict: Verdict | None) -> list[Finding]:
     """`verdict` is None where there is no node to judge on."""
-    checks = (_device_names, _share, _shared_memory, _efa, _processes, _stranding, _unshared_neuron, _no_replicas)
+    checks = (
+        _device_names,
+        _share,
+        _memory_limit,
+        _shared_memory,
+        _efa,
+        _nvlink,
+        _processes,
+        _stranding,
+        _unshared_neuron,
+        _no_replicas,
+    )
     return [finding for check in checks for finding in check(workload, verdict)]
 
 
@@ -44,7 +74,8 @@ def _device_names(workload: Workload, verdict: Verdict | None) -> Iterator[Findi
 
 def _share(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
     requests = workload.pod.requests
-    absent = [name for name in (CPU, MEMORY) if not requests.get(name)]
+    lasting = [block for block in workload.resources.blocks if block.kind != "init"]
+    absent = [name for name in (CPU, MEMORY) if not any(block.defaulted.get(name) for block in lasting)]
     if not absent or not accelerators(requests):
         return
     fix = "Ask for the share of the node that goes with its accelerators."
@@ -54,7 +85,18 @@ def _share(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
         fix = f"Ask for its share: {listed(f'{name}: {quantity(name, share[name])}' for name in absent)}."
     harm = "it is among the first evicted when memory runs short" if MEMORY in absent else "busy neighbours starve it"
     message = f"The pod requests no {listed(map(noun, absent), 'or')}, so the scheduler keeps none for it, and {harm}."
-    yield warning("share_not_requested", message, fix, line=_device_line(workload))
+    yield info("share_not_requested", message, fix, line=_device_line(workload))
+
+
+def _memory_limit(workload: Workload, _: Verdict | None) -> Iterator[Finding]:
+    gpus, limit = workload.pod.requests.get(NVIDIA_GPU, 0), effective_limits(workload.resources).get(MEMORY)
+    if gpus > 1 and limit and MIB <= limit < gpus * LEAST_MEMORY_A_GPU:  # less is a slip of the unit, and told as one
+        message = (
+            f"{described(NVIDIA_GPU, gpus)} share a memory limit of {readable(MEMORY, limit)}. "
+            "A process for each is likely to be killed as it loads."
+        )
+        fix = f"Raise the limit to {quantity(MEMORY, gpus * LEAST_MEMORY_A_GPU)} at the very least, or remove it."
+        yield warning("memory_limit_low", message, fix, line=workload.resources.line_of(MEMORY))
 
 
 def _shared_memory(workload: Workload, _: Verdict | None) -> Iterator[Finding]:
@@ -65,10 +107,14 @@ def _shared_memory(workload: Workload, _: Verdict | None) -> Iterator[Finding]:
             f"/dev/shm may grow to {quantity(MEMORY, shm.size)}, but it counts against the memory limit of "
             f"{quantity(MEMORY, shm.memory_limit)}. The pod starts, and is killed if it fills it."
         )
-        yield warning("shm_above_limit", message, "Raise the memory limit, or lower sizeLimit.", line=line)
+        yield info("shm_above_limit", message, "Raise the memory limit, or lower sizeLimit.", line=line)
     if not devices or (devices == 1 and workload.peers == 1):
         return
-    if shm.backing == "default":
+    if any(map(workload.pod.requests.get, NEURON_NAMES)):  # it is NCCL that cannot do without
+        if shm.backing == "default" and (workload.peers > 1 or workload.processes):
+            message = "/dev/shm is the default 64 MiB, which a data loader with workers outgrows."
+            yield info("shm_small", message, _SHM_FIX, line=_device_line(workload))
+    elif shm.backing == "default":
         message = "/dev/shm is the default 64 MiB. The pod starts, but collectives and data loaders are likely to fail."
         yield warning("shm_small", message, _SHM_FIX, line=_device_line(workload))
     elif shm.backing == "disk":
@@ -80,18 +126,32 @@ def _shared_memory(workload: Workload, _: Verdict | None) -> Iterator[Finding]:
 
 def _efa(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
     requests = workload.pod.requests
-    if workload.peers == 1 or requests.get(EFA) or not accelerators(requests):
-        return
-    if verdict is None or not verdict.fits or workload.peers <= verdict.per_node:
+    if not accelerators(requests) or verdict is None or not verdict.fits or workload.peers <= verdict.per_node:
         return
     available, line = verdict.target.room.get(EFA, 0), _device_line(workload)
     spans = f"The job's {counted(workload.peers, 'pod')} span nodes"
-    if available:
-        fix = f"Add {EFA}: {max(1, available // verdict.per_node)} under limits."
-        yield warning("efa_not_requested", f"{spans} without EFA, so they talk over slower TCP.", fix, line=line)
+    layouts = EFA_LAYOUTS.get(ec2_name(verdict.target.node.instance_type), ())
+    share = min((available, *layouts)) // verdict.per_node  # for the node's full bandwidth
+    if asked := requests.get(EFA):
+        if asked * 2 <= share:
+            message = f"{spans} with {asked} of {described(EFA, share)} each, so they get that part of the bandwidth."
+            yield warning("efa_partial", message, f"Ask for {share}.", line=workload.resources.line_of(EFA))
+    elif available:
+        fix = f"Add {EFA}: {share} under limits." if share else "Run fewer, larger pods: a node has too few for these."
+        told = warning if share else info
+        yield told("efa_not_requested", f"{spans} without EFA, so they talk over slower TCP.", fix, line=line)
     else:
         message = f"{spans}, and this node offers no EFA, so they talk over slower TCP."
-        yield warning("efa_unavailable", message, "Use nodes with EFA and its device plugin.", line=line)
+        yield info("efa_unavailable", message, "Use nodes with EFA and its device plugin.", line=line)
+
+
+def _nvlink(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
+    family = ec2_name(verdict.target.node.instance_type).partition(".")[0] if verdict else ""
+    is_whole = verdict and verdict.per_node == 1 and workload.pod.requests.get(NVIDIA_GPU)
+    if family in ULTRASERVER_SIZES and is_whole and workload.peers > 1 and not workload.claims_devices:
+        message = "The pods claim no ComputeDomain, so GPUs of different nodes do not talk over NVLink."
+        fix = f"Add one, claim its channel, and give the pods affinity on {CLIQUE_LABEL}. A plan with a kind shows how."
+        yield warning("nvlink_unused", message, fix, line=_device_line(workload))
 
 
 def _processes(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
@@ -129,7 +189,7 @@ def _unshared_neuron(workload: Workload, verdict: Verdict | None) -> Iterator[Fi
     if takes_only_device and workload.replicas > 1 and (half := room.get(NEURON_CORE, 0) // 2):
         message = "The node has one Neuron device, so each pod needs a node of its own."
         fix = f"With {NEURON_CORE}: {half} instead, two pods share one."
-        yield warning("neuron_device_unshared", message, fix, line=_device_line(workload))
+        yield info("neuron_device_unshared", message, fix, line=_device_line(workload))
 
 
 def _no_replicas(workload: Workload, _: Verdict | None) -> Iterator[Finding]:

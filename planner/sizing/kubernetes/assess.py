@@ -35,15 +35,25 @@ class Assessment:
 
 
 def assess(workloads: Sequence[Workload], site: Site) -> Assessment:
-    trained = {each.job for each in workloads if accelerators(each.pod.requests)}
+    leading = {each.job: each for each in workloads if names_type(each)}
+    leading |= {each.job: each for each in workloads if accelerators(each.pod.requests)}
     entrants = [
-        replace(each, helper=True) if each.job in trained and is_unattached(each) else _on_given_type(each, site)
+        replace(each, helper=True, elsewhere=_selects_other_nodes(each, leading[each.job]))
+        if each.job in leading and is_unattached(each)
+        else _on_given_type(each, site)
         for each in workloads
     ]
     result = schedule(entrants, site.snapshot, supply_at(site))
     shared = bool(site.snapshot.nodes) or sum(not each.helper for each in entrants) > 1
     judged = [_judged(*pair, result, site, shared) for pair in zip(workloads, result.workloads, strict=True)]
     return Assessment(judged, result.new_nodes, all(map(_is_counted, result.workloads)))
+
+
+def _selects_other_nodes(helper: Workload, workers: Workload) -> bool:
+    """Labels of Kubernetes' own, such as the architecture, are checked on the workers' type."""
+    theirs = set(type_labels.requirements(workers.pod))
+    own = (each for each in type_labels.requirements(helper.pod) if not each.key.startswith("kubernetes.io/"))
+    return any(each not in theirs for each in own)
 
 
 def _on_given_type(workload: Workload, site: Site) -> Workload:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, ec2_name, is_hyperpod_name
 from planner.sizing.kubernetes.assess import Assessment, assess
+from planner.sizing.kubernetes.corrections import breaks_job
 from planner.sizing.kubernetes.devices import device_findings
 from planner.sizing.kubernetes.doubts import TIME_SLICING, doubt_finding
 from planner.sizing.kubernetes.estimate import cautious_room
@@ -28,7 +29,13 @@ MOST_SUGGESTED_FOR = 10  # workloads of a file; each suggestion weighs the whole
 
 def check_workloads(workloads: Sequence[Workload], site: Site) -> Assessment:
     assessment = assess(workloads, site)
-    return replace(assessment, judged=[each.with_node_findings(_on_its_node(each, site)) for each in assessment.judged])
+    accelerated = (each for each in assessment.judged if accelerators(each.workload.pod.requests))
+    busy = {each.verdict.target.node.instance_type for each in accelerated if each.verdict}
+    judged = [
+        each.with_node_findings([*_on_its_node(each, site), *_unused_accelerators(each, busy)])
+        for each in assessment.judged
+    ]
+    return replace(assessment, judged=judged)
 
 
 def _on_its_node(judged: Judged, site: Site) -> Iterator[Finding]:
@@ -37,6 +44,8 @@ def _on_its_node(judged: Judged, site: Site) -> Iterator[Finding]:
         return
     hardware = site.catalogue.types.get(ec2_name(verdict.target.node.instance_type))
     findings = node_findings(workload, verdict, hardware)
+    if judged.rides_along and verdict.fits:  # nobody fills a node with launchers
+        findings = [each for each in findings if each.code not in ("within_estimate_error", "karpenter_differs")]
     if placement is None:
         yield from findings
     elif placement.node is None:  # the gate has told of the new node
@@ -55,12 +64,38 @@ def node_findings(workload: Workload, verdict: Verdict, hardware: Hardware | Non
     general = verdict_findings(verdict)
     shorts = [lines(short.resource) for short in verdict.shortfalls]  # their findings come first, in this order
     found = [replace(each, line=line or workload.line) for each, line in zip(general, shorts, strict=False)]
-    found += general[len(shorts) :]
+    for index, short in enumerate(verdict.shortfalls):
+        if short.available and (cause := breaks_job(workload, short.resource, short.available)):
+            found[index] = replace(found[index], fix=f"Choose a bigger type. Fewer would break the job: {cause}.")
+    found += [_if_it_matters(each, verdict) for each in general[len(shorts) :]]
     if hardware:
-        found += _at(device_findings(hardware, requests, verdict.target.node.source == "observed"), device_line)
+        has_scheduler = any(each.code == "scheduler_assumed" for each in workload.findings)
+        of_devices = device_findings(hardware, requests, verdict.target.node.source == "observed")
+        found += _at(
+            (each for each in of_devices if not has_scheduler or each.code != "neuron_scheduler_needed"), device_line
+        )
     if device_line and not verdict.is_kept_apart:
         found += _at(leftover_findings(verdict), device_line)
     return [replace(each, actions=()) if each.actions else each for each in found]  # those set a plan's fields
+
+
+def _if_it_matters(finding: Finding, verdict: Verdict) -> Finding:
+    """A doubt about how many pods a node holds is no warning where it holds all that there are."""
+    is_moot = finding.code == "within_estimate_error" and verdict.holds(verdict.target.safe_room) >= verdict.replicas
+    return replace(finding, severity="info") if is_moot else finding
+
+
+def _unused_accelerators(judged: Judged, busy_types: set[str]) -> list[Finding]:
+    """A pod that asks for none of its node's. Beside work that does, as a download or a daemon is, that is meant."""
+    workload, verdict = judged.workload, judged.verdict
+    if not verdict or judged.rides_along or workload.claims_devices or workload.kind == "DaemonSet":
+        return []
+    is_plain = not any("/" in name and name != EFA for name in workload.pod.requests)
+    if not is_plain or not workload.replicas or verdict.target.node.instance_type in busy_types:
+        return []
+    line, is_chosen = workload.selector_line or workload.line, names_type(workload)
+    found = leftover_findings(verdict) if is_chosen or judged.placement is None else []
+    return [replace(each, actions=(), line=line, severity="warning" if is_chosen else "info") for each in found]
 
 
 def _at(findings: Iterable[Finding], line: int | None) -> list[Finding]:

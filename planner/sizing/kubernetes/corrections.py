@@ -20,7 +20,8 @@ from planner.sizing.kubernetes.verdict import Verdict
 from planner.sizing.kubernetes.verdict_findings import strands_accelerators
 from planner.sizing.kubernetes.workload import Workload
 from planner.sizing.quantities import MIB, is_bytes
-from planner.sizing.resources import EFA, PODS, Resources
+from planner.sizing.resources import EFA, PODS, Resources, is_accelerator
+from planner.sizing.wording import listed
 
 
 def repaired(pod: PodResources) -> PodResources:
@@ -62,6 +63,22 @@ def fitting_caps(verdict: Verdict) -> dict[str, int]:
     """The most of each short resource that the node holds. A pod can go without EFA or huge pages, but no more."""
     caps = {short.resource: _floor(short.resource, verdict.target.safe_room, 1) for short in verdict.shortfalls}
     return caps if all(value or name == EFA or is_hugepages(name) for name, value in caps.items()) else {}
+
+
+def breaks_job(workload: Workload, name: str, most: int) -> str | None:
+    """Why the job cannot do with only so much of a resource, as the end of a sentence."""
+    if name == EFA and not most and workload.peers > 1:
+        return "its pods are set up to talk over EFA"
+    if not is_accelerator(name):
+        return None
+    for program in workload.programs:
+        pods = 1 if program.name == "torchrun" else workload.peers
+        if program.processes is None or program.processes > most * pods:
+            flags = (f"{each.flag} {each.value or ''}".strip() for each in program.sizing)
+            return f"it sets {listed(flags)}"
+    counts = filter(None, (workload.processes, workload.counted_devices))
+    named = next((each for each in counts if not 0 < each.count <= most), None)
+    return f"it sets {named.setting} {named.count or ''}".strip() if named else None
 
 
 def unstranding_caps(workload: Workload, verdict: Verdict) -> dict[str, int]:

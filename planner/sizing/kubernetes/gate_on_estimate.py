@@ -16,6 +16,9 @@ def gate_on_estimate(scheduled: Scheduled) -> Gate:
     assert offer is not None
     if verdict is None and offer.launch:
         return Gate(offer.launch.gate.state, "No pool has a node for it.", lead=offer.launch.gate.lead)
+    if verdict is None and offer.findings[0].code == "role_unchecked":
+        reason = "Its nodes are of a pool that is not known. Give a cluster, or select a type for it."
+        return Gate("unchecked", reason, offer.findings, caveat=f"Its {scheduled.workload.role} was not checked.")
     if verdict is None:
         return Gate("unknown", first_sentence(offer.findings[0]), offer.findings)
     name, findings = verdict.target.node.instance_type, (*offer.findings, *_assumptions(scheduled))

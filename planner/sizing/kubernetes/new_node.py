@@ -127,7 +127,9 @@ def _hugepages(workload: Workload, hardware: Hardware, name: str) -> Finding:
     usual = kubelet.efa_hugepages(hardware)
     seen = f"Some set up for EFA have {quantity(HUGEPAGES, usual)}; others have none." if usual else "Most have none."
     resource = next(each for each, value in workload.pod.requests.items() if value and is_hugepages(each))
-    return warning(
+    asked = workload.pod.requests
+    is_usual = asked.get(EFA) and resource == HUGEPAGES and asked[resource] <= usual  # as in AWS's own example
+    return (info if is_usual else warning)(
         "hugepages_assumed",
         f"Whether a node of {name} has these huge pages depends on its set-up. {seen} Assumed: it has enough.",
         "Check against a cluster's own nodes, or remove the request: without the pages the pod never starts.",

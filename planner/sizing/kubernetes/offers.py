@@ -44,6 +44,10 @@ def _assumed_supply(site: Site) -> Supply:
     def estimated(workload: Workload, need: Need) -> Offer:
         if not (workload.helper and need.beside):
             return _offer(_chosen(workload, site.instance_type, site), site)
+        if workload.elsewhere:
+            message = "This role selects other nodes than its job's, and names no instance type. It was not checked."
+            fix = "Give a cluster, or select a type for it."
+            return Offer(None, (info("role_unchecked", message, fix, line=workload.selector_line),))
         name = need.beside
         message = (
             f"This role names no instance type, so it was checked on its job's, {name}. It adds no node to the cost."

@@ -86,7 +86,7 @@ def schedule(workloads: Sequence[Workload], snapshot: Snapshot, supply: Supply) 
     for each, entrant, own in sorted(zip(ready, entrants, ties, strict=True), key=lambda role: role[1].helper):
         if asked := _ask(supply, each, entrant, worker_types.get(entrant.job, ""), later):
             _take(*asked, each, entrant, own, later)
-        if each.new_node and accelerators(entrant.pod.requests):
+        if each.new_node and (accelerators(entrant.pod.requests) or entrant.job not in worker_types):
             worker_types[entrant.job] = each.new_node.target.node.instance_type
     added = add_nodes([each.demand for each in ready if each.demand], later)
     for each in ready:

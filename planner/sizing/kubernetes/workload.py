@@ -1,12 +1,15 @@
 """One role of one object in a manifest: a pod template and how many pods it makes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.model import Pod
 from planner.sizing.kubernetes.pod_resources import PodResources
 from planner.sizing.resources import Resources, is_accelerator
+
+if TYPE_CHECKING:
+    from planner.sizing.llm.programs import Program
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,10 @@ class Workload:
     updates_by_surge: bool = False  # a rolling update must start a new pod before an old one stops
     helper: bool = False  # a launcher or head, for which any node will do
     refused_by_policy: bool = False  # a quota or LimitRange has the API server refuse its pods
+    programs: tuple["Program", ...] = ()  # that the container with the accelerators starts
+    counted_devices: Processes | None = None  # the most that its own settings count on; 0 where that is not known
+    claims_devices: bool = False  # through resource claims
+    elsewhere: bool = False  # a helper that selects other nodes than its job's
 
     @classmethod
     def of(cls, pod: Pod, replicas: int, findings: tuple[Finding, ...] = ()) -> "Workload":

@@ -9,7 +9,9 @@ from planner.sizing.kubernetes.ledger import Ledger
 from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.kubernetes.workload import Workload
 
-_TAKEN = Gate("passes", "The API server takes its pods. An operator's own checks are not made.")
+_TAKEN = Gate(
+    "passes", "The API server takes its pods. Of its operator's checks, only those on pods and counts are made."
+)
 _PLAINLY_TAKEN = Gate("passes", "The API server takes its pods.")
 _BUILT_IN_KINDS = ("", "Pod", "Job", "CronJob", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet")
 
@@ -20,7 +22,8 @@ def api_server(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) ->
 
 def _gate(workload: Workload) -> Gate:
     if refusals := tuple(each for each in workload.findings if each.severity == "error"):
-        return Gate("fails", first_sentence(refusals[0]), refusals, lead="Refused by the API server.")
+        who = "its operator" if refusals[0].code == "operator_refuses" else "the API server"
+        return Gate("fails", first_sentence(refusals[0]), refusals, lead=f"Refused by {who}.")
     if not workload.complete:
         return Gate("unchecked", "A value is missing. Give it, and check again.")
     if workload.suspended_at and not workload.ticket.queue:  # Kueue resumes its own
