@@ -1,8 +1,10 @@
-"""Kubernetes plans, checks of users' files, and rankings."""
+"""Kubernetes plans, language models, checks of users' files, and rankings."""
 
 from api.questions import question_route
 from planner.services.checks.files import CheckAnswer, check
 from planner.services.checks.question import CheckQuestion
+from planner.services.llm.answer import LlmAnswer, plan_llm
+from planner.services.llm.question import LlmQuestion
 from planner.services.plans.kubernetes import KubernetesAnswer, KubernetesQuestion, plan_kubernetes
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
 
@@ -14,6 +16,14 @@ urlpatterns = [
         KubernetesAnswer,
         plan_kubernetes,
         example={"instance_type": "g5.12xlarge", "accelerators": 2},
+    ),
+    question_route(
+        "plans/llm/",
+        "llm-plan",
+        LlmQuestion,
+        LlmAnswer,
+        plan_llm,
+        example={"llm": "Qwen/Qwen3-32B", "task": "serve", "context": 32768},
     ),
     question_route(
         "checks/",

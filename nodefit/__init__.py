@@ -9,12 +9,15 @@ The names in `__all__` are what later releases keep.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from planner.services.access import ANONYMOUS, Caller, LoginRequired
 from planner.services.checks.files import CheckAnswer
 from planner.services.checks.files import check as _check
 from planner.services.checks.question import CheckQuestion
+from planner.services.llm.answer import LlmAnswer, plan_llm
+from planner.services.llm.question import LlmQuestion
 from planner.services.plans.kubernetes import KubernetesAnswer
 from planner.services.plans.platforms import platform_named
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
@@ -22,7 +25,18 @@ from planner.services.plans.slurm import SlurmJobAnswer
 from planner.services.questions import Question
 from planner.sizing.errors import BadInput
 
-__all__ = ["BadInput", "CheckAnswer", "KubernetesAnswer", "RankingAnswer", "SlurmJobAnswer", "check", "compare", "plan"]
+__all__ = [
+    "BadInput",
+    "CheckAnswer",
+    "KubernetesAnswer",
+    "LlmAnswer",
+    "RankingAnswer",
+    "SlurmJobAnswer",
+    "check",
+    "compare",
+    "llm",
+    "plan",
+]
 
 _Q = TypeVar("_Q", bound=Question)
 _A = TypeVar("_A")
@@ -42,6 +56,11 @@ def check(text: str, **fields: Any) -> CheckAnswer:
 def compare(**fields: Any) -> RankingAnswer:
     """Ranks instance types by what the job's nodes cost."""
     return _ask(rank, RankingQuestion, fields)
+
+
+def llm(llm: str | None = None, **fields: Any) -> LlmAnswer:
+    """Sizes a language model for training or serving, and ranks the layouts that hold it."""
+    return _ask(partial(plan_llm, is_local=True), LlmQuestion, {"llm": llm, **fields})
 
 
 def _ask(service: Callable[[_Q, Caller], _A], question: type[_Q], fields: dict[str, Any]) -> _A:

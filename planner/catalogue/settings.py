@@ -38,6 +38,9 @@ CATALOGUE_FILE: Path | None = None  # a SQLite file to read without the ORM; a c
 CATALOGUE_STALE_DAYS = _number("NODEFIT_STALE_DAYS", 7)
 CATALOGUE_BUNDLED_STALE_DAYS = _number("NODEFIT_BUNDLED_STALE_DAYS", 90)
 
+HUB_LOOKUPS = _env.str("NODEFIT_HUB", default="").strip().lower() not in ("0", "false", "no", "off")
+HUB_SECONDS = _number("NODEFIT_HUB_SECONDS", 5)  # for a model's config, and again for its tensor sizes
+
 REFRESH_ROLE_ARN = _env.str("NODEFIT_AWS_ROLE_ARN", default="")
 REFRESH_EXTERNAL_ID = _env.str("NODEFIT_AWS_EXTERNAL_ID", default="")
 REFRESH_ATTEMPTS = _number("NODEFIT_AWS_ATTEMPTS", 6)  # of each call, the first included

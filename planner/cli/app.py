@@ -4,7 +4,7 @@ from importlib import import_module
 
 import typer
 
-SUBJECTS = ("plan", "check", "compare", "launch", "clusters", "catalogue", "serve")
+SUBJECTS = ("plan", "llm", "check", "compare", "launch", "clusters", "catalogue", "serve")
 
 
 def application(command: str | None = None) -> typer.Typer:
@@ -16,6 +16,6 @@ def application(command: str | None = None) -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold pasted text
     )
-    for subject in [command] if command in ("plan", "check", "compare") else SUBJECTS:
+    for subject in [command] if command in ("plan", "llm", "check", "compare") else SUBJECTS:
         app.add_typer(import_module(f"planner.cli.{subject}").app)
     return app

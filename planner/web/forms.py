@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 from django.http import HttpRequest
 
@@ -32,6 +33,11 @@ class Form:
         except BadInput as error:
             form.problems += error.problems
         return form
+
+    def apply(self, change: object) -> None:
+        """Sets the fields that a fix's button carries as a query string. A blank clears one."""
+        changed = self.values | dict(parse_qsl(str(change), keep_blank_values=True))
+        self.values = {name: value for name, value in changed.items() if value}
 
     @property
     def status(self) -> int:

@@ -1,9 +1,10 @@
 """Routes of the pages. Each subject's module holds its own."""
 
-from planner.web import accounts, catalogue, check, clusters, compare, plan, slurm_nodes
+from planner.web import accounts, catalogue, check, clusters, compare, model, plan, slurm_nodes
 
 urlpatterns = [
     *plan.urlpatterns,
+    *model.urlpatterns,
     *check.urlpatterns,
     *compare.urlpatterns,
     *slurm_nodes.urlpatterns,

@@ -102,9 +102,9 @@ class Search:
         fitting = (each for each in layouts if each.fit.state == "passes" and not each.lacks_efa)
         return sorted(fitting, key=lambda each: each.order)
 
-    def nearest(self, hosts: Iterable[Host]) -> Layout | None:
+    def nearest(self, hosts: Iterable[Host]) -> Layout:
         layouts = (layout for host in hosts for layout in self.on(host))
-        return min(layouts, key=lambda each: (_miss(each.fit, each.host.gpu), each.order), default=None)
+        return min(layouts, key=lambda each: (_miss(each.fit, each.host.gpu), each.order))
 
     def _choose(self, gpu: Gpu, count: int, may_span: bool) -> list[tuple[Any, Fit]]:
         tried: list[tuple[Any, Fit]] = []

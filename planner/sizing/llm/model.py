@@ -6,7 +6,7 @@ from typing import Literal
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.llm.architecture import Architecture
 
-Origin = Literal["bundled", "config", "hub", "tune", "likeness"]
+Origin = Literal["bundled", "config", "hub", "hub_config", "tune", "likeness"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,8 @@ class Model:
     @property
     def findings(self) -> tuple[Finding, ...]:
         fix = "Give its config.json for its own figures."
+        if self.origin == "hub_config":
+            return (info("llm_sized_as", "The Hub gave no tensor sizes, so its weights are sized from its config."),)
         if self.origin == "tune":
             message = f"{self.name} is sized as {self.like}, which has the same layers. Its longest context may differ."
             return (info("llm_sized_as", message, fix),)

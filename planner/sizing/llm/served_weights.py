@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from planner.sizing.llm.architecture import Architecture, Layer, Quantization, Tensor
+from planner.sizing.llm.architecture import Architecture, Layer, NotUnderstood, Quantization, Tensor
+from planner.sizing.llm.quantization import FP8
 
 VOCABULARY_PADDING = 64
+_MOST_OFF, _MOST_OFF_QUANTIZED = 1.1, 2  # a config that is further from its files has been misread
 _LATENT_ROTARY = 64  # qk_rope_head_dim, in every model with latent attention
 _MXFP4_WIDTH, _MXFP4_HIDDEN = 128, 256  # its kernels pad the experts' sides to multiples of these
 
@@ -55,7 +57,18 @@ def _rotary_table(architecture: Architecture) -> int:
     return sum(sizes) * architecture.longest * (9 if architecture.family == "gemma3" else 1)
 
 
-def checkpoint_bytes(architecture: Architecture) -> float:
+def as_stored(architecture: Architecture, loaded_bytes: int, has_fp8: bool) -> Architecture:
+    """Weighed by its checkpoint's real tensors, which show what a config leaves unsaid about quantization."""
+    if has_fp8 and not architecture.quantization:
+        architecture = replace(architecture, quantization=FP8)
+    ratio = loaded_bytes / _checkpoint_bytes(architecture)
+    most = _MOST_OFF_QUANTIZED if architecture.quantization else _MOST_OFF
+    if not 1 / most <= ratio <= most:
+        raise NotUnderstood(f"its files hold {ratio:.2f} times what its config describes")
+    return replace(architecture, stored_ratio=ratio)
+
+
+def _checkpoint_bytes(architecture: Architecture) -> float:
     """What its config says that its files hold, with every unquantized number in 16 bits."""
     quantization = architecture.quantization
     layers = (

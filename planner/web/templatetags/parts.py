@@ -118,6 +118,17 @@ def with_fields(values: Mapping[str, Any], changes: Mapping[str, Any]) -> str:
 
 
 @register.filter
+def as_change(changes: Mapping[str, Any]) -> str:
+    """For `Form.apply`."""
+    return urlencode({name: "" if value is None else value for name, value in changes.items()})
+
+
+@register.filter
+def billions(count: int) -> str:
+    return f"{count / 1e9:,.1f} billion" if count >= 1e9 else f"{count / 1e6:,.0f} million"
+
+
+@register.filter
 def runs(items: Iterable[Any]) -> list[dict[str, Any]]:
     """Equal neighbours as one `item` with its `count`."""
     return [{"item": item, "count": len(list(run))} for item, run in groupby(items)]

@@ -1,0 +1,179 @@
+"""The question behind `plans/llm/`."""
+
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from planner.services.questions import AnyCase, Name, Question, Reference, whole_number
+from planner.sizing.errors import BadInput, Problem
+from planner.sizing.llm.activations import target_names
+from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.quantization import BY_NAME
+from planner.sizing.llm.server_options import tokens_in
+from planner.sizing.llm.serving_setup import DTYPES, Serving
+from planner.sizing.llm.serving_task import ServingTask
+from planner.sizing.llm.task import Task
+from planner.sizing.llm.training_setup import ALL_LINEAR, Method, Precision, Strategy, Training
+from planner.sizing.llm.training_task import TrainingTask
+from planner.sizing.llm.vllm_releases import NEWEST, vllm_release
+from planner.sizing.wording import listed, quoted
+
+MAX_GPUS = 16_384
+MAX_LENGTH = 100_000_000
+MAX_TOKENS = 10**15
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
+_NUMBER_OR_TEXT = WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, {"type": "string"}]})
+_TRAINING = (
+    "method",
+    "precision",
+    "micro_batch",
+    "sequence",
+    "accumulation",
+    "checkpointing",
+    "lora_rank",
+    "lora_targets",
+)
+TRAIN_FIELDS = (*_TRAINING, "strategy", "gpus", "tokens")
+SERVE_FIELDS = (
+    *("tensor_parallel", "pipeline_parallel", "context", "concurrency", "gpu_memory_utilization", "dtype"),
+    *("quantization", "kv_cache_dtype", "vllm_version"),
+)
+
+
+def _length(value: object) -> int:
+    try:
+        return tokens_in(re.sub(r"[,_ ]|\.0*$", "", str(value)))
+    except ValueError:
+        raise ValueError(f"must be a number of tokens, such as 8192 or 32K, not {quoted(value)}") from None
+
+
+def _tokens(value: object) -> int:
+    found = re.fullmatch(r"([0-9.]{1,20}(?:e\+?[0-9]{1,2})?)([kmbt]?)", re.sub(r"[,_ ]", "", str(value).lower()))
+    try:
+        count = Decimal(found[1]) * _SCALES[found[2]] if found else 0
+    except InvalidOperation:
+        count = 0
+    if not 1 <= count <= MAX_TOKENS:
+        raise ValueError(f"must be a number of tokens, such as 500M or 2B, not {quoted(value)}")
+    return int(count)
+
+
+def _targets(value: object) -> object:
+    return re.findall(r"[^\s,+]+", value) if isinstance(value, str) else value
+
+
+def _version(value: object) -> str:
+    text = f"{value:.2f}" if isinstance(value, float) and value < 0.7 else str(value).strip().lower()
+    if text != "latest" and not (
+        found := re.fullmatch(r"v?([0-9]{1,2}\.[0-9]{1,3}(?:\.[0-9]{1,3})?)([.a-z+][\w.+]*)?", text)
+    ):
+        raise ValueError(f"must be a release, such as {NEWEST}, not {quoted(value)}")
+    return NEWEST if text == "latest" or not found else found[1]
+
+
+def _one_of(names: dict[str, Any], unset: tuple[str, ...]) -> Any:
+    def read(value: object) -> object:
+        name = str(value).strip().lower()
+        if name not in (*names, *unset):
+            raise ValueError(f"must be {listed([unset[0], *names], 'or')}, not {quoted(value)}")
+        return None if name in unset else name
+
+    return Annotated[str | None, BeforeValidator(read), WithJsonSchema({"enum": [unset[0], *names, None]})]
+
+
+Count = Annotated[int, Field(ge=1, le=MAX_GPUS), whole_number(1, MAX_GPUS)]
+Length = Annotated[int, BeforeValidator(_length), _NUMBER_OR_TEXT]
+_CACHE_TYPES = dict.fromkeys(("fp8", "fp8_e4m3", "fp8_e5m2"))
+
+
+class LlmQuestion(Question):
+    """Name a model and what to do with it. Leave the type and the number of GPUs out, and they are chosen."""
+
+    llm: Name | None = Field(None, description="A bundled name or a Hub id, such as Qwen/Qwen3-32B.")
+    llm_config: dict[str, Any] | str | None = Field(None, description="A config.json, as an object or as text.")
+    task: Annotated[Literal["train", "serve"], AnyCase] | None = Field(
+        None, description="By default serve, or train where a training field is given."
+    )
+    instance_type: Name | None = None
+    platform: Annotated[Literal["kubernetes", "slurm"], AnyCase] | None = Field(
+        None, description="By default the cluster's, or kubernetes."
+    )
+    cluster: Reference | None = Field(None, description="A saved cluster's name or id. Needs a login.")
+    region: Name | None = None
+    gpu_memory_mib: Annotated[int, Field(ge=1, le=10**7), whole_number(1, 10**7)] | None = Field(
+        None, description="In place of what CUDA reports for one GPU."
+    )
+
+    method: Annotated[Method, AnyCase] | None = Field(None, description="To train. By default full.")
+    precision: Annotated[Precision, AnyCase] | None = Field(None, description="mixed keeps float32 weights.")
+    strategy: Annotated[Strategy, AnyCase] | None = Field(None, description="By default the simplest that fits.")
+    gpus: Count | None = Field(None, description="Over all nodes. By default the fewest that hold it.")
+    micro_batch: Count | None = Field(None, description="Sequences on each GPU at once; 1 by default.")
+    sequence: Length | None = Field(None, description="Tokens; 2048 by default.")
+    accumulation: Count | None = Field(None, description="Batches to an optimizer step; 1 by default.")
+    checkpointing: bool | None = Field(None, description="Gradient checkpointing; off by default.")
+    lora_rank: Count | None = Field(None, description="16 by default.")
+    lora_targets: Annotated[tuple[Name, ...], Field(min_length=1, max_length=50), BeforeValidator(_targets)] | None = (
+        Field(None, description='Module names, or ["all-linear"], the default.')
+    )
+    tokens: Annotated[int, BeforeValidator(_tokens), _NUMBER_OR_TEXT] | None = Field(
+        None, description="To train on in all, such as 2B. Gives hours and the whole cost."
+    )
+
+    tensor_parallel: Count | None = Field(None, description="To serve. By default the smallest that fits.")
+    pipeline_parallel: Count | None = None
+    context: Length | None = Field(None, description="--max-model-len. By default the model's own.")
+    concurrency: Count | None = Field(None, description="Requests of the whole context at once; 1 by default.")
+    gpu_memory_utilization: float | None = Field(None, gt=0, le=1, description="By default the release's.")
+    dtype: _one_of(DTYPES, ("auto",)) = None  # type: ignore[valid-type]
+    quantization: _one_of(BY_NAME, ("none", "auto")) = None  # type: ignore[valid-type]
+    kv_cache_dtype: _one_of(_CACHE_TYPES, ("auto", "bfloat16", "float16")) = None  # type: ignore[valid-type]
+    vllm_version: Annotated[str, BeforeValidator(_version)] | None = Field(None, description=f"{NEWEST} by default.")
+
+    @property
+    def trains(self) -> bool:
+        return self.task == "train" if self.task else bool(self._given(TRAIN_FIELDS))
+
+    def _given(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def check(self) -> None:
+        own, other = ("train", "serve") if self.trains else ("serve", "train")
+        problems = [
+            Problem(f"{name} is for the task {other}, and this one is {own}. Leave it out.", name, "conflict")
+            for name in self._given(SERVE_FIELDS if self.trains else TRAIN_FIELDS)
+        ]
+        if self.strategy == "single" and (self.gpus or 1) > 1:
+            problems.append(Problem("The strategy single is one GPU. Choose ddp or fsdp.", "strategy", "conflict"))
+        if (self.tensor_parallel or 1) * (self.pipeline_parallel or 1) > MAX_GPUS:
+            problems.append(Problem(f"A server is limited to {MAX_GPUS:,} GPUs.", "pipeline_parallel"))
+        if problems:
+            raise BadInput.of(problems)
+
+    def task_for(self, architecture: Architecture) -> Task:
+        if self.trains:
+            self._check_targets(architecture)
+            return TrainingTask(architecture, Training(**self._given(_TRAINING)), self.gpus, self.strategy)
+        serving = Serving(
+            tensor_parallel=self.tensor_parallel or 1,
+            pipeline_parallel=self.pipeline_parallel or 1,
+            context=self.context,
+            concurrency=self.concurrency or 1,
+            utilization=self.gpu_memory_utilization,
+            dtype=DTYPES.get(self.dtype or ""),
+            quantization=BY_NAME.get(self.quantization or ""),
+            caches_fp8=bool(self.kv_cache_dtype),
+            release=vllm_release(self.vllm_version or NEWEST),
+        )
+        return ServingTask(architecture, serving, bool(self.tensor_parallel or self.pipeline_parallel))
+
+    def _check_targets(self, architecture: Architecture) -> None:
+        """Like peft, it takes names that the model lacks, so long as it has one."""
+        names = target_names(architecture)
+        if self.method in ("lora", "qlora") and {*names, ALL_LINEAR}.isdisjoint(self.lora_targets or [ALL_LINEAR]):
+            choices = listed([ALL_LINEAR, *sorted(names)], "or")
+            raise BadInput(f"The model has none of those modules. Choose from {choices}.", "lora_targets")
+        if outside := {"embed_tokens", "lm_head"}.intersection(self.lora_targets or ()):
+            raise BadInput(f"Adapters on {listed(sorted(outside))} are not modelled. Leave that out.", "lora_targets")

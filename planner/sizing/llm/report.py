@@ -1,0 +1,108 @@
+"""A layout in words and as a picture."""
+
+from collections.abc import Iterator, Sequence
+
+from planner.sizing.findings import Finding, error, info, warning
+from planner.sizing.gates import Gate, first_sentence
+from planner.sizing.llm.gpus import gibibytes
+from planner.sizing.llm.layouts import Layout
+from planner.sizing.llm.memory import PART_NAMES
+from planner.sizing.llm.serving_setup import Serving
+from planner.sizing.llm.training_setup import Training
+from planner.sizing.picture import Step
+from planner.sizing.wording import counted, listed
+
+_METHODS = {"full": "all weights", "lora": "LoRA", "qlora": "QLoRA"}
+_STRATEGIES = {"single": "One GPU", "ddp": "DDP", "fsdp": "FSDP"}
+_NOTES = {
+    "gradients": "those alive at the peak; DDP keeps a second copy",
+    "optimizer": "AdamW's two moments",
+    "logits": "with their gradients, in float32",
+    "gathered_layers": "FSDP's whole copies of the layers in use",
+    "cast_weights": "16-bit copies for the arithmetic",
+    "allocator_slack": "gaps between tensors that a large one cannot use",
+    "held_back": "what its utilization or its margin leaves free",
+}
+ONLY_NVIDIA = info("llm_nvidia_only", "Only NVIDIA GPUs are sized. Neuron and other accelerators are not covered.")
+
+
+def figures(layout: Layout) -> str:
+    """Such as "2 × H100: 61.0 of 79.2 GiB each"."""
+    where = f" in {layout.nodes} nodes" if layout.nodes > 1 else ""
+    amounts = f"{gibibytes(layout.fit.memory.needed)} of {gibibytes(layout.host.gpu.memory)} GiB"
+    return f"{layout.title}{where}: {amounts}{' each' if layout.gpus > 1 else ''}"
+
+
+def arrangement(setup: Training | Serving) -> str:
+    if isinstance(setup, Training):
+        return _STRATEGIES[setup.strategy]
+    ways = (("Tensor", setup.tensor_parallel), ("pipeline", setup.pipeline_parallel))
+    return ", ".join(f"{name} {size}" for name, size in ways if size > 1).capitalize() or "One GPU"
+
+
+def memory_gate(layout: Layout, is_asked: bool) -> Gate:
+    """Unless it `is_asked`, a layout that does not pass is the nearest of them all."""
+    fit = layout.fit
+    if fit.state == "passes":
+        return Gate("passes", f"It fits on {figures(layout)}.", lead=f"Fits on {figures(layout)}.")
+    cause = first_sentence(next(each for each in fit.problems if each.severity == "error" or fit.state == "unknown"))
+    if fit.state == "unknown":
+        return Gate("unknown", cause, fit.problems, lead=f"It may not fit on {figures(layout)}.")
+    lead = f"Does not fit on {layout.title}." if is_asked else f"Fits no layout. The nearest is {layout.title}."
+    return Gate("fails", cause, fit.problems, lead=f"{lead} {cause}")
+
+
+def no_rules(name: str, why: str) -> Gate:
+    found = warning("llm_not_understood", f"Nodefit cannot size {name}: {why}.", "Try it on a GPU, or name another.")
+    return Gate("unknown", found.message, (found,))
+
+
+def no_gpus(name: str, has_accelerators: bool) -> Gate:
+    fix = "Choose a type with NVIDIA GPUs, or leave it to be chosen."
+    if not has_accelerators:
+        found = error("llm_no_gpu", f"{name} has no GPU.", fix)
+        return Gate("fails", found.message, (found,))
+    message = f"The accelerators of {name} are not covered: only NVIDIA GPUs whose memory is known are sized."
+    return Gate("unknown", message, (warning("llm_accelerator_not_covered", message, fix),))
+
+
+def assumptions(layout: Layout, given: Sequence[str]) -> Iterator[Finding]:
+    """`given` are the fields that the question set."""
+    setup, gpu, budget = layout.setup, layout.host.gpu, layout.fit.budget
+    if isinstance(setup, Training):
+        taken = {
+            "method": f"training {_METHODS[setup.method]}",
+            "precision": "bf16",
+            "micro_batch": "batches of 1",
+            "sequence": f"sequences of {setup.sequence:,} tokens",
+            "checkpointing": "no gradient checkpointing",
+        }
+        if not setup.trains_all:
+            taken |= {"lora_rank": f"rank {setup.lora_rank}", "lora_targets": "adapters on every linear module"}
+    else:
+        assert budget is not None
+        taken = {"context": f"the model's own context of {budget.length:,} tokens", "concurrency": "1 request at once"}
+    if assumed := [text for name, text in taken.items() if name not in given]:
+        yield info("llm_settings_assumed", f"Assumed: {listed(assumed)}.")
+    if not gpu.is_reported:
+        message = f"What CUDA reports for the {gpu.name} is not known, so {gibibytes(gpu.memory)} GiB is assumed."
+        yield info("gpu_memory_assumed", message, "Give its figure as gpu_memory_mib.")
+
+
+def explanation(layout: Layout, longest: int) -> list[Step]:
+    memory, budget = layout.fit.memory, layout.fit.budget
+
+    def step(label: str, size: int, note: str = "") -> Step:
+        return Step(label, f"{gibibytes(size)} GiB", note)
+
+    steps = [step(PART_NAMES[name], size, _NOTES.get(name, "")) for name, size in memory.tensors.items()]
+    steps.append(step("Peak of live tensors", memory.peak, memory.phase and f"during {memory.phase}"))
+    steps += [step(PART_NAMES[name], size, _NOTES.get(name, "")) for name, size in memory.beside.items()]
+    steps += [step("Needed", memory.needed), step("Available", layout.host.gpu.memory, "CUDA's total for one GPU")]
+    if budget:
+        steps += [
+            step("KV cache", max(0, budget.room), "all that vLLM's budget leaves"),
+            Step("Requests at once", f"{budget.requests:,.1f}", f"of {budget.length:,} tokens each"),
+            Step("Longest context", f"{budget.longest(longest):,}", f"for {counted(budget.concurrency, 'request')}"),
+        ]
+    return steps
