@@ -12,8 +12,10 @@ BAR_WIDTH = 32
 _MARKS = {"system": ":", "daemons": ":", "running": "=", "job": "#", "stranded": "x", "free": ".", "over": "!"}
 
 
-def say_plan(answer: Any, explain: bool = False) -> None:
-    say(answer.summary, bold=True)
+def say_plan(answer: Any, explain: bool = False, is_told: bool = False) -> None:
+    """`is_told` where its file's headline has given its verdict."""
+    if not is_told:
+        say(answer.summary, bold=True)
     say_gates(answer.gates, explain)
     for rows in (_resources(answer), [_bar(bar) for bar in answer.picture], _cost(answer.cost)):
         if rows:

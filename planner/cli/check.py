@@ -1,18 +1,17 @@
 """nodefit check."""
 
-import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from planner.cli import options, output
-from planner.cli.answers import say_gates, say_plan, say_total
 from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import all_fit
-from planner.sizing.wording import quoted
+from planner.sizing.wording import listed, quoted
 
 if TYPE_CHECKING:
     from planner.services.checks.files import CheckAnswer
@@ -23,7 +22,9 @@ app = typer.Typer()
 @app.command()
 def check(
     context: typer.Context,
-    files: Annotated[list[str] | None, typer.Argument(help="By default, or for -, standard input.")] = None,
+    files: Annotated[
+        list[str] | None, typer.Argument(help="Files or directories. By default, or for -, standard input.")
+    ] = None,
     instance_type: Annotated[str | None, text_option("The type to check against.")] = None,
     cluster: Cluster = None,
     inventory: options.Inventory = None,
@@ -46,34 +47,70 @@ def check(
     namespace: options.Namespace = None,
     node_kind: options.NodeKind = None,
     threads_per_core: options.ThreadsPerCore = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="CODE", help="Hide a warning or note.")] = None,
+    form: Annotated[str, typer.Option("--format", help="text, line, github, sarif or json.")] = "text",
+    config: Annotated[str | None, typer.Option(metavar="FILE", help="By default, the nearest nodefit.toml.")] = None,
+    user: options.User = None,
 ) -> None:
     """Check manifests, sbatch scripts or ParallelCluster configs. Every file is checked; the worst sets the status."""
     start_for_answers()
+    from planner.cli import check_config, ignores, reports, repository
     from planner.services.checks.question import CheckQuestion
 
-    paths = files or ["-"]
-    with output.reporting_errors(as_json):
-        if fixed and len(paths) > 1:
+    paths, form = files or ["-"], "json" if as_json else form.lower()
+    is_one = len(paths) == 1 and not Path(paths[0]).is_dir()
+    with output.reporting_errors(form == "json"):
+        if form not in reports.FORMATS:
+            raise BadInput(f"There is no format {quoted(form)}. Choose {listed(reports.FORMATS, 'or')}.", "format")
+        if fixed and not is_one:
             raise BadInput("--fixed prints one file. Name only one.")
-        fields = {name: value for name, value in context.params.items() if name in CheckQuestion.model_fields}
-        fields |= {
+        given = {name: value for name, value in context.params.items() if name in CheckQuestion.model_fields}
+        given |= {
             "inventory": output.read_inventory(inventory),
             "variables": _pairs(var, "--var"),
             "subnet_zones": _pairs(subnet_zone, "--subnet-zone"),
         }
-        results = [(path, _answer(path, fields, fixed)) for path in paths]
-        if len(results) == 1 and isinstance(results[0][1], BadInput):
-            raise results[0][1]
-    if as_json:
-        _say_json(results)
-    elif not fixed:
-        for path, result in results:
-            _say_result(path, result)
+        configs, results, warned = check_config.Configs(config), [], False
+        found = repository.gather(paths, configs.is_excluded)
+        sharing = [each for each in found if each.shared]
+        for file in found:
+            if file.passed_over:
+                typer.echo(output.printable(f"nodefit: passed over {file.path!r}: {file.passed_over}."), err=True)
+                continue
+            own = configs.of(file.path)
+            result = file.problem or _answer(file.text, given, own.fields, repository.beside(file, sharing))
+            if not isinstance(result, BadInput):
+                if not is_one and _has_no_workload(result):
+                    continue
+                result = ignores.without_ignored(result, file.text, ignores.codes_in([*own.ignore, *(ignore or ())]))
+                warned = warned or ((strict or own.strict) and _warns(result))
+            elif is_one and form in ("text", "json"):
+                raise result
+            results.append((file.path, result))
     answers = [result for _, result in results if not isinstance(result, BadInput)]
+    if fixed and answers:
+        typer.echo((answers[0].fixed_text or found[0].text).encode(), nl=False)
+    if form == "json":
+        reports.say_json(results, as_list=not is_one)
+    elif not (fixed and answers):
+        reports.FORMATS[form](results)
+    if not results:
+        typer.echo("nodefit: No verdict. No file holds a workload.", err=True)
     if len(answers) < len(results):
         raise typer.Exit(output.BAD_INPUT)
-    warned = strict and any(map(_warns, answers))
     output.finish(False if warned else all_fit(answer.fits for answer in answers))
+
+
+def _has_no_workload(answer: "CheckAnswer") -> bool:
+    """A runtime only serves the jobs that name it."""
+    from planner.formats.manifests.train_job import RUNTIME_KINDS
+
+    is_unread = any(each.code == "accelerator_request_unread" for each in answer.findings)
+    return (
+        answer.format == "kubernetes"
+        and not is_unread
+        and all(getattr(each, "kind", "") in RUNTIME_KINDS for each in answer.workloads)
+    )
 
 
 def _warns(answer: "CheckAnswer") -> bool:
@@ -90,56 +127,22 @@ def _pairs(given: list[str] | None, option: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or ())
 
 
-def _answer(path: str, fields: dict[str, Any], print_fixed: bool) -> "CheckAnswer | BadInput":
+def _answer(text: str, given: dict[str, Any], settings: dict[str, Any], beside: str | None) -> "CheckAnswer | BadInput":
+    """Options win over the repository's settings."""
     from planner.services.access import OPERATOR
-    from planner.services.checks import files as checks
+    from planner.services.checks.files import CheckAnswer, check
     from planner.services.checks.question import CheckQuestion
 
+    fields = {name: value for name, value in settings.items() if name != "cluster" or not given["inventory"]}
+    for name, value in {**given, "text": text, "beside": beside}.items():
+        if value is not None:
+            fields[name] = {**fields.get(name, {}), **value} if isinstance(value, dict) else value
     try:
-        text = output.read_file(path)
-        answer = checks.check(CheckQuestion.read({**fields, "text": text}), OPERATOR)
+        question = CheckQuestion.read(fields)
+        if server := output.server_with(question.cluster):
+            return server.answer("checks/", fields, CheckAnswer)
+        return check(question, OPERATOR)
     except BadInput as error:
+        if error.problems[0].code == "not_authenticated":
+            raise
         return error
-    if print_fixed:
-        typer.echo((answer.fixed_text or text).encode(), nl=False)
-    return answer
-
-
-def _say_json(results: list[tuple[str, "CheckAnswer | BadInput"]]) -> None:
-    """One file gives the API's answer; several give a list of those, each with its `file`."""
-    bodies = [
-        output.error_body(result.problems) if isinstance(result, BadInput) else result.model_dump(mode="json")
-        for _, result in results
-    ]
-    named = [{"file": path, **body} for (path, _), body in zip(results, bodies, strict=True)]
-    typer.echo(json.dumps(bodies[0] if len(bodies) == 1 else named, indent=2))
-
-
-def _say_result(path: str, result: "CheckAnswer | BadInput") -> None:
-    from planner.cli.launch_text import say_resource
-    from planner.services.checks.manifest import KubernetesWorkload
-    from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
-
-    name = "standard input" if path == "-" else path
-    if isinstance(result, BadInput):
-        typer.echo(output.printable(f"nodefit: {name}: {result}"), err=True)
-        return
-    output.say(f"{name}: {result.summary}", bold=True)
-    if not result.is_one_verdict or result.format == "parallelcluster":
-        say_gates(result.gates)
-    if result.adds_up:
-        say_total(result.total)
-    output.say_findings(result.file_findings)
-    for workload in result.workloads:
-        output.say()
-        if isinstance(workload, ComputeResourcePlan):
-            say_resource(workload)
-        elif isinstance(workload, KubernetesWorkload):
-            output.say(" ".join(filter(None, ("==", workload.kind, workload.name, workload.role))))
-            say_plan(workload)
-        else:
-            say_plan(workload.model_copy(update={"script": None}))
-    for text in (result.slurm_conf, result.gres_conf, result.topology_conf, result.diff):
-        if text:
-            output.say(f"\n{text.rstrip()}")
-    output.say()

@@ -25,6 +25,9 @@ ThreadsPerCore = Annotated[str | None, text_option("1 where multithreading is of
 
 Inventory = Annotated[
     list[str] | None,
-    typer.Option(metavar="FILE", help="kubectl's nodes, pods, quotas, queues and pools. Repeat it for each file."),
+    typer.Option(
+        metavar="FILE", help="What kubectl, or scontrol and sacctmgr, print of a cluster. Repeat it for each file."
+    ),
 ]
 Namespace = Annotated[str | None, text_option("For the pods, where they name none.")]
+User = Annotated[str | None, text_option("Who submits, for Slurm's limits.")]

@@ -1,6 +1,7 @@
 """What every command does with files, answers and errors."""
 
 import json
+import os
 import sqlite3
 import sys
 import textwrap
@@ -16,6 +17,7 @@ from planner.sizing.errors import BadInput, Problem
 from planner.sizing.findings import Finding
 
 if TYPE_CHECKING:
+    from planner.cli.server import Server
     from planner.services.questions import Part
 
 EXIT_STATUS = {True: 0, False: 1, None: 3}
@@ -25,7 +27,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 Region = Annotated[str | None, typer.Option(help="AWS region, for zones and prices.")]
-Cluster = Annotated[str | None, typer.Option(help="A saved cluster's name or id.")]
+Cluster = Annotated[str | None, typer.Option(help="A saved cluster's name or id; with NODEFIT_URL, that server's.")]
 
 
 def read_file(path: str) -> str:
@@ -45,6 +47,15 @@ def read_inventory(paths: Sequence[str] | str | None) -> str | None:
     from planner.formats.kubectl.cluster import joined
 
     return joined(texts)
+
+
+def server_with(cluster: str | None) -> "Server | None":
+    """The server that holds the saved cluster, unless that is this machine's own database."""
+    if not cluster or not (url := os.environ.get("NODEFIT_URL", "").strip()):
+        return None
+    from planner.cli.server import Server
+
+    return Server.at(url)
 
 
 def error_body(problems: Iterable[Problem]) -> dict[str, Any]:

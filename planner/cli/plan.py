@@ -67,6 +67,10 @@ def plan(
     threads_per_core: options.ThreadsPerCore = None,
     kind: Annotated[str | None, text_option(f"Of the manifest: {', '.join(KINDS)}.", KUBERNETES)] = None,
     command: Annotated[str | None, text_option("A shell command line, for the manifest or the script.")] = None,
+    user: options.User = None,
+    account: Annotated[str | None, text_option("By default, the user's own.", SLURM)] = None,
+    qos: Annotated[str | None, text_option("By default, the account's.", SLURM)] = None,
+    time: Annotated[str | None, text_option("The time limit, such as 04:00:00.", SLURM)] = None,
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
     start_for_answers(catalogue_only=platform in (None, "kubernetes") and not cluster)
@@ -75,14 +79,17 @@ def plan(
 
     fields = {name: value for name, value in context.params.items() if value is not None and name not in _NOT_FIELDS}
     with output.reporting_errors(as_json):
+        server = output.server_with(cluster)
         if cluster and not platform:
             from planner.services.clusters.lookup import cluster_kind
 
-            platform = cluster_kind(cluster, OPERATOR)
+            platform = server.cluster_kind(cluster) if server else cluster_kind(cluster, OPERATOR)
         fields |= {"inventory": output.read_inventory(inventory)} if inventory else {}
         chosen = platform_named(platform)
         _check_options(fields, chosen.question, chosen.name)
-        answer = chosen.service(chosen.question.read({"instance_type": named_type, **fields}), OPERATOR)
+        fields = {"instance_type": named_type, **fields}
+        question = chosen.question.read(fields)
+        answer = server.answer(chosen.path, fields, chosen.answer) if server else chosen.service(question, OPERATOR)
     if as_json:
         output.say_json(answer)
     elif emit:

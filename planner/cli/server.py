@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.client import HTTPException
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from pydantic import BaseModel, ValidationError
 
 from planner.services.access import Unavailable
 from planner.sizing.errors import BadInput, Problem
 
 TIMEOUT_SECONDS = 300
+_Answer = TypeVar("_Answer", bound=BaseModel)
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -66,6 +69,18 @@ class Server:
         if not answer:
             raise self._not_nodefit("without JSON")
         return answer
+
+    def answer(self, route: str, fields: dict[str, Any], kind: type[_Answer]) -> _Answer:
+        try:
+            return kind.model_validate(self.call("POST", route, fields))
+        except ValidationError:
+            raise self._not_nodefit("as another release does") from None
+
+    def cluster_kind(self, reference: str) -> str | None:
+        """None where there is no such cluster, which the plan's own route then says."""
+        clusters = self.every("clusters/")
+        found = [each for each in clusters if reference.strip() in (each["name"], each["id"])]
+        return max(found, key=lambda each: each["owned"])["kind"] if found else None
 
     def _refusal(self, error: HTTPError) -> Exception:
         if error.code == HTTPStatus.UNAUTHORIZED:

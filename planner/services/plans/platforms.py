@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_type_hints
 
 from planner.services.access import Caller
 from planner.services.questions import Question
@@ -16,6 +16,12 @@ class Platform:
     question: type[Question]
     service: Callable[[Any, Caller], Any]
     route: str  # the name of its API route
+    path: str = ""  # of that route, under /api/v1/
+
+    @property
+    def answer(self) -> Any:
+        """The model of its service's answer."""
+        return get_type_hints(self.service)["return"]
 
 
 def platform_named(name: object = None) -> Platform:
@@ -24,9 +30,11 @@ def platform_named(name: object = None) -> Platform:
         case "kubernetes":
             from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
 
-            return Platform("kubernetes", KubernetesQuestion, plan_kubernetes, "api:kubernetes-plan")
+            return Platform(
+                "kubernetes", KubernetesQuestion, plan_kubernetes, "api:kubernetes-plan", "plans/kubernetes/"
+            )
         case "slurm":
             from planner.services.plans.slurm import SlurmJobQuestion, plan_slurm_job
 
-            return Platform("slurm", SlurmJobQuestion, plan_slurm_job, "api:slurm-job")
+            return Platform("slurm", SlurmJobQuestion, plan_slurm_job, "api:slurm-job", "plans/slurm-job/")
     raise BadInput(f"There is no platform {quoted(name)}. Choose kubernetes or slurm.", "platform")

@@ -4,7 +4,7 @@ import json
 import uuid
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -139,7 +139,7 @@ def typed_answer(plan: SavedPlan) -> dict[str, Any]:
 
 @cache
 def _adapters(platform: str) -> dict[str, TypeAdapter[Any]]:
-    answer = get_type_hints(platform_named(platform).service)["return"]
+    answer = platform_named(platform).answer
     return {name: TypeAdapter(field.annotation) for name, field in answer.model_fields.items()}
 
 
