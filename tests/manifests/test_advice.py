@@ -7,7 +7,10 @@ from tests.manifests.samples import (
     EFA,
     GPU,
     NEURON,
+    TYPE,
+    affinity,
     as_text,
+    case,
     codes,
     container,
     deployment,
@@ -113,3 +116,86 @@ def test_neuron_runs_a_process_for_each_core(check):
 
     assert "processes_mismatch" not in codes(checked("32"))
     assert "Set it to 32" in said(checked("8"), "processes_mismatch")
+
+
+WARNINGS = {
+    "mpi-one-slot.yaml": set(),
+    "flag-in-comment.yaml": set(),
+    "launcher-noise.yaml": set(),
+    "ray-shm.yaml": set(),
+    "efa-partial.yaml": {"efa_partial"},
+    "low-memory-limit.yaml": {"memory_limit_low"},
+    "no-gpu-asked.yaml": {"accelerators_unused"},
+}
+
+
+def warnings(checked):
+    return {each.code for each in findings(checked) if each.severity == "warning"} - {"catalogue_stale"}
+
+
+@pytest.mark.parametrize(("name", "expected"), WARNINGS.items(), ids=WARNINGS)
+def test_a_warning_is_for_what_is_likely_to_fail_crawl_or_waste_money(check, name, expected):
+    checked = check(case(name))
+    assert (checked.fits, warnings(checked)) == (True, expected)
+
+
+def test_nobody_is_told_how_many_launchers_fit_a_node(check):
+    launcher = check(case("launcher-noise.yaml")).workloads[0]
+    assert {each.code for each in launcher.findings} == {"type_from_job", "node_estimated"}
+
+
+def test_a_pod_with_only_a_gpu_limit_draws_no_warning(check):
+    assert warnings(check(pod(limits={GPU: 1}), **P4D)) == set()
+
+
+def test_a_pod_without_gpus_may_sit_beside_one_that_has_them(check):
+    on_p4d = {"nodeSelector": {TYPE: "p4d.24xlarge"}}
+    download = pod({"cpu": 1}, name="download", **on_p4d)
+    assert warnings(check(download)) == {"accelerators_unused"}
+    assert warnings(check(download, pod(limits={GPU: 1}, **on_p4d))) == set()
+    assert warnings(check(pod({"cpu": 1}), **P4D)) == set()
+
+
+@pytest.mark.parametrize(("asked", "is_warned"), [(15, False), (8, True)])
+def test_nearly_all_of_a_nodes_efa_is_enough(check, asked, is_warned):
+    assert ("efa_partial" in codes(check(case("efa-partial.yaml").replace("efa: 1\n", f"efa: {asked}\n")))) is is_warned
+
+
+def test_gb200_nodes_without_a_compute_domain_lose_nvlink(check):
+    checked = check(pytorch_job(2, template(limits={GPU: 4, EFA: 4})), instance_type="p6e-gb200.36xlarge")
+    assert "nvlink_unused" in warnings(checked) and "efa_partial" not in codes(checked)
+
+
+def test_a_type_that_the_region_lacks_warns_only_where_the_region_was_given(check):
+    told = [
+        warnings(check(pod(limits={NEURON: 16}), instance_type="trn2.48xlarge", region=r)) for r in (None, "us-east-1")
+    ]
+    assert told == [set(), {"type_not_offered"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("vllm-32b-on-one-a10g.yaml", {"processes_above_gpus", "weights_too_large"}),
+        ("tensor-parallel.yaml", {"processes_above_gpus"}),
+    ],
+)
+def test_a_model_that_its_gpus_cannot_hold_fails_its_gate(check, name, expected):
+    checked = check(case(name))
+    assert (checked.fits, checked.gates["gpu_memory"].state) == (False, "fails")
+    assert expected <= {each.code for each in findings(checked) if each.severity == "error"}
+
+
+def test_weights_are_not_weighed_on_one_of_several_kinds_of_gpu(check):
+    def state(*types):
+        server = container(limits={GPU: 1}, command=["vllm", "serve", "Qwen/Qwen3-32B"])
+        return check(pod(containers=[server], affinity=affinity([(TYPE, "In", list(types))]))).gates["gpu_memory"].state
+
+    assert [state("g5.2xlarge", "g5.4xlarge"), state("g5.2xlarge", "p5e.48xlarge")] == ["fails", "unchecked"]
+
+
+def test_too_many_processes_are_told_once(check):
+    checked = check(
+        pod(containers=[container(limits={GPU: 2}, command=["torchrun", "--nproc_per_node=4", "a.py"])]), **P4D
+    )
+    assert {code for code in codes(checked) if code.startswith("processes")} == {"processes_above_gpus"}

@@ -8,6 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import nodefit
 from planner.formats.text import decode
 from planner.services.access import ANONYMOUS
 from planner.services.checks.manifest import check_manifest
@@ -19,6 +20,7 @@ from tests.manifests.samples import (
     GPU,
     TYPE,
     as_text,
+    case,
     codes,
     container,
     deployment,
@@ -269,3 +271,32 @@ def test_any_value_anywhere_gives_an_answer_or_bad_input(catalogue, seed, damage
         assert problem.problems[0].message.endswith((".", "?"))
     else:
         assert checked.fits is True or findings(checked)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "value"),
+    [
+        (case("bare-placeholder.yaml"), "PLACEHOLDER_COUNT", "2"),
+        (case("bare-placeholder.yaml").replace("PLACEHOLDER_COUNT", "NUM_REPLICAS"), "NUM_REPLICAS", "2"),
+        (
+            case("bare-placeholder.yaml").replace("PLACEHOLDER_COUNT", "1").replace("g5.2xlarge", "__TYPE__"),
+            "__TYPE__",
+            "g5.2xlarge",
+        ),
+        (case("handlebars-key.yaml"), "PREFIX", "karpenter.k8s.aws"),
+    ],
+    ids=["a bare word", "capitals where a number belongs", "between underscores", "three braces in a key"],
+)
+def test_bare_and_handlebars_placeholders_are_like_the_others(check, text, name, value):
+    assert (check(text).fits, check(text).variables) == (None, (name,))
+    assert check(text, variables={name: value}).fits is True
+
+
+def test_a_bare_placeholder_in_a_cluster_config_is_no_error(db):
+    answer = nodefit.check(case("pcluster-placeholder-reservation.yaml"))
+    assert (answer.fits, answer.variables) == (True, ("PLACEHOLDER_RESERVATION",))
+
+
+def test_helm_values_are_named_with_how_to_render_them(check):
+    with pytest.raises(BadInput, match=r"Helm values.*helm template"):
+        check(case("helm-values.yaml"))

@@ -5,7 +5,19 @@ import json
 import pytest
 import yaml
 
-from tests.manifests.samples import EFA, GPU, as_text, container, fixed_resources, node, pod
+from tests.manifests.samples import (
+    EFA,
+    GPU,
+    as_text,
+    case,
+    container,
+    fixed_resources,
+    node,
+    pod,
+    pytorch_job,
+    said,
+    template,
+)
 
 HEAD = """\
 apiVersion: v1
@@ -125,3 +137,52 @@ def test_no_correction_is_offered_that_an_anchor_would_carry_elsewhere(check):
     text = HEAD + " {limits: {cpu: &n '9'}}\n    env: [{name: THREADS, value: *n }]\n"
     checked = check(text, nodes=[node()])
     assert (checked.fits, checked.fixed_text) == (False, None)
+
+
+def test_huge_pages_with_no_unit_get_that_of_their_pages(check):
+    checked = check(case("hugepages-no-unit.yaml"))
+    assert [side["hugepages-2Mi"] for side in fixed_resources(checked).values()] == ["256Mi", "256Mi"]
+
+
+def test_a_lone_replica_is_cut_no_further_than_its_finding_says(check):
+    checked = check(pod({"cpu": 40, "memory": "200Gi"}, {GPU: 1}), instance_type="g5.12xlarge")
+    assert "at most 168794Mi" in said(checked, "insufficient_resource")
+    assert fixed_resources(checked)["requests"] == {"cpu": 40, "memory": "168794Mi"}
+
+
+def test_each_changed_value_has_its_reason(check, saved):
+    text = HEAD + f"\n      requests:\n        cpu: 9\n        memory: 16GB\n        {GPU}: 4\n"
+    told = [each for each in check(text, **saved([node()])).findings if each.code == "value_corrected"]
+    reasons = {each.message.split()[4]: (each.line, each.message) for each in told}
+    assert reasons["cpu"][0] == 10 and "from 9 to 8: gpu-0 has no more" in reasons["cpu"][1]
+    assert "from 16GB to 16G: that is how Kubernetes spells" in reasons["memory"][1]
+    assert "limit to 4: the API server wants" in reasons[GPU][1] and len(told) == 3
+
+
+def eight_gpus(**more):
+    return pod(containers=[container(limits={GPU: 8}, **more)])
+
+
+COUNTED = {
+    "a tensor-parallel size": (case("fix-cuts-gpus.yaml"), False),
+    "a product of sizes": (eight_gpus(command=["vllm", "serve", "m", "-tp", "4", "-pp", "2"]), False),
+    "torchrun's flag": (eight_gpus(command=["sh", "-c", "torchrun --nproc_per_node=8 a.py"]), False),
+    "a count that a variable hides": (eight_gpus(command=["sh", "-c", "torchrun --nproc_per_node=$N a.py"]), False),
+    "an operator's field": (pytorch_job(1, template(limits={GPU: 8}), nprocPerNode="8"), False),
+    "another server's flag": (eight_gpus(args=["--num-shard", "8"]), False),
+    "a variable": (eight_gpus(env=[{"name": "TENSOR_PARALLEL_SIZE", "value": "8"}]), False),
+    "a count that the node has": (eight_gpus(command=["vllm", "serve", "m", "-tp", "4"]), True),
+    "a count that follows the GPUs": (eight_gpus(command=["torchrun", "--nproc_per_node=gpu", "a.py"]), True),
+    "no count": (eight_gpus(), True),
+}
+
+
+@pytest.mark.parametrize(("manifest", "is_cut"), COUNTED.values(), ids=COUNTED)
+def test_gpus_are_never_cut_under_a_count_that_the_job_sets(check, manifest, is_cut):
+    checked = check(manifest, instance_type="g6e.12xlarge")
+    assert (checked.fixed_text is not None, "at most 4" in said(checked, "insufficient_resource")) == (is_cut, is_cut)
+    assert "48xlarge" in said(checked, "other_types_fit")
+
+
+def test_efa_is_not_taken_from_a_job_that_spans_nodes(check):
+    assert check(pytorch_job(2, template(limits={GPU: 1, EFA: 1})), instance_type="g5.xlarge").fixed_text is None

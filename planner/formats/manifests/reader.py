@@ -34,6 +34,7 @@ from planner.sizing.kubernetes.workload import Doubt, Workload, accelerators
 from planner.sizing.wording import quoted
 
 MAX_VARIABLES = 200
+MAX_REFERRED = 500
 _Named = Mapping[tuple[str, str], Map]  # objects by kind and name
 
 
@@ -57,14 +58,17 @@ def read_manifest(
     blank, budget = Fields(variables or {}), Budget()
     others = objects_beside(beside, objects) if beside else []
     named = {(each["kind"], _name(each, blank)): each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS}
+    if len(named) > MAX_REFERRED:
+        raise TooLarge(f"A file is limited to {MAX_REFERRED} runtimes and classes. Leave out those not in use.", "text")
     blank.named = named
     workloads: list[Workload] = []
     sources: list[ReadResources] = []
     policies, asked = governance.policies_in([*others, *objects], blank)
     names = dict.fromkeys(asked)
     cluster, submitted = _cluster_in(objects, others, policies, blank)
-    by_object = list(_roles(submitted, named, blank))
-    for found, roles in by_object:
+    by_object = []
+    for found, roles in _roles(submitted, named, blank):
+        by_object.append((found, roles))
         read = [_workload(found, role, named, budget, namespace) for role in roles]
         counted = training.counted_devices(found) if any(accelerators(each.pod.requests) for each, _ in read) else None
         workloads += _joined([replace(each, counted_devices=counted) for each, _ in read], roles, len(workloads))

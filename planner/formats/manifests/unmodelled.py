@@ -59,10 +59,11 @@ def doubts_of(found: Map, role: Role, pod: Pod) -> Iterator[Doubt]:
 
 def _claims_only_nvlink(spec: Map, fields: Fields) -> bool:
     """Whether each of its claims is for the channel of a ComputeDomain in the file."""
+    if not (claims := children(spec, "resourceClaims")):
+        return False
     domains = (found for (kind, _), found in fields.named.items() if kind == "ComputeDomain")
     channels = {fields.label(child(each, "spec", "channel", "resourceClaimTemplate"), "name") for each in domains}
-    claims = children(spec, "resourceClaims")
-    return bool(claims) and all(fields.label(each, "resourceClaimTemplateName") in channels for each in claims)
+    return all(fields.label(each, "resourceClaimTemplateName") in channels for each in claims)
 
 
 def claims_devices(role: Role) -> bool:

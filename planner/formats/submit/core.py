@@ -3,12 +3,14 @@
 from typing import Any
 
 from planner.formats.job_manifest import Data, indexed_job, metadata
+from planner.formats.launches import script_programs
 from planner.formats.submit.command import read_command
 from planner.formats.submit.start import PORT, Started, started
 from planner.formats.submit.submission import Submission, Written
 from planner.sizing.errors import BadInput
 
 MAX_PODS = 100  # each is a document of its own
+_OF_GROUP = "$LWS_LEADER_ADDRESS", "$LWS_WORKER_INDEX"  # the operator puts these variables first
 _POD_GROUP = "kueue.x-k8s.io/pod-group"
 
 
@@ -19,6 +21,8 @@ def _alone(job: Submission) -> Started:
 
 def _among_peers(job: Submission, leader: str, rank: str) -> tuple[Started, dict[str, Any]]:
     """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
+    if server := _one_server(job, leader, rank):
+        return Started(server), {}
     flags = {
         "nnodes": job.replicas,
         "nproc_per_node": job.processes,
@@ -31,6 +35,21 @@ def _among_peers(job: Submission, leader: str, rank: str) -> tuple[Started, dict
     texts = {name.upper(): str(value) for name, value in flags.items()}
     values = {name: f"$({text[1:]})" if text.startswith("$") else text for name, text in texts.items()}
     return start, {**{f"PET_{name}": value for name, value in values.items()}, **values}
+
+
+def _one_server(job: Submission, leader: str, rank: str) -> str | None:
+    """vLLM and SGLang span nodes by flags of their own, where the model's split is wider than a pod."""
+    command = read_command(job.command or "")
+    meeting = {
+        "vllm": f'--master-addr {leader} $([ "{rank}" = 0 ] || echo --headless)',
+        "sglang": f"--dist-init-addr {leader}:{PORT}",
+    }
+    if command.program not in meeting or command.sets("nnodes") or command.sets("distributed_executor_backend"):
+        return None
+    if all((each.processes or 0) <= job.processes for each in script_programs(command.line, {})):
+        return None
+    flags = f"--nnodes {job.replicas} --node-rank {rank} {meeting[command.program]}"
+    return command.replaced(f"{command.head}{command.rest} {flags}")
 
 
 def _service(job: Submission) -> list[Data]:
@@ -88,7 +107,7 @@ def deployment(job: Submission) -> Written:
 
 
 def leader_worker_set(job: Submission) -> Written:
-    start, variables = (_alone(job), {}) if job.replicas == 1 else _in_group(job)
+    start, variables = (_alone(job), {}) if job.replicas == 1 else _among_peers(job, *_OF_GROUP)
     group = {
         "size": job.replicas,
         "restartPolicy": "RecreateGroupOnPodRestart",
@@ -96,17 +115,3 @@ def leader_worker_set(job: Submission) -> Written:
     }
     spec = {"replicas": 1, "leaderWorkerTemplate": group}
     return Written([job.document("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", spec)], start.findings)
-
-
-def _in_group(job: Submission) -> tuple[Started, dict[str, Any]]:
-    """The operator puts its variables first. vLLM and SGLang span nodes by flags of their own."""
-    leader, rank = "$LWS_LEADER_ADDRESS", "$LWS_WORKER_INDEX"
-    command = read_command(job.command or "")
-    meeting = {
-        "vllm": f'--master-addr {leader} $([ "{rank}" = 0 ] || echo --headless)',
-        "sglang": f"--dist-init-addr {leader}:{PORT}",
-    }
-    if command.program not in meeting or command.sets("nnodes") or command.sets("distributed_executor_backend"):
-        return _among_peers(job, leader, rank)
-    flags = f"--nnodes {job.replicas} --node-rank {rank} {meeting[command.program]}"
-    return Started(command.replaced(f"{command.head}{command.rest} {flags}")), {}

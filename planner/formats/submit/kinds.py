@@ -5,7 +5,7 @@ from collections.abc import Callable
 from planner.formats.job_manifest import yaml_documents
 from planner.formats.submit import core, hyperpod, kubeflow, ray
 from planner.formats.submit.submission import Submission, Written
-from planner.sizing.findings import Finding
+from planner.sizing.findings import Finding, info
 
 _WRITERS: dict[str, Callable[[Submission], Written]] = {
     "Pod": core.pods,
@@ -18,9 +18,17 @@ _WRITERS: dict[str, Callable[[Submission], Written]] = {
     "RayJob": ray.ray_job,
     "HyperPodPyTorchJob": hyperpod.hyperpod_job,
 }
+_IMAGE_NEEDS = {
+    "MPIJob": "Open MPI and sshd",
+    "RayJob": "Ray",
+    "HyperPodPyTorchJob": "hyperpodrun, from the package hyperpod-elastic-agent",
+}
 
 
 def write(kind: str, job: Submission) -> tuple[str, tuple[Finding, ...]]:
-    """The manifest, and what it assumes of the command."""
+    """The manifest, and what it assumes of the command and the image."""
     written = _WRITERS[kind](job)
-    return yaml_documents([*job.compute_domain(), *written.objects]), written.findings
+    is_launched = any(each.code == "command_launched" for each in written.findings)
+    needs = _IMAGE_NEEDS.get(kind, "torchrun" if is_launched else "")
+    assumed = info("image_assumed", f"Assumed: the image {job.image} has {needs}.", "Give image, if it does not.")
+    return yaml_documents([*job.compute_domain(), *written.objects]), (*written.findings, *[assumed] * bool(needs))

@@ -1,6 +1,6 @@
 """Kubeflow's kinds. The operators of PyTorchJob and TrainJob hand torchrun its counts and peers as PET_* variables."""
 
-from planner.formats.submit.command import as_one_program
+from planner.formats.submit.command import argv
 from planner.formats.submit.start import PORT, given_or_example, launch_note, started
 from planner.formats.submit.submission import Submission, Written
 from planner.sizing.findings import Finding
@@ -8,6 +8,8 @@ from planner.sizing.kubernetes.job import LAUNCHER_REQUESTS
 from planner.sizing.resources import NEURON_NAMES
 
 _TRAINER = "trainer.kubeflow.org"
+# What torch.distributed reads, from what Open MPI sets.
+_RANKS = "export RANK=$OMPI_COMM_WORLD_RANK LOCAL_RANK=$OMPI_COMM_WORLD_LOCAL_RANK WORLD_SIZE=$OMPI_COMM_WORLD_SIZE"
 _NEURON_PORT = 62182  # torch-neuronx's default for its own rendezvous
 
 
@@ -44,29 +46,30 @@ def train_job(job: Submission) -> Written:
 
 
 def mpi_job(job: Submission) -> Written:
-    line, slots, findings = _mpirun(job)
+    words, slots, findings = _mpirun(job)
     roles = {
-        "Launcher": {"replicas": 1, "template": job.helper("launcher", LAUNCHER_REQUESTS, line)},
+        "Launcher": {"replicas": 1, "template": job.helper("launcher", LAUNCHER_REQUESTS, words)},
         "Worker": {"replicas": job.replicas, "template": job.template("worker", None)},  # the operator starts sshd
     }
     spec = {"slotsPerWorker": slots, "runPolicy": {"cleanPodPolicy": "Running"}, "mpiReplicaSpecs": roles}
     return Written([job.document("kubeflow.org/v2beta1", "MPIJob", spec)], findings)
 
 
-def _mpirun(job: Submission) -> tuple[str, int, tuple[Finding, ...]]:
+def _mpirun(job: Submission) -> tuple[list[str], int, tuple[Finding, ...]]:
     """With its ranks in each worker. They start through sshd, so they have only the variables that are passed."""
     command, findings = given_or_example(job.command)
     leader, line, slots = f"{job.name}-worker-0.{job.name}", command.line, 1
     if command.program == "remote":
-        return line, job.processes, findings
+        return argv(line), job.processes, findings
     if command.program == "torchrun":
         counts = {"nnodes": job.replicas, "nproc_per_node": job.processes, "node_rank": "$OMPI_COMM_WORLD_RANK"}
         line = command.under("torchrun", {**counts, "master_addr": leader, "master_port": PORT})
     elif command.program in ("python", "other"):
         slots, findings = job.processes, (*findings, launch_note("mpirun", job.processes))
+        line = f"{_RANKS}; {line}"
     variables = {**job.variables, "MASTER_ADDR": leader, "MASTER_PORT": PORT}
     if any(map(job.sized.requests.get, NEURON_NAMES)):
         variables["NEURON_RT_ROOT_COMM_ID"] = f"{leader}:{_NEURON_PORT}"
     passed = " ".join(f"-x {each}" for each in ("PATH", "LD_LIBRARY_PATH", *(f"{k}={v}" for k, v in variables.items())))
     mpirun = f"mpirun --allow-run-as-root -np {job.replicas * slots} -N {slots} --bind-to none {passed}"
-    return f"{mpirun} {as_one_program(line)}", slots, findings
+    return [*mpirun.split(), *argv(line)], slots, findings

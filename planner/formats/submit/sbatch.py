@@ -5,8 +5,8 @@ from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, la
 from planner.sizing.findings import Finding
 from planner.sizing.hardware import Hardware
 
-_SRUN = 'srun --cpus-per-task="$SLURM_CPUS_PER_TASK"'  # in 22.05, srun does not inherit it
-_MEETING = (
+_SET_UP = (
+    'export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"',  # in 22.05, srun does not inherit it
     'export MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
     "export MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))",  # jobs may share a node
 )
@@ -27,11 +27,11 @@ def launch_lines(
         "rdzv_endpoint": '"$MASTER_ADDR:$MASTER_PORT"',
     }
     if command.program in ("python", "torchrun", "other"):
-        launch = command.under(f"{_SRUN} torchrun", flags)
+        launch = command.under("srun torchrun", flags)
     else:
-        launch = command.replaced(f"{_SRUN} " * (command.program != "remote") + command.head + command.rest)
+        launch = command.replaced("srun " * (command.program != "remote") + command.head + command.rest)
     # NCCL finds EFA by itself, and falls back where the queue has none. Neuron has to be told.
     has_efa = nodes > 1 and hardware is not None and hardware.efa_interfaces > 0
     efa = {**EFA_VARIABLES, **NEURON_EFA_VARIABLES} if cores and has_efa else {}
-    lines = [*_MEETING, *(f"export {name}={value}" for name, value in efa.items()), launch]
+    lines = [*_SET_UP, *(f"export {name}={value}" for name, value in efa.items()), launch]
     return "\n".join(lines), (launch_note("torchrun", processes),) * (command.program in ("python", "other"))

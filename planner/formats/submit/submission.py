@@ -70,10 +70,10 @@ class Submission:
             spec["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
         return {"metadata": {"labels": self.labels}, "spec": spec}
 
-    def helper(self, container: str, requests: Mapping[str, int], line: str | None = None, **more: Any) -> Data:
+    def helper(self, container: str, requests: Mapping[str, int], words: Sequence[str] = (), **more: Any) -> Data:
         """A launcher's template. It tolerates the workers' taints, since a cluster may have no other nodes."""
         resources = {"requests": quantities(requests)}
-        own = {"name": container, "image": self.image, "command": container_command(line), "resources": resources}
+        own = {"name": container, "image": self.image, "command": _escaped(words), "resources": resources}
         arch = {"kubernetes.io/arch": "arm64"} if self.fabric.is_arm else None  # it runs the workers' image
         return {"spec": {**more, "nodeSelector": arch, "tolerations": self.tolerations or None, "containers": [own]}}
 
@@ -88,4 +88,8 @@ class Submission:
 
 
 def container_command(line: str | None) -> list[str] | None:
-    return [_EXPANDED.sub("$$", word) for word in argv(line)] if line else None
+    return _escaped(argv(line) if line else ())
+
+
+def _escaped(words: Sequence[str]) -> list[str] | None:
+    return [_EXPANDED.sub("$$", word) for word in words] or None

@@ -73,9 +73,9 @@ def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue
 
     def recheck(text: str) -> tuple[Manifest, list[Judged]]:
         corrected = read_manifest(text, question.variables, question.namespace, question.beside)
-        return corrected, check_workloads(corrected.workloads, site).judged
+        return corrected, _assessed(corrected, site).judged
 
-    assessment = check_workloads(manifest.workloads, site)
+    assessment = _assessed(manifest, site)
     fixed, reasons = correction(manifest, assessment.judged, recheck)
     gaps = whole_file.file_findings(manifest.findings, len(manifest.objects), assessment.judged)
     findings = [*gaps, *reasons, *([NODES_TWICE] if given.snapshot.nodes and own.snapshot.nodes else ())]
@@ -83,7 +83,7 @@ def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue
     gates = whole_file.file_gates(assessment.judged, gaps)
     return Checked(
         gate_rules.fits(gates),
-        tuple(_answer(each, catalogue) for each in suggesting_types(assessment.judged, site)),
+        tuple(_answer(each, catalogue, bool(question.region)) for each in suggesting_types(assessment.judged, site)),
         tuple(findings),
         fixed.replace("\n", "\r\n") if fixed and "\r\n" in question.text else fixed,
         manifest.variables,
@@ -91,6 +91,15 @@ def check_manifest(question: CheckQuestion, caller: Caller, catalogue: Catalogue
         cluster=given.observation or (of_pasted(own.findings) if own.snapshot.nodes else None),
         **_in_all(assessment, gates, bool(gaps), catalogue),
     )
+
+
+def _assessed(manifest: Manifest, site: Site) -> Assessment:
+    assessment = check_workloads(manifest.workloads, site)
+    if not any(each.programs for each in manifest.workloads):
+        return assessment
+    from planner.services.plans.gpu_memory import with_gpu_memory  # most files start without the models' rules
+
+    return replace(assessment, judged=[with_gpu_memory(each, site) for each in assessment.judged])
 
 
 def _has_type(site: Site, name: str) -> bool:
@@ -105,11 +114,14 @@ def _in_all(assessment: Assessment, gates: gate_rules.Gates, has_gaps: bool, cat
     }
 
 
-def _answer(judged: Judged, catalogue: Catalogue) -> KubernetesWorkload:
+def _answer(judged: Judged, catalogue: Catalogue, names_region: bool) -> KubernetesWorkload:
     workload, verdict, placement = judged.workload, judged.shown, judged.placement
     findings: list[Finding] = [*workload.findings, *judged.findings]
     if workload.complete:
-        findings += advice(workload, judged.verdict)
+        is_told = any(each.code == "processes_above_gpus" for each in findings)
+        findings += (
+            each for each in advice(workload, judged.verdict) if not is_told or each.code != "processes_mismatch"
+        )
     fields = judged_fields(judged)
     if verdict:
         fields["explanation"] = (*verdict.target.steps, *request_steps(workload))
@@ -118,6 +130,8 @@ def _answer(judged: Judged, catalogue: Catalogue) -> KubernetesWorkload:
             price = priced(catalogue, name, usage_of(judged))
             fields["cost"] = price.cost
             findings += [*(() if placement else catalogue_findings(catalogue, hardware)), *price.findings]
+    if not names_region:  # a manifest does not say where it runs
+        findings = [replace(each, severity="info") if each.code == "type_not_offered" else each for each in findings]
     shown = None if judged.refused else placement
     return KubernetesWorkload(
         **fields,

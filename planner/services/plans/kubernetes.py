@@ -1,5 +1,6 @@
 """What will this pod get, and will it start?"""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field
@@ -19,6 +20,7 @@ from planner.sizing.findings import Finding, worst_first
 from planner.sizing.hardware import is_hyperpod_name
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
 from planner.sizing.kubernetes.job import Job
+from planner.sizing.kubernetes.judged import Judged
 from planner.sizing.kubernetes.placement import Holding, Placement, RuledOut
 from planner.sizing.kubernetes.plan import Policy
 from planner.sizing.kubernetes.planned import Planned, plan_job
@@ -61,6 +63,8 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     cluster = given.observation
     name = (cluster and cluster.name) or "the inventory"
     planned = plan_job(job, question.policy, site, question.namespace, name, question.queue)
+    if question.command:
+        planned = replace(planned, judged=_running(question.command, question.image, job, planned.judged, site))
     judged, sized = planned.judged, planned.plan
     price = priced(catalogue, planned.instance_type, usage_of(judged))
     manifest, launch_options, of_command = _manifest(question, job, planned)
@@ -94,6 +98,15 @@ def placement_of(planned: Planned) -> PlacementAnswer | None:
     if placement and planned.judged.gates["accepted"].state == "fails":  # no pod is ever created
         return PlacementAnswer(state="no_node_fits", now=0, eventually=0, use_known=placement.use_known)
     return PlacementAnswer.of(placement) if placement else None
+
+
+def _running(command: str, image: str, job: Job, judged: Judged, site: Site) -> Judged:
+    from planner.formats.launches import container_programs  # a plan with no command starts without these
+    from planner.services.plans.gpu_memory import with_gpu_memory
+
+    programs = container_programs(("bash", "-c", command), (), {}, image, {})
+    workload = replace(judged.workload, programs=programs, peers=job.replicas if job.is_joined else 1)
+    return with_gpu_memory(replace(judged, workload=workload), site)
 
 
 def _manifest(

@@ -73,7 +73,8 @@ def breaks_job(workload: Workload, name: str, most: int) -> str | None:
         return None
     for program in workload.programs:
         pods = 1 if program.name == "torchrun" else workload.peers
-        if program.processes is None or program.processes > most * pods:
+        follows_devices = program.text("nproc-per-node") in ("auto", "gpu")
+        if not follows_devices and (program.processes is None or program.processes > most * pods):
             flags = (f"{each.flag} {each.value or ''}".strip() for each in program.sizing)
             return f"it sets {listed(flags)}"
     counts = filter(None, (workload.processes, workload.counted_devices))

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from planner.sizing.facts import ULTRASERVER_SIZES
 from planner.sizing.findings import Finding, error, info
 from planner.sizing.gates import Gate, first_sentence
-from planner.sizing.kubernetes.model import HOSTNAME_LABEL, Cause
+from planner.sizing.hardware import ec2_name
+from planner.sizing.kubernetes.model import CLIQUE_LABEL, HOSTNAME_LABEL, Cause
 from planner.sizing.kubernetes.new_labels import ZONE_LABELS
 from planner.sizing.kubernetes.schedule import Scheduled
-from planner.sizing.kubernetes.verdict import misfit_text, shortfall_text
+from planner.sizing.kubernetes.verdict import Verdict, misfit_text, shortfall_text
+from planner.sizing.kubernetes.workload import Workload
 from planner.sizing.wording import counted, listed
 
 
@@ -30,11 +33,26 @@ def gate_on_estimate(scheduled: Scheduled) -> Gate:
         fix = "Make the rule preferred, run fewer pods, or ask for less in each."
         unmet = error("rules_unmet", message, fix, line=scheduled.workload.selector_line or scheduled.workload.line)
         return Gate("fails", f"Its rules let only {held} have a node.", (unmet, *findings))
+    if most := _outgrown_ultraserver(scheduled.workload, verdict):
+        message = f"Its affinity keeps its pods on one UltraServer, and the largest has {most} nodes."
+        fix = "Make the rule preferred, or run fewer pods."
+        unmet = error("rules_unmet", message, fix, line=scheduled.workload.selector_line)
+        return Gate("fails", message, (unmet, *findings))
     if not offer.decided:
         return Gate(
             "unknown", "Only a real node can show whether it offers a resource that the pod asks for.", findings
         )
     return Gate("passes", f"An estimated {name} node has room for it.", findings)
+
+
+def _outgrown_ultraserver(workload: Workload, verdict: Verdict) -> int | None:
+    pod, family = workload.pod, ec2_name(verdict.target.node.instance_type).partition(".")[0]
+    seeks_own = any(
+        term.topology_key == CLIQUE_LABEL and term.selector and all(each.key in pod.labels for each in term.selector)
+        for term in pod.pod_affinity
+    )
+    most = max(ULTRASERVER_SIZES.get(family, (0,)))
+    return most if seeks_own and most and workload.peers > most * verdict.per_node else None
 
 
 def shortfall_of(scheduled: Scheduled) -> str | None:

@@ -120,3 +120,19 @@ def test_every_hyp_command_makes_the_cli_submit_its_plan(cli):
     assert [a.hyp_command for a, real in zip(with_command, results, strict=True) if not same(a, real)] == []
     print(f"{len(with_command)} commands")
     assert {answer.policy for answer in with_command} == {"hyperpod", "packed"}
+
+
+@pytest.mark.parametrize("arguments", ["--epochs 3", "--sizes '[1, 2]' --note \"it's\" 'a\\b'"])
+def test_the_cli_takes_the_namespace_the_queue_and_all_of_the_command(cli, arguments):
+    answer = plan("ml.p5.48xlarge", replicas=2, namespace="team-a", queue="gpus", command=f"train.py {arguments}")
+    (job,) = cli.submit([shlex.split(answer.hyp_command.replace("\\\n", ""))[3:]])
+    (container,) = job["replicaSpecs"][0]["template"]["spec"]["containers"]
+    assert (job["metadata"]["namespace"], job["metadata"]["labels"]) == (
+        "team-a",
+        {"kueue.x-k8s.io/queue-name": "gpus"},
+    )
+    assert (job["nprocPerNode"], container["volumeMounts"][0]["mountPath"]) == ("8", "/dev/shm")
+    assert {"name": "FI_PROVIDER", "value": "efa"} in container["env"]
+    script = f"hyperpodrun() {{ printf '%s\\n' \"$@\"; }}; export -f hyperpodrun; {shlex.join(container['command'])}"
+    words = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.splitlines()
+    assert words == ["--nnodes=2", "--nproc_per_node=8", "train.py", *shlex.split(arguments)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from planner.formats.manifests.fields import child, children
+from planner.formats.manifests.fields import MAX_VALUES, child, children
 from planner.formats.yaml_text import Map
 
 OPERATORS_IMAGE = "(the operator's)"
@@ -65,14 +65,17 @@ def merged(base: Map, *patches: Map) -> Map:
             if isinstance(value, Map) and isinstance(base.get(key), Map):
                 both[key] = merged(base[key], value)
             elif key in _MERGE_KEYS and value and base.get(key):
-                both[key] = _merged_items(children(base, key), children(patch, key), _MERGE_KEYS[key])
+                both[key] = _merged_items(
+                    children(base, key, MAX_VALUES), children(patch, key, MAX_VALUES), _MERGE_KEYS[key]
+                )
         base = both
     return base
 
 
 def _merged_items(base: list[Map], patch: list[Map], key: str) -> list[Map]:
-    kept = [merged(each, *(item for item in patch if item.get(key) == each.get(key))) for each in base]
-    return [*kept, *(item for item in patch if all(item.get(key) != each.get(key) for each in base))]
+    changes, known = {str(each.get(key)): each for each in patch}, {str(each.get(key)) for each in base}
+    kept = [merged(each, changes.get(str(each.get(key)), Map())) for each in base]
+    return [*kept, *(each for each in patch if str(each.get(key)) not in known)]
 
 
 def container(name: str, requests: tuple[str, str], limits: tuple[str, str] | None = None) -> dict[str, Any]:

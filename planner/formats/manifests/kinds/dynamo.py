@@ -1,5 +1,6 @@
 """DynamoGraphDeployment in both its versions, after the API types and resource.go of ai-dynamo/dynamo's operator."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from planner.formats.manifests.fields import Fields, child, children, items
@@ -21,12 +22,13 @@ def dynamo_roles(found: Map, fields: Fields) -> Iterator[Role]:
     services = child(spec, "services")
     parts = [(name, child(services, name)) for name in services]
     parts += [(fields.label(each, "name"), each) for each in children(spec, "components")]
+    uses = Counter(name for name, _ in parts)
     for name, part in parts:
         own, several = fields.fork(), child(part, "multinode")
         size = own.count(several, "nodeCount", _LEAST_NODES) if part.get("multinode") is not None else 1
         if several and size < _LEAST_NODES:
             own.refused("nodeCount is below 2", "Remove multinode for one node.", line_of(several, "nodeCount"))
-        if sum(name == other for other, _ in parts) > 1:
+        if uses[name] > 1:
             own.refused(f"two components are named {quoted(name)}", "Rename one.", part.line)
         main = made(part.line, {"spec": {"containers": [{"name": "main", "image": OPERATORS_IMAGE}]}})
         template = merged(main, child(part, "podTemplate") or _from_v1alpha1(part, own))
