@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-slow test-postgresql test-full record lint check-install components install install-dev benchmark load fuzz
+.PHONY: run test test-slow test-postgresql test-full test-models record lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -24,6 +24,15 @@ test-full: install-dev
 # Puts the seeded cases to the real schedulers, and rewrites tests/recorded/ with their verdicts.
 record: install-dev
 	NODEFIT_RECORD=1 $(PYTEST) -m oracle -k real
+
+# Compares the bundled models' parameters, and what their layers keep in training, with transformers' own.
+test-models: .venv-models/installed
+	.venv-models/bin/python -m tests.oracles.transformers_models
+
+.venv-models/installed: requirements-models.txt
+	$(PYTHON) -m venv .venv-models
+	.venv-models/bin/pip install -q -r requirements-models.txt
+	@touch $@
 
 lint: install-dev
 	$(BIN)/ruff check .

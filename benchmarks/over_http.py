@@ -1,4 +1,4 @@
-"""Plans and rankings over HTTP, against an empty view on the same server process."""
+"""Plans, rankings and models over HTTP, against an empty view on the same server process."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -94,12 +95,17 @@ def measure() -> list[Figure]:
     plans = [_post("/api/v1/plans/kubernetes/", body) for body in bodies]
     batches = iter([plans[start : start + BATCH] for start in range(0, len(plans), BATCH)])
     rankings = [_post("/api/v1/rankings/", {"accelerators": 1, "replicas": n + 1}) for n in range(RANKINGS)]
+    models = {
+        task: [_post("/api/v1/plans/llm/", {"llm": "llama-3.1-70b", length: 4096 + n}) for n in range(RANKINGS)]
+        for task, length in (("serve", "context"), ("train", "sequence"))
+    }
     with _server() as client:
         seconds = median_seconds(
             {
                 "empty": lambda: _send(client, [b"GET /empty/ HTTP/1.1\r\nHost: localhost\r\n\r\n"] * BATCH),
                 "plan": lambda: _send(client, next(batches)),
                 "ranking": lambda: _send(client, rankings),
+                **{task: partial(_send, client, requests) for task, requests in models.items()},
             },
             ROUNDS,
         )
@@ -112,4 +118,8 @@ def measure() -> list[Figure]:
         Figure("Plans a second, over an empty view's", empty / plan, 1 / 3, rates, at_least=True),
         Figure("SQL queries for a warm plan", len(queries) / 100, 1, "mean of 100 plans"),
         Figure("A ranking, in plans", ranking / plan, 25, f"{ranking * 1000:.1f} ms against {plan * 1000:.2f} ms"),
+        *(
+            Figure(f"Layouts to {task} a 70B model, in plans", took / plan, 25, f"{took * 1000:.1f} ms")
+            for task, took in ((task, seconds[task] / RANKINGS) for task in models)
+        ),
     ]

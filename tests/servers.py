@@ -39,7 +39,7 @@ def wait_for(condition, what="the condition"):
 
 def environment(data_dir, **variables):
     """For Nodefit's own processes. Nothing in it reaches AWS, or the data of whoever runs the tests."""
-    ours = ("AWS_", "NODEFIT_", "DJANGO_", "REDIS_URL", "DATABASE_URL", "PG")
+    ours = ("AWS_", "NODEFIT_", "DJANGO_", "REDIS_URL", "DATABASE_URL", "PG", "HF_")
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith(ours)},
         "PYTHONPATH": str(ROOT),
@@ -51,6 +51,8 @@ def environment(data_dir, **variables):
         "AWS_SECRET_ACCESS_KEY": "testing",
         "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "HF_ENDPOINT": "http://127.0.0.1:9",
+        "HF_HOME": f"{data_dir}/huggingface",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         **variables,

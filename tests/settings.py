@@ -1,4 +1,4 @@
-"""Test settings. Nothing here can reach AWS, or the data of whoever runs the tests."""
+"""Test settings. Nothing here can reach AWS, the Hub, or the data of whoever runs the tests."""
 
 import atexit
 import os
@@ -19,6 +19,9 @@ os.environ.update(
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    HF_ENDPOINT="http://127.0.0.1:9",
+    HF_HOME=f"{_scratch}/huggingface",
+    HF_TOKEN="testing",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     DJANGO_ALLOW_ASYNC_UNSAFE="1",  # Playwright keeps an event loop in the test's thread

@@ -31,13 +31,14 @@ def entries() -> dict[str, dict[str, Any]]:
 def bundled(name: str) -> Model | None:
     """A bundled model, or its maker's instruction-tuned or base form."""
     typed = "-".join(name.lower().replace("_", "-").split())
-    if key := _exact_names().get(typed):
-        return Model(key, _architecture(key), "bundled")
+    if found := _exact_names().get(typed):
+        return Model(found[0], _architecture(found[1]), "bundled")
     maker, _, short = typed.rpartition("/")
     key = _tunes().get(typed) or _by_stem().get(_stem(short))
     if key is None or (maker and typed not in _tunes() and not key.lower().startswith(f"{maker}/")):
         return None
-    return Model(name, _architecture(key), "tune", key)
+    owner = key.partition("/")[0]
+    return Model(name if maker or typed in _tunes() else f"{owner}/{name}", _architecture(key), "tune", key)
 
 
 def by_likeness(name: str) -> Model | None:
@@ -70,9 +71,12 @@ def _architecture(key: str) -> Architecture:
 
 
 @cache
-def _exact_names() -> dict[str, str]:
-    names = {name.lower(): key for key, entry in entries().items() for name in (key, *entry.get("also", ()))}
-    return _by_stem() | {name.rpartition("/")[2]: key for name, key in names.items()} | names
+def _exact_names() -> dict[str, tuple[str, str]]:
+    """The Hub id that each name means, and its entry."""
+    pairs = [(name, key) for key, entry in entries().items() for name in (key, *entry.get("also", ()))]
+    names = {name.lower(): (name if "/" in name else key, key) for name, key in pairs}
+    stems = {stem: (key, key) for stem, key in _by_stem().items()}
+    return stems | {name.rpartition("/")[2]: found for name, found in names.items()} | names
 
 
 @cache

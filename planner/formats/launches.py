@@ -52,6 +52,7 @@ _ALIASES: dict[ProgramName, dict[str, str]] = {
         "pp-size": "pipeline-parallel-size",
         "dp": "data-parallel-size",
         "dp-size": "data-parallel-size",
+        "mem-fraction-static": "gpu-memory-utilization",
         "context-length": "max-model-len",
     },
 }

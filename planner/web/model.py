@@ -47,6 +47,8 @@ def model_page(request: HttpRequest) -> HttpResponse:
     task = form.values.setdefault("task", "train" if form.values.keys() & TRAIN_FIELDS else "serve")
     hidden = SERVE_FIELDS if task == "train" else TRAIN_FIELDS
     values = {name: value for name, value in form.fields_of(LlmQuestion).items() if name not in hidden}
+    if "llm_config" in values:
+        values.pop("llm", None)  # or the launch command would name it
     query = {name: value for name, value in values.items() if name != "llm_config"}
     is_linkable = query == values
     if request.method == "POST" and is_linkable and not form.problems and "HX-Request" not in request.headers:

@@ -9,6 +9,8 @@ PAGES = [
     "/?instance_type=g5.xlarge&accelerators=2&vcpu=4&max_pods=20&policy=packed",
     "/?instance_type=ml.p5.48xlarge&accelerators=2&efa=x",
     "/?platform=slurm&instance_type=p5.48xlarge&accelerators=3",
+    "/model/",
+    "/model/?llm=llama-3.1-70b&task=train&instance_type=g5.12xlarge&gpus=4&tokens=1B",
     "/check/",
     "/check/?example=sbatch",
     "/check/?example=config",

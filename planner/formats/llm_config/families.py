@@ -1,6 +1,6 @@
 """The model types that Nodefit understands. Defaults are those of transformers 5.17's config classes.
 
-To add one: give it a row, add it to tests/oracles/small_models.py, and run `make test-models`.
+To add one: give it a row, and run `make test-models`.
 """
 
 from collections.abc import Mapping
@@ -46,7 +46,7 @@ FAMILIES: dict[str, Family] = {
     "mixtral": Family({"num_key_value_heads": 8}, habits=_MOE),
     "qwen2": _QWEN2,
     "qwen2_5_vl": _QWEN2,
-    "qwen2_moe": replace(_QWEN2, habits=_MOE),
+    "qwen2_moe": _QWEN2,
     "qwen3": _QWEN3,
     "qwen3_vl": _QWEN3,
     "qwen3_moe": _QWEN3_MOE,

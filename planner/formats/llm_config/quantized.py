@@ -21,6 +21,7 @@ _PARTS: tuple[tuple[str, Part], ...] = (
     ("mlp", "mlp"),
 )
 _LONGEST_PATTERN = 300
+_GPTQ = {"group_size": USUAL_GROUP}
 
 
 def quantization_of(config: Config, layers: Sequence[Layer]) -> Quantization | None:
@@ -41,7 +42,7 @@ def _format(config: Config) -> Quantization:
     if algorithm == "nvfp4":
         return NVFP4
     if method in ("awq", "gptq", "auto-round"):
-        return grouped(config.number("bits", "w_bit", most=16), _group(config))
+        return grouped(config.number("bits", "w_bit", most=16), _group(config.with_defaults(_GPTQ)))
     if method == "bitsandbytes":
         plain = replace(NF4, bytes_each=1 / 2 + 4 / 64)
         return INT8 if config.flag("load_in_8bit") else NF4 if config.flag("bnb_4bit_use_double_quant") else plain
@@ -54,7 +55,8 @@ def _format(config: Config) -> Quantization:
 
 
 def _group(config: Config) -> int:
-    return 0 if config.values.get("group_size", 0) in (-1, None) else config.number("group_size", default=USUAL_GROUP)
+    """0 where a whole row shares one scale."""
+    return 0 if config.values.get("group_size") == -1 else config.number("group_size", default=0)
 
 
 def _compressed(weights: Config) -> Quantization:

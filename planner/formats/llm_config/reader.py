@@ -34,7 +34,7 @@ def config_values(text: str) -> dict[str, Any]:
     if len(text) > MAX_CHARACTERS:
         raise TooLarge(f"A config.json is limited to {MAX_CHARACTERS:,} characters. Is this the right file?", FIELD)
     try:
-        values = load_json(clean(text))
+        values = load_json(clean(text).replace("\xa0", " "))
     except BadInput as error:
         raise BadInput(f"{error} Give the model's config.json.", FIELD, error.problems[0].code) from None
     if not isinstance(values, dict):

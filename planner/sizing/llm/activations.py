@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from planner.sizing.llm.architecture import Architecture, Attention, Layer, Tensor
 from planner.sizing.llm.training_setup import ALL_LINEAR, Training
 
-_READ_THE_STREAM = ("q_proj", "k_proj", "v_proj", "qkv_proj", "q_a_proj", "kv_a_proj_with_mqa")
-_OPEN_THE_MLP = ("gate_proj", "up_proj", "gate_up_proj", "fc1", "shared_expert_gate")
+_READ_THE_STREAM = ("q_proj", "k_proj", "v_proj", "qkv_proj", "q_a_proj", "kv_a_proj_with_mqa", "fc1")
+_OPEN_THE_MLP = ("gate_proj", "up_proj", "gate_up_proj", "shared_expert_gate")
 _OLD_EXPERT_NAMES = {"gate_up_proj": ("gate_proj", "up_proj", "w1", "w3"), "down_proj": ("down_proj", "w2")}
+_ROUTE_BYTES = 40  # the indices that sort a token to one expert and back
 _LONGEST_SHARED_HEAD = 256  # SDPA takes grouped keys as they are only up to this head size, and with no mask
 
 
@@ -20,13 +21,15 @@ def target_names(architecture: Architecture) -> set[str]:
 
 
 def adapted(architecture: Architecture, layer: Layer, training: Training) -> list[Tensor]:
-    """peft turns the MLP's names into its experts', in the families that once had a module for each expert."""
+    """In families that once had a module for each expert, peft gives the MLP's names to the experts alone."""
     targets, habits = training.lora_targets, architecture.habits
 
     def is_adapted(tensor: Tensor) -> bool:
         if tensor.part == "experts":
             names = (ALL_LINEAR, tensor.name, *_OLD_EXPERT_NAMES[tensor.name])
             return habits.adapts_experts and any(name in targets for name in names)
+        if habits.adapts_experts and tensor.part != "attention":
+            return tensor.name == "gate" and (ALL_LINEAR in targets or "gate" in targets)  # the router
         return tensor.part != "other" and (ALL_LINEAR in targets or tensor.name in targets)
 
     return [] if training.trains_all else list(filter(is_adapted, layer.tensors))
@@ -44,6 +47,8 @@ def adapters(tensors: Iterable[Tensor], rank: int) -> list[tuple[int, int]]:
 
 def norm_kept(architecture: Architecture, training: Training, size: int, given_bytes: int) -> int:
     """Bytes a token: its input in float32 and, for its weight's gradient, its output before that weight."""
+    if architecture.family == "phi":  # PyTorch's own layer norm keeps only its input
+        return (given_bytes if training.is_sharded else 4) * size
     if not training.trains_all:
         return 4 * size
     return (4 + (4 if architecture.habits.float32_norms else given_bytes)) * size
@@ -125,19 +130,20 @@ class LayerTape:
         elif any(each.name == "qkv_proj" for each in self.layer.tensors) and kv_heads == attention.kv_heads:
             size += 2 * (queries + kv_heads * attention.key_size)  # its values are a view of all three
         if habits.eager_attention:
-            return size + attention.heads * training.sequence * (4 if training.is_sharded else 6)
+            return size + attention.heads * training.sequence * (2 if training.stream_bytes == 2 else 6)
         return size + (2 * training.sequence if is_masked else 0)
 
     def _mlp(self) -> int:
         """The gate, its activation and the up projection; and of experts, also what is sent to and from them."""
         experts, hidden = self.layer.experts, self.architecture.hidden
-        size = 6 * self.layer.width
+        size = (8 if self.architecture.family == "phi" else 6) * self.layer.width  # its GELU is written out in steps
         if experts is None:
             return size
         is_trained = self.training.trains_all or any(each.part == "experts" for each in self._adapted)
         each = 6 * experts.width + 2 * hidden + (2 * experts.width + 2 * hidden if is_trained else 0)
-        each += 8 * experts.width if self.architecture.family == "gpt_oss" else 0  # it clamps and scales its gate
-        return size + self._routed * each + 6 * experts.count
+        each += 6 * experts.width if self.architecture.family == "gpt_oss" else 0  # it clamps and scales its gate
+        routers_input = (4 if self.layer.width else 2) * hidden if is_trained else 0  # beside shared experts, a cast
+        return size + self._routed * (each + _ROUTE_BYTES) + 6 * experts.count + routers_input
 
     def _merged_experts(self) -> int:
         """peft adds the experts' adapters into a copy of their weights."""

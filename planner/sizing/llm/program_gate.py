@@ -45,15 +45,17 @@ def _gate(program: Program, gpus: Gpus, find: Callable[[str], Model | None]) -> 
         return _decided(program, problems) if problems else unsaid
     name = program.text("model")
     model, gpu = find(name) if name else None, gpu_of(gpus.hardware) if gpus.hardware else None
-    serving = serving_of(program)
-    if model is None or gpu is None or isinstance(serving, str):
-        return _decided(program, problems) if problems else Gate("unchecked", _why_not(name, model, serving))
+    serving, unknown = serving_of(program)
+    if model is None or gpu is None or serving is None:
+        return _decided(program, problems) if problems else Gate("unchecked", _why_not(name, model, unknown))
     if problems:  # the weights are weighed on the GPUs that it has
         serving = replace(serving, tensor_parallel=gpus.in_all, pipeline_parallel=1)
     found, reason = _on_gpu(program, model, serving, gpu)
-    problems += [each for each in found if not problems or each.code == "weights_too_large"]
+    problems += [each for each in found if not (problems or unknown) or each.code == "weights_too_large"]
     if problems:
         return _decided(program, problems, model.findings)
+    if unknown:
+        return Gate("unchecked", _why_not(name, model, unknown))
     is_open = model.origin != "bundled" and not program.text("max-model-len") and program.name == "vLLM"
     if costs := [f"--{each}" for each in _MAY_COST if each in program.options]:
         return Gate("unchecked", f"{reason} What {listed(costs)} adds is not known.")
@@ -62,13 +64,13 @@ def _gate(program: Program, gpus: Gpus, find: Callable[[str], Model | None]) -> 
     return Gate("passes", reason)
 
 
-def _why_not(name: str | None, model: Model | None, serving: Serving | str) -> str:
+def _why_not(name: str | None, model: Model | None, unknown: str) -> str:
     if not name:
         return "The file does not say which model it serves. The Model page sizes one."
     if model is None:
         return f"{quoted(name)} is not a bundled model. The Model page takes its Hub id or its config."
-    if isinstance(serving, str):
-        return f"What {serving} does to its memory is not known."
+    if unknown:
+        return f"What {unknown} does to its memory is not known."
     return "The memory of its GPUs is not known. Name an instance type with whole NVIDIA GPUs."
 
 
@@ -122,7 +124,7 @@ def _on_gpu(program: Program, model: Model, serving: Serving, gpu: Gpu) -> tuple
     )
     if program.name == "SGLang":
         problems = list(split_refusals(architecture, serving))
-        if budget.weights > _SGLANG_STATIC_SHARE * gpu.memory:
+        if budget.weights > (serving.utilization or _SGLANG_STATIC_SHARE) * gpu.memory - budget.error:
             problems += [weights_beyond(budget.weights, gpu) if budget.weights > gpu.memory else _little_left(weights)]
         return _as_sure_as(model, serving, problems), f"{weights}, and SGLang sizes its cache from the rest."
     everywhere = set.intersection(*({each.code for each in fit.problems if each.severity == "error"} for fit in fits))

@@ -9,6 +9,7 @@ from planner.sizing.llm.programs import Program
 from planner.sizing.llm.quantization import BY_NAME
 from planner.sizing.llm.serving_setup import DTYPES, Serving
 
+_OF_WEIGHTS = ("tensor_parallel", "pipeline_parallel", "dtype", "quantization")
 _SHORTEST_CONTEXT = 1024  # where vLLM is told to shrink it to fit
 # Options that can make a model need less than is worked out here.
 _MAY_SAVE = (
@@ -25,23 +26,26 @@ _MAY_SAVE = (
 )
 
 
-def serving_of(program: Program) -> Serving | str:
-    """Its settings, or what keeps them from being known."""
+def serving_of(program: Program) -> tuple[Serving | None, str]:
+    """Its settings, and what is not known of them. They are None if that bears on the weights."""
     if not program.is_whole:
-        return "the rest of its command"
+        return None, "the rest of its command"
     if unmodelled := next((each for each in _MAY_SAVE if each in program.options), None):
-        return program.options[unmodelled].flag
+        return None, program.options[unmodelled].flag
     deals_experts = not program.options.keys().isdisjoint(("enable-expert-parallel", "ep-size", "ep"))
     if deals_experts and program.count("data-parallel-size") != 1:
-        return "dealing its experts over data-parallel ranks"
+        return None, "dealing its experts over data-parallel ranks"
     serving = Serving(is_eager="enforce-eager" in program.options, deals_experts=deals_experts)
+    unknown = ""
     for name, (field, value_of) in _SETTINGS.items():
         if option := program.options.get(name):
             try:
                 serving = replace(serving, **{field: value_of(option.value or "")})
             except (KeyError, ValueError):
-                return f"the value of {option.flag}"
-    return serving
+                unknown = f"the value of {option.flag}"
+                if field in _OF_WEIGHTS:
+                    return None, unknown
+    return serving, unknown
 
 
 def _count(text: str) -> int:

@@ -15,6 +15,7 @@ from planner.sizing.wording import counted, listed
 _LARGEST_PARALLEL = 16  # that a message offers
 _MXFP4_UTILIZATION = 0.92  # gpt-oss-20b ran out of memory after its cache was sized at 0.95, and started at 0.90
 _CLIENT_BLACKWELL = 120
+_FINEST_BLOCK = 32
 
 
 def serving_fit(architecture: Architecture, serving: Serving, gpu: Gpu) -> Fit:
@@ -39,6 +40,7 @@ def unsplittable(architecture: Architecture, serving: Serving, ways: int) -> str
         widths: dict[Part, int] = {"shared" if layer.experts else "mlp": layer.width, "experts": sliced}
         for part, width in widths.items():
             block = quantization.block if quantization and quantization.kept.get(part, 0) < 1 else 0
+            block = min(block, _FINEST_BLOCK) if part == "experts" and serving.release.refines_blocks else block
             if ways > 1 and width % (ways * (block or 1)):
                 return f"its MLP of {width}" + (f" into whole quantized blocks of {block}" if block else "")
     return ""

@@ -19,6 +19,7 @@ class VllmRelease:
     counts_by_request: bool = False  # its count of tokens is concurrency × length, not blocks × their size
     has_nvlink_buffers: bool = False
     has_largest_tier: bool = False  # larger batches on GPUs of 160 GiB
+    refines_blocks: bool = False  # it cuts the experts' fp8 blocks finer, to fit their slices
 
     @property
     def was_read(self) -> bool:
@@ -32,6 +33,7 @@ _CHANGES: dict[str, dict[str, Any]] = {  # from each release on
     "0.21": {"counts_by_request": True},
     "0.26": {"batches_in_flight": 2},
     "0.28": {"has_largest_tier": True},
+    "0.29": {"refines_blocks": True},
     "0.34": {"utilization": 1.0, "is_extensible": True, "block": 64},
 }
 

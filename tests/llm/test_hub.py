@@ -1,0 +1,147 @@
+"""Hub look-ups, through the real client, against a stand-in on loopback."""
+
+import json
+import struct
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from huggingface_hub import constants
+
+import nodefit
+from planner.catalogue.llms import entries
+
+pytestmark = pytest.mark.usefixtures("db")
+CONFIG = entries()["meta-llama/Llama-3.1-8B"]["config"]
+PARAMETERS, TABLES = 8_030_261_248, 2 * 128256 * 4096
+
+
+def safetensors(**tensors):
+    header, end = {}, 0
+    for name, (dtype, count) in tensors.items():
+        size = count * {"F32": 4, "BF16": 2, "F8_E4M3": 1}[dtype]
+        header[name], end = {"dtype": dtype, "shape": [count], "data_offsets": [end, end + size]}, end + size
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text
+
+
+REPOS = {
+    "plain": safetensors(weights=("F32", PARAMETERS), mtp=("F32", 10**9)),
+    "quietly-fp8": safetensors(tables=("BF16", TABLES), layers=("F8_E4M3", PARAMETERS - TABLES)),
+    "larger": safetensors(weights=("BF16", 2 * PARAMETERS)),
+    "pickled": None,
+}
+REFUSALS = {"gated": (401, "GatedRepo"), "gguf": (404, "EntryNotFound"), "busy": (429, "")}
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path, settings):
+    seen, release = [], threading.Event()
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append((self.command, self.path, self.headers["Range"], self.headers["Authorization"]))
+            _, _, repo, *_, name = self.path.split("/")
+            if repo == "hung":
+                release.wait()
+                return
+            body = {"config.json": json.dumps(CONFIG).encode(), "model.safetensors": REPOS.get(repo)}.get(name)
+            status, code = (200, "") if body else (404, "EntryNotFound")
+            if repo not in REPOS:
+                status, code = REFUSALS.get(repo, (404, "RepoNotFound"))
+            self.send_response(status)
+            for header, value in {"X-Error-Code": code, "ETag": '"a"', "Content-Length": len(body or b"")}.items():
+                self.send_header(header, value)
+            self.end_headers()
+            self.wfile.write(body or b"" if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}")
+        monkeypatch.setenv("NODEFIT_DATA_DIR", str(tmp_path))
+        settings.HUB_SECONDS = 60
+        yield SimpleNamespace(seen=seen)
+        release.set()
+        server.shutdown()
+
+
+def weights(name):
+    return nodefit.llm(name, instance_type="p5.4xlarge").memory.parts["weights"] / 1024
+
+
+def test_a_model_is_read_from_its_config_and_headers_and_then_from_the_cache(hub):
+    assert weights("team/plain") == pytest.approx(14.99, abs=0.01)
+    assert all(asked for method, path, asked, _ in hub.seen if method == "GET" and "safetensors" in path)
+    hub.seen.clear()
+    assert weights("https://huggingface.co/team/plain/tree/main") == pytest.approx(14.99, abs=0.01)
+    assert hub.seen == []
+
+
+def test_the_tensors_show_a_quantization_that_the_config_does_not(hub):
+    assert weights("team/quietly-fp8") == pytest.approx(8.49, abs=0.01)
+
+
+def test_files_that_the_config_does_not_explain_get_no_verdict(hub):
+    answer = nodefit.llm("team/larger")
+    assert (answer.fits, "2.00 times" in answer.summary) == (None, True)
+
+
+def test_without_safetensors_the_config_is_enough_and_that_is_said(hub):
+    answer = nodefit.llm("team/pickled")
+    assert answer.fits
+    assert any("no tensor sizes" in each.message for each in answer.findings)
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "words"),
+    [
+        ("team/gated", "hub_gated", "is gated"),
+        ("team/absent", "unknown_llm", "has no model"),
+        ("team/gguf", "unknown_llm", "no config.json"),
+        ("team/busy", "hub_refused", "answered 429"),
+        ("team/../api", "unknown_llm", "A Hub id looks like"),
+    ],
+)
+def test_a_refusal_says_why(hub, name, code, words):
+    with pytest.raises(nodefit.BadInput, match=words) as refusal:
+        nodefit.llm(name)
+    assert refusal.value.problems[0].code == code
+
+
+def test_a_hub_that_hangs_is_given_up_on_and_then_left_alone(hub, settings):
+    settings.HUB_SECONDS = 1
+    for name in ("team/hung", "team/plain"):
+        with pytest.raises(nodefit.BadInput, match="out of reach"):
+            nodefit.llm(name)
+    assert not any("plain" in path for _, path, *_ in hub.seen)
+
+
+def test_an_admin_can_turn_look_ups_off_and_a_likeness_then_stands_in(hub, settings):
+    settings.HUB_LOOKUPS = False
+    with pytest.raises(nodefit.BadInput, match="turned Hub look-ups off"):
+        nodefit.llm("team/plain")
+    answer = nodefit.llm("RedHatAI/Meta-Llama-3.1-8B-Instruct-quantized.w4a16")
+    assert [each.code for each in answer.findings if each.severity == "warning"] == ["llm_sized_as"]
+    assert hub.seen == []
+
+
+def test_bundled_models_and_checks_never_call_it(hub):
+    nodefit.llm("meta-llama/Llama-3.1-8B-Instruct")
+    nodefit.check("#!/bin/sh\n#SBATCH --gpus=1\nvllm serve team/plain\n", instance_type="g5.xlarge")
+    assert hub.seen == []
+
+
+def test_a_server_s_token_serves_only_those_who_are_signed_in(hub, api, user):
+    api.post("/api/v1/plans/llm/", {"llm": "team/plain"}, format="json")
+    assert {token for *_, token in hub.seen} == {None}
+    hub.seen.clear()
+    api.force_authenticate(user)
+    api.post("/api/v1/plans/llm/", {"llm": "team/plain"}, format="json")
+    assert {token for *_, token in hub.seen} == {"Bearer testing"}
