@@ -44,4 +44,4 @@ def launch_note(launcher: str, processes: int) -> Finding:
         f"{launcher} starts the command as {counted(processes, 'process', 'processes')} in each pod or on each node. "
         "Assumed: it is written for that, and starts no launcher of its own."
     )
-    return info("command_launched", message, "To start it otherwise, begin with torchrun --nproc_per_node=1.")
+    return info("command_launched", message, "If it is not, put its own launcher's line in the command.")

@@ -34,6 +34,7 @@ from planner.sizing.wording import counted, listed
 
 SMALL_SHARED_MEMORY = GIB  # the size that NVIDIA's NCCL guide suggests for containers
 LEAST_MEMORY_A_GPU = 2 * GIB  # Nodefit's own rule of thumb, for a process with PyTorch and the CUDA libraries
+_INJECTED_AT_MOST = {CPU: 200, MEMORY: 256 * MIB}  # what an operator's own init container asks for
 _SHM_FIX = "Mount an emptyDir with medium: Memory at /dev/shm."
 
 
@@ -75,7 +76,8 @@ def _device_names(workload: Workload, verdict: Verdict | None) -> Iterator[Findi
 def _share(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
     requests = workload.pod.requests
     lasting = [block for block in workload.resources.blocks if block.kind != "init"]
-    absent = [name for name in (CPU, MEMORY) if not any(block.defaulted.get(name) for block in lasting)]
+    small = (name for name, most in _INJECTED_AT_MOST.items() if requests.get(name, 0) <= most)
+    absent = [name for name in small if not any(block.defaulted.get(name) for block in lasting)]
     if not absent or not accelerators(requests):
         return
     fix = "Ask for the share of the node that goes with its accelerators."

@@ -65,7 +65,7 @@ def _workload(name: str, part: Map, uri: str, fields: Fields) -> Iterator[Role]:
 
 def _vllm(role: Role, parallelism: Map, uri: str) -> tuple[Program, ...]:
     """The stock command, which takes more options from its arguments and from a variable."""
-    fields, main = role.fields, children(child(role.template, "spec"), "containers")[0]
+    fields, main = role.fields, next(iter(children(child(role.template, "spec"), "containers")), Map())
     if main.get("command"):
         return ()
     words = [f"--model={uri.removeprefix('hf://').partition(':')[0]}"] * uri.startswith("hf://")
