@@ -22,7 +22,7 @@ def test_no_run_that_ran_out_of_memory_is_told_that_it_fits():
     assert len(DIED) == 39
     for row in DIED:
         answer = runs.trained(
-            row, gpu_memory_mib=row["cap_mib"] and int(row["cap_mib"]) + runs.MOST_CONTEXT_MIB or None
+            row, gpu_memory_mib=(row["cap_mib"] and int(row["cap_mib"]) + runs.MOST_CONTEXT_MIB) or None
         )
         assert answer.fits is not True, row
         assert answer.layout.plan not in [option.plan for option in answer.options]

@@ -74,3 +74,10 @@ def test_markup_in_a_field_stays_text(client, db):
     body = client.get("/", {"instance_type": '"><script>alert(1)</script>'}).text
     assert "<script>alert" not in body
     assert "&lt;script&gt;alert" in body
+
+
+def test_the_page_writes_the_chosen_kind_and_keeps_the_command_as_text(db, client):
+    query = {"instance_type": "p5.48xlarge", "replicas": 2, "kind": "rayjob", "command": "python t.py '</textarea><b>'"}
+    page = client.get("/", query).text
+    assert "kind: RayJob" in page and '<option value="rayjob" selected>' in page
+    assert "</textarea><b>" not in page and "&lt;/textarea&gt;&lt;b&gt;" in page

@@ -118,6 +118,7 @@ class KubernetesQuestion(NodeSettings):
             efa_limit=self.efa_limit,
             replicas=self.replicas,
             kind=self.submitted_kind,
+            is_kind_given=bool(self.kind),
             name=self.job_name,
         )
 

@@ -41,6 +41,7 @@ class Job:
     efa_limit: int | None = None
     replicas: int = 1
     kind: str = ""  # of the manifest to submit; empty for a plan that only sizes
+    is_kind_given: bool = False  # and not only implied by a command
     name: str = ""
     takes_hugepages: bool = False  # along with EFA, where the node has them
 

@@ -65,7 +65,9 @@ def plan_job(
     hardware = sized_hardware(site.catalogue, name)
     is_neuron = hardware.accelerator is not None and hardware.accelerator.kind == "neuron"
     # The CLI's name for Neuron devices is one that current nodes lack, so a manifest to apply does not follow it.
-    policy = policy or ("packed" if job.kind and is_neuron else default_policy(name, site.setup.threads_per_core))
+    policy = policy or (
+        "packed" if job.is_kind_given and is_neuron else default_policy(name, site.setup.threads_per_core)
+    )
     if job.kind and site.setup.kind == "al2023" and not (site.setup.karpenter or snapshot.policies.pools):
         job = replace(job, takes_hugepages=True)  # Karpenter launches no node for them, and other images have none
     queue, namespace = queue_and_namespace(queue, namespace, snapshot.policies)
