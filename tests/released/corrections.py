@@ -49,10 +49,6 @@ def file_has(change, pattern):
     return bool(re.search(pattern, change.request.get("text", "")))
 
 
-def loses_its_verdict(change):
-    return is_field(change, "summary") or (is_field(change, "fits") and change.after is None)
-
-
 def verdict_word(summary):
     return summary.split(".")[0]
 
@@ -66,11 +62,48 @@ def neighbours(change):
     )
 
 
-def unread_request(change):
-    """A GPU request in an unknown kind was skipped, and the file passed."""
-    return gained(change, "accelerator_request_unread") or (
-        loses_its_verdict(change) and now_says(change, "accelerator_request_unread")
+def serving_kinds(change):
+    """A serving object's GPU request was skipped, and the file passed."""
+    return file_has(change, "kind: Inference(Service|EndpointConfig)") and (
+        (is_field(change, "fits") and change.after is False)
+        or (change.path == "workloads" and len(change.after) > len(change.before))
+        or (is_field(change, "diff", "fixed_text") and change.before is None)
+        or gained(change, "insufficient_resource", "new_node_does_not_fit", "other_types_fit")
+        or gained(change, "operator_assumed", "object_incomplete")
     )
+
+
+def false_warnings(change):
+    """A warning stood where no harm is likely, and a launcher was told how many of it fit a node."""
+    lowered = ("share_not_requested", "within_estimate_error")
+    return change.route == "checks/" and (
+        lost(change, *lowered)
+        or (gained(change, *lowered) and change.after.startswith("info"))
+        or (lost(change, "shm_small") and file_has(change, "aws.amazon.com/neuron"))
+    )
+
+
+def missing_advice(change):
+    """Nothing was said of GPUs that a pod leaves unused, or of several under a small memory limit."""
+    return change.route == "checks/" and gained(change, "accelerators_unused", "memory_limit_low")
+
+
+def unsaid_cuts(change):
+    """A correction gave no reasons, and cut a misspelt amount to a size that no finding had named."""
+    is_withdrawn = is_field(change, "diff", "fixed_text") and change.after is None
+    return gained(change, "value_corrected") or (is_withdrawn and now_says(change, "memory_in_millibytes"))
+
+
+def launchers_meet(change):
+    """An inventory's MPIJob gave its ranks no address to meet at, and EFA was left to want huge pages."""
+    if "launchers." not in change.path or not isinstance(change.before, str):
+        return False
+    before, after = (re.findall(r"kind: \w+|(?:replicas|cpu|memory|gpu|efa): \S+", side) for side in _unquoted(change))
+    return before == after
+
+
+def _unquoted(change):
+    return (re.sub("['\"]", "", side) for side in (change.before, change.after))
 
 
 def unjudged_policy(change):
@@ -167,7 +200,11 @@ CORRECTIONS = {
     each.__name__: each
     for each in (
         neighbours,
-        unread_request,
+        serving_kinds,
+        false_warnings,
+        missing_advice,
+        unsaid_cuts,
+        launchers_meet,
         unjudged_policy,
         unjudged_pool,
         silent_threads,
