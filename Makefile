@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-slow test-postgresql test-full test-models record lint check-install components install install-dev benchmark load fuzz
+.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous record lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -28,6 +28,10 @@ record: install-dev
 # Compares the bundled models' parameters, and what their layers keep in training, with transformers' own.
 test-models: .venv-models/installed
 	.venv-models/bin/python -m tests.oracles.transformers_models
+
+# Starts the launch lines that plans write, with CPU PyTorch and gloo on loopback.
+test-rendezvous: install-dev .venv-models/installed
+	$(BIN)/python -m tests.rendezvous .venv-models/bin
 
 .venv-models/installed: requirements-models.txt
 	$(PYTHON) -m venv .venv-models

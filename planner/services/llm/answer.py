@@ -89,7 +89,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         free = Search(task.unpinned())
         options = planner.options(free.ranked(hosts.asked)) or planner.options(free.ranked(hosts.every))
         if not fitting:
-            changes += change_findings(task, shown, hosts.asked, options[0][0] if options else None)
+            changes += change_findings(task, shown, hosts.asked, [layout for layout, _ in options])
     gate = report.memory_gate(shown, bool(question.instance_type))
     findings = [
         *gate.findings,

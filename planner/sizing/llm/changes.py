@@ -10,21 +10,25 @@ from planner.sizing.wording import listed
 MOST_OFFERED = 3
 
 
-def change_findings(task: Task, shown: Layout, hosts: Sequence[Host], instead: Layout | None) -> Iterator[Finding]:
-    """`hosts` are those that the task may use, and `instead` is the best layout that holds it as it is."""
+def change_findings(task: Task, shown: Layout, hosts: Sequence[Host], others: Sequence[Layout]) -> Iterator[Finding]:
+    """`hosts` are those that the task may use, and `others` are layouts that hold it as it is."""
     ways = _singly(task, shown, hosts) or _together(task, shown)
     labels = [listed(each.label for each in way) for way in ways]
     actions = [
         Action(f"Use {label}", {name: value for each in way for name, value in each.fields.items()})
         for label, way in zip(labels, ways, strict=True)
     ]
-    if instead:
+    if instead := min(others, key=_size, default=None):
         labels.append(f"{instead.title} on {instead.host.name}")
         fields = {"instance_type": instead.host.name, "gpu_memory_mib": None, **task.pins(instead.setup)}
         is_same_gpu = instead.host.gpu == shown.host.gpu
         actions.append(Action(f"Use {labels[-1]}", {k: v for k, v in fields.items() if v or not is_same_gpu}))
     if actions:
         yield info("llm_change_fits", f"It fits with {', or with '.join(labels)}.", "", *actions)
+
+
+def _size(layout: Layout) -> tuple[bool, float, int]:
+    return layout.host.hourly is None, float(layout.host.hourly or 0) * layout.nodes, layout.gpus
 
 
 def _fits(task: Task, hosts: Sequence[Host]) -> bool:
