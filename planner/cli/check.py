@@ -51,10 +51,12 @@ def check(
     form: Annotated[str, typer.Option("--format", help="text, line, github, sarif or json.")] = "text",
     config: Annotated[str | None, typer.Option(metavar="FILE", help="By default, the nearest nodefit.toml.")] = None,
     user: options.User = None,
+    live: options.Live = False,
 ) -> None:
     """Check manifests, sbatch scripts or ParallelCluster configs. Every file is checked; the worst sets the status."""
     start_for_answers()
     from planner.cli import check_config, ignores, reports, repository
+    from planner.cli.slurm_live import live_inventory
     from planner.services.checks.question import CheckQuestion
 
     paths, form = files or ["-"], "json" if as_json else form.lower()
@@ -66,7 +68,7 @@ def check(
             raise BadInput("--fixed prints one file. Name only one.")
         given = {name: value for name, value in context.params.items() if name in CheckQuestion.model_fields}
         given |= {
-            "inventory": output.read_inventory(inventory),
+            "inventory": live_inventory(inventory, cluster, user) if live else output.read_inventory(inventory),
             "variables": _pairs(var, "--var"),
             "subnet_zones": _pairs(subnet_zone, "--subnet-zone"),
         }

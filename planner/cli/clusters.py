@@ -1,4 +1,4 @@
-"""nodefit inventory, and nodefit cluster for the clusters saved on a server."""
+"""nodefit inventory, nodefit why, and nodefit cluster for the clusters saved on a server."""
 
 import json
 from enum import StrEnum
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from planner.cli.options import Live
 from planner.cli.output import Json, Region, finish, read_file, reporting_errors, say, say_findings, say_json, say_table
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
@@ -89,13 +90,36 @@ def _say_only(answer: "InventoryAnswer", output: Output) -> None:
     say(text.rstrip())
 
 
+@app.command()
+def why(
+    job_id: Annotated[str, typer.Argument(metavar="JOBID", help="As squeue shows it, such as 4242 or 4242_7.")],
+    as_json: Json = False,
+) -> None:
+    """On a Slurm login node, say why a job is pending. Exit status 1 when waiting will not help."""
+    start_for_answers()
+    from planner.cli.slurm_live import live_job
+    from planner.services.access import OPERATOR
+    from planner.services.checks.files import check
+    from planner.services.checks.question import CheckQuestion
+
+    with reporting_errors(as_json):
+        answer = check(CheckQuestion.read({"text": live_job(job_id)}), OPERATOR)
+    if as_json:
+        say_json(answer)
+    for workload in () if as_json else answer.workloads:
+        say(workload.summary, bold=True)
+        say_findings(workload.findings)
+    finish(answer.fits)
+
+
 @cluster_app.command()
 def push(
     name: Annotated[str, typer.Argument(help="Your cluster of this name is replaced, if there is one.")],
     file: Annotated[
         str | None,
         typer.Argument(
-            help="A node list, ParallelCluster config or scontrol output; - is stdin. Default: ask kubectl."
+            help="A node list, a ParallelCluster config, or the output of scontrol and sacctmgr; - is stdin. "
+            "Default: ask kubectl."
         ),
     ] = None,
     context: Annotated[str | None, typer.Option(help="The kubeconfig context. Default: the current one.")] = None,
@@ -108,16 +132,23 @@ def push(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be sent, and send nothing.")] = False,
     url: Url = LOCAL_SERVER,
     as_json: Json = False,
+    live: Live = False,
 ) -> None:
-    """Save a cluster on a server. kubectl only reads, and only what scheduling reads is sent."""
+    """Save a cluster on a server. The cluster's own tools only read, and only what scheduling reads is sent."""
     from planner.cli.cluster_sources import from_files, from_kubectl
     from planner.cli.server import Server
+    from planner.cli.slurm_live import live_cluster
 
     with reporting_errors(as_json):
         server = None if dry_run else Server.at(url)
         if (file is None and (pods or partitions)) or (file is not None and (context or kubeconfig)):
             raise BadInput("Give files, or --context and --kubeconfig. --pods and --partitions go with a file.")
-        texts = from_kubectl(context, kubeconfig, not no_pods) if file is None else from_files(file, pods, partitions)
+        if live and (file or context or kubeconfig):
+            raise BadInput("--live asks Slurm itself. Leave out the file, --context and --kubeconfig.")
+        if live:
+            texts = {"text": live_cluster()}
+        else:
+            texts = from_files(file, pods, partitions) if file else from_kubectl(context, kubeconfig, not no_pods)
         fields = {"name": name, **texts, "memory_scheduling": memory_scheduling, "shared": shared}
         body = {key: value for key, value in fields.items() if value is not None}
         if server is None:

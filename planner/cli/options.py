@@ -30,4 +30,5 @@ Inventory = Annotated[
     ),
 ]
 Namespace = Annotated[str | None, text_option("For the pods, where they name none.")]
+Live = Annotated[bool, typer.Option("--live", help="On a Slurm login node: ask scontrol and sacctmgr.")]
 User = Annotated[str | None, text_option("Who submits, for Slurm's limits.")]

@@ -44,9 +44,9 @@ def read_inventory(paths: Sequence[str] | str | None) -> str | None:
         raise BadInput("An inventory file is empty. Check the command that wrote it, or leave it out.", "inventory")
     if len(texts) < 2:
         return texts[0] if texts else None
-    from planner.formats.kubectl.cluster import joined
+    from planner.formats.cluster_source import as_one
 
-    return joined(texts)
+    return as_one(texts)
 
 
 def server_with(cluster: str | None) -> "Server | None":

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 KUBERNETES, SLURM = "Kubernetes", "Slurm"
-_NOT_FIELDS = ("platform", "as_json", "emit", "explain", "named_type", "inventory")
+_NOT_FIELDS = ("platform", "as_json", "emit", "explain", "named_type", "inventory", "live")
 
 
 @app.command()
@@ -71,6 +71,7 @@ def plan(
     account: Annotated[str | None, text_option("By default, the user's own.", SLURM)] = None,
     qos: Annotated[str | None, text_option("By default, the account's.", SLURM)] = None,
     time: Annotated[str | None, text_option("The time limit, such as 04:00:00.", SLURM)] = None,
+    live: options.Live = False,
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
     start_for_answers(catalogue_only=platform in (None, "kubernetes") and not cluster)
@@ -85,6 +86,14 @@ def plan(
 
             platform = server.cluster_kind(cluster) if server else cluster_kind(cluster, OPERATOR)
         fields |= {"inventory": output.read_inventory(inventory)} if inventory else {}
+        if live:
+            from planner.cli.slurm_live import live_inventory
+
+            fields["inventory"], platform = live_inventory(inventory, cluster, user), platform or "slurm"
+        elif inventory and not platform:
+            from planner.formats.cluster_source import source_of
+
+            platform = None if source_of(fields["inventory"]) == "node_list" else "slurm"
         chosen = platform_named(platform)
         _check_options(fields, chosen.question, chosen.name)
         fields = {"instance_type": named_type, **fields}

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
+from functools import cached_property
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -18,8 +19,11 @@ from planner.sizing.kubernetes.policies import NO_POLICIES, Policies
 from planner.sizing.kubernetes.snapshot import Running, Snapshot
 from planner.sizing.resources import Resources
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.state import SlurmState
 
-FORMAT_VERSION = 2  # 1 has no groups of pods, namespaces or policies: those read as not known
+# 1 has no groups of pods, namespaces or policies, and 2 has no state of a Slurm cluster: those read as not known.
+FORMAT_VERSION = 3
 T = TypeVar("T", NodeGroup, Partition, SlurmCluster)
 _FINDING_FIELDS = ("severity", "code", "message", "fix", "line")
 _RESOURCE_FIELDS = ("allocatable", "capacity", "daemons", "running")
@@ -36,6 +40,7 @@ class Stored:
     namespaces: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     policies: Policies = NO_POLICIES
     nodes_observed_at: datetime | None = None  # where the pods were given later than the nodes
+    slurm_state: SlurmState | None = None
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Stored":
@@ -47,12 +52,18 @@ class Stored:
     def snapshot(self) -> Snapshot:
         return Snapshot(self.nodes, self.use_known, self.running, self.namespaces, self.policies)
 
+    @cached_property
+    def slurm_snapshot(self) -> SlurmSnapshot | None:
+        """Kept, so that its nodes are arranged once for all the jobs that are put to it."""
+        return SlurmSnapshot(self.slurm, self.nodes, self.slurm_state or SlurmState()) if self.slurm else None
+
 
 class _SinceVersion2(BaseModel):
     running: Running | None = None
     namespaces: Mapping[str, Mapping[str, str]] = {}
     policies: Policies = NO_POLICIES
     nodes_observed_at: datetime | None = None
+    slurm_state: SlurmState | None = None
 
 
 def encode(stored: Stored) -> str:

@@ -1,13 +1,16 @@
 """Tells apart the files that a cluster can be saved from."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from planner.formats.kubectl.nodes import looks_like_node_list
 from planner.formats.scontrol.records import looks_like_scontrol
+from planner.formats.text import clean
 
 Source = Literal["node_list", "scontrol", "config"]
 _CONFIG_KEY = re.compile(r"""\b(?:SlurmQueues|HeadNode|ComputeResources)["']?[ \t]*:""")
+_OBJECTS = re.compile(r"""\A[\s\ufeff]*[{\[]|\b(?:apiVersion|kind)["']?[ \t]*:""")
 
 
 def source_of(text: str) -> Source:
@@ -17,3 +20,17 @@ def source_of(text: str) -> Source:
     if looks_like_scontrol(text):
         return "scontrol"
     return "config" if _CONFIG_KEY.search(text) else "node_list"
+
+
+def is_of_kubernetes(text: str) -> bool:
+    """Nodes, or any other objects."""
+    return looks_like_node_list(text) or (source_of(text) == "node_list" and bool(_OBJECTS.search(text)))
+
+
+def as_one(texts: Sequence[str]) -> str:
+    """Several files about one cluster."""
+    if any(source_of(text) == "scontrol" for text in texts):
+        return "\n".join(map(clean, texts))
+    from planner.formats.kubectl.cluster import joined  # loads the models of quotas and queues
+
+    return joined(texts)

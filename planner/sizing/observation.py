@@ -9,6 +9,7 @@ from planner.sizing.wording import ago, quoted
 
 STALE_AFTER = timedelta(days=1)
 _BEARS_ON_ANSWERS = ("pods_pending", "gpu_use_unknown")  # of the findings that are no warning
+_TOLD_BY_ANSWERS = "slurm_verdicts_limited"  # an answer names such a setting only if it bears on the job
 _MOST_FINDINGS = 10
 
 PODS_UNKNOWN = info(
@@ -19,6 +20,11 @@ PODS_UNKNOWN = info(
 POD_DETAILS_UNKNOWN = info(
     "pod_details_unknown",
     "Only the sums of the pods' requests were saved. Their namespaces, owners, labels and anti-affinity are not known.",
+    "Push or update the cluster again, with this release.",
+)
+SLURM_DETAILS_UNKNOWN = info(
+    "slurm_details_unknown",
+    "An earlier release saved this cluster, without its partitions' access lists, its reservations or its accounting.",
     "Push or update the cluster again, with this release.",
 )
 MEMORY_ASSUMED = warning(
@@ -60,7 +66,8 @@ def _own(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     kept = (
         each
         for each in findings
-        if each.severity != "info" or each.code in (*_BEARS_ON_ANSWERS, POD_DETAILS_UNKNOWN.code)
+        if (each.severity != "info" and each.code != _TOLD_BY_ANSWERS)
+        or each.code in (*_BEARS_ON_ANSWERS, POD_DETAILS_UNKNOWN.code, SLURM_DETAILS_UNKNOWN.code)
     )
     told = [
         replace(each, severity="warning" if each.severity == "error" else each.severity, line=None) for each in kept

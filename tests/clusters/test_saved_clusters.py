@@ -151,10 +151,13 @@ def test_a_config_gives_a_slurm_cluster(save, mine, user):
 def test_memory_scheduling_is_assumed_aloud_until_it_is_known(save, mine):
     files = {"text": SLURM_NODES, "partitions": PARTITION}
     saved = save(**files)
-    assert (codes(saved), saved["slurm"]["memory_scheduling"]) == (["memory_scheduling_unknown"], False)
+    assert (codes(saved), saved["slurm"]["memory_scheduling"]) == (
+        ["memory_scheduling_unknown", "slurm_output_missing"],
+        False,
+    )
     for change in ({"memory_scheduling": True}, files):
         saved = mine.patch(f"{API}{saved['id']}/", change).json()
-        assert (codes(saved), saved["slurm"]["memory_scheduling"]) == ([], True)
+        assert (codes(saved), saved["slurm"]["memory_scheduling"]) == (["slurm_output_missing"], True)
 
 
 @pytest.mark.parametrize("kind", ["kubernetes", "slurm"])

@@ -9,7 +9,7 @@ from planner.formats.scontrol.hostlist import hostlist, names_in
 from planner.formats.scontrol.settings import SIZING_KEYS
 from planner.formats.text import decode
 from planner.sizing.errors import BadInput
-from planner.sizing.slurm import partition_rules
+from planner.sizing.slurm import unmodelled
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from tests import components
 from tests.clusters.samples import GPU, PARTITION, SLURM_NODES, slurm_node
@@ -129,7 +129,7 @@ def test_a_host_list_expands_to_the_names_it_was_made_from():
 
 
 def test_every_setting_that_can_void_a_verdict_is_kept():
-    assert set(partition_rules._UNMODELLED) <= SIZING_KEYS
+    assert {*unmodelled.BEARS, *unmodelled.PLUGIN_KEYS} <= SIZING_KEYS
 
 
 @pytest.mark.parametrize(("partition", "gpus"), [("q", 1), ("q", 4), ("ml.p5.48xlarge", 2)])
@@ -163,11 +163,16 @@ def test_starts_now_and_waits_are_what_the_busy_controller_does(save, mine):
     assert set(states) == {"starts_now", "waits"}
 
 
-def test_a_job_that_slurm_may_spread_another_way_is_not_said_to_wait(save, mine):
+def test_a_job_is_spread_over_the_gpus_that_are_free(save, mine):
     busy = {"CPUAlloc": 2, "GresUsed": "gpu:a10g:2(IDX:0-1)"}
     save(text=slurm_node("a", **busy) + slurm_node("b", **busy) + PARTITION)
     answer = mine.post("/api/v1/checks/", {"text": "#!/bin/sh\n#SBATCH --gpus=4\n", "cluster": "research"}).json()
-    assert answer["workloads"][0]["placement"] == {"state": None, "nodes_ready": 0}
+    assert answer["workloads"][0]["placement"] == {
+        "state": "starts_now",
+        "nodes_ready": 2,
+        "reason": None,
+        "tasks_now": None,
+    }
 
 
 @pytest.fixture(scope="module")

@@ -39,10 +39,10 @@ READINGS = {
     "a bare gres is one GPU": ("--gres=gpu", Job(gres_gpus=1)),
     "a bare type is one GPU": ("--gpus=h100", Job(gpus=1, gpu_type="h100")),
     "no GPUs of a type is no GPUs": ("--gres=gpu:h100:0", Job()),
-    "exclusive to a user is not the whole node": ("--exclusive=user", Job()),
+    "exclusive to a user is not the whole node": ("--exclusive=user", Job(shuns_others=True)),
     "days and hours": ("--time=1-2", Job(minutes=26 * 60)),
     "minutes and seconds": ("-t 5:01", Job(minutes=6)),
-    "an array": ("--array=1-9:2,12%2", Job(array_size=6, array_last=12)),
+    "an array": ("--array=1-9:2,12%2", Job(array_size=6, array_last=12, array_throttle=2)),
     "a second # turns a line off": ("-N2\n###SBATCH -N3", TWO_NODES),
 }
 

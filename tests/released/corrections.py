@@ -21,6 +21,7 @@ CLUSTERS_OWN = {
     "gpu_use_unknown",
     "memory_scheduling_unknown",
     "slurm_nodes_down",
+    "slurm_details_unknown",
 }
 
 

@@ -8,11 +8,12 @@ from planner.formats.sbatch.options import MODELLED, UNMODELLED
 from planner.services.access import OPERATOR
 from planner.services.checks import sbatch as sbatch_check
 from planner.services.checks.question import CheckQuestion
+from planner.services.clusters import lookup
 from planner.services.parallelcluster.clusters import cluster_of_resource
-from planner.services.plans import job_answer as slurm_job_answer
 from planner.sizing.errors import BadInput
 from planner.sizing.slurm.model import Partition, SlurmCluster
 from planner.sizing.slurm.nodes import default_node_group
+from planner.sizing.slurm.snapshot import SlurmSnapshot
 from tests.oracles.slurm_cases import controller, root_of
 
 ALL = 1992294  # a p5.48xlarge's RealMemory
@@ -34,7 +35,7 @@ def check(catalogue):
 @pytest.fixture
 def check_on(check, monkeypatch):
     def run(cluster, options):
-        monkeypatch.setattr(slurm_job_answer, "slurm_cluster", lambda *_: (cluster, ()))
+        monkeypatch.setattr(lookup, "saved_slurm", lambda *_: (SlurmSnapshot(cluster), None))
         return check(script(options), instance_type=None, cluster="saved")
 
     return run

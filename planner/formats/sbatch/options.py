@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from planner.formats.placeholders import fill
 from planner.formats.sbatch.lines import Word
 from planner.sizing.findings import Finding, error, warning
-from planner.sizing.slurm.job import Release
+from planner.sizing.slurm.behaviours import OPTIONS_SINCE
 from planner.sizing.wording import listed, quoted
 
 
@@ -18,20 +18,22 @@ def _names(text: str) -> frozenset[str]:
 MODELLED = _names(
     "array constraint cores-per-socket cpus-per-gpu cpus-per-task exclusive gpus gpus-per-node gpus-per-socket "
     "gpus-per-task gres hint mem mem-per-cpu mem-per-gpu mincpus nodes ntasks ntasks-per-core ntasks-per-gpu "
-    "ntasks-per-node ntasks-per-socket oversubscribe partition sockets-per-node threads-per-core time time-min"
+    "ntasks-per-node ntasks-per-socket oversubscribe partition sockets-per-node threads-per-core time time-min "
+    "account exclude nodelist qos reservation segment switches"
 )
 # These change what a job gets, or whether it is submitted, in ways that the rules do not follow.
-UNMODELLED = _names(
-    "batch bb bbf cluster-constraint clusters consolidate-segments contiguous core-spec deadline distribution exclude "
-    "extra-node-info gres-flags help licenses mem-update nodefile nodelist overcommit prefer reboot reservation "
-    "resources resv-ports segment spread-job spread-segments switches test-only thread-spec tmp tres-per-task usage "
-    "use-min-nodes version"
+NARROWING = _names(  # of them, those that cannot make a job fit a node that it is too large for
+    "batch bb bbf consolidate-segments contiguous core-spec deadline distribution extra-node-info gres-flags licenses "
+    "nodefile prefer reboot resv-ports spread-job spread-segments test-only thread-spec tmp use-min-nodes"
+)
+UNMODELLED = NARROWING | _names(
+    "cluster-constraint clusters help mem-update overcommit resources tres-per-task usage version"
 )
 NO_EFFECT = _names(
-    "account acctg-freq begin chdir comment container container-id container-type context cpu-freq delay-boot "
+    "acctg-freq begin chdir comment container container-id container-type context cpu-freq delay-boot "
     "dependency error export export-file extra get-user-env gid gpu-bind gpu-freq hold ignore-pbs input job-name "
     "kill-on-invalid-dep mail-type mail-user mcs-label mem-bind network nice no-kill no-requeue oom-kill-step "
-    "open-mode output parsable priority profile propagate qos quiet requeue signal stepmgr tres-bind uid verbose "
+    "open-mode output parsable priority profile propagate quiet requeue signal stepmgr tres-bind uid verbose "
     "wait wait-all-nodes wckey wrap"
 )
 PYXIS = _names(  # NVIDIA's container plugin adds these
@@ -39,12 +41,7 @@ PYXIS = _names(  # NVIDIA's container plugin adds these
     "container-mounts container-name container-readonly container-remap-root container-save container-workdir "
     "container-writable no-container-entrypoint no-container-mount-home no-container-remap-root"
 )
-SINCE: dict[str, Release] = {
-    **dict.fromkeys(
-        _names("container-id extra oom-kill-step resv-ports segment stepmgr tres-bind tres-per-task"), "24.11"
-    ),
-    **dict.fromkeys(_names("consolidate-segments container-type mem-update resources spread-segments"), "26.05"),
-}
+SINCE = OPTIONS_SINCE
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "ntasks-per-tres": "ntasks-per-gpu", "cluster": "clusters"}
 _OPTIONAL_VALUE = _names("exclusive get-user-env nice no-kill oom-kill-step propagate resv-ports")
 _NO_VALUE = _names(

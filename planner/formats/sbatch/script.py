@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from planner.formats.placeholders import fill
 from planner.formats.sbatch.lines import Header, Word, read_header, split_words
-from planner.formats.sbatch.options import MODELLED, PYXIS, SINCE, UNMODELLED, Directive, read_directives
+from planner.formats.sbatch.options import MODELLED, NARROWING, PYXIS, SINCE, UNMODELLED, Directive, read_directives
 from planner.formats.sbatch.values import BadValue, Fields, Unmodelled, fields_of, is_harmless
 from planner.formats.text import BOM
 from planner.sizing.findings import Finding, error, has_error, info, warning
@@ -59,6 +59,7 @@ class _Reader:
         self.component = Component(findings=list(header.broken), understood=not header.broken)
         self.values: dict[str, Fields] = {}  # by option: the last repeat wins
         self.lines: dict[str, int] = {}
+        self.unfollowed: list[Finding] = []
 
     def read(self, words: list[Word]) -> Component:
         self._take_all(words)
@@ -67,6 +68,7 @@ class _Reader:
             fix = "Remove them, or add #SBATCH --ignore-pbs."
             self._give_up(warning("sbatch_option_unmodelled", message, fix, line=self.header.other_scheduler))
         self.component.job = self._job()
+        self.component.findings += self.unfollowed
         return self.component
 
     def _give_up(self, finding: Finding) -> None:
@@ -122,7 +124,8 @@ class _Reader:
         except Unmodelled:
             shown = quoted(f"--{name}={value}" if value else f"--{name}")
             message = f"{shown} can change what the job gets, and Nodefit does not follow it."
-            self._give_up(warning("sbatch_option_unmodelled", message, "Check the script without it.", line=line))
+            finding = warning("sbatch_option_unmodelled", message, "Check the script without it.", line=line)
+            (self.unfollowed.append if name in NARROWING else self._give_up)(finding)
         except BadValue as bad:
             self._bad_value(directive, value, bad)
 
@@ -167,4 +170,4 @@ class _Reader:
         fields["gpu_type"] = min(types, default="")
         fields["both_sharing_options"] = {"exclusive", "oversubscribe"} <= self.lines.keys()
         newer = tuple((name, SINCE[name]) for name in self.lines if name in SINCE)
-        return Job(**fields, newer_options=newer, lines=self.lines)
+        return Job(**fields, newer_options=newer, lines=self.lines, unfollowed=tuple(self.unfollowed))

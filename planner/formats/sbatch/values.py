@@ -6,7 +6,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from planner.sizing.slurm.job import memory_text
+from planner.sizing.slurm.hosts import names_up_to
+from planner.sizing.slurm.job import MAX_JOB_NODES, memory_text
 from planner.sizing.slurm.partition_rules import minutes
 
 Fields = dict[str, Any]  # of a Job
@@ -126,7 +127,7 @@ def _exclusive(value: str) -> Fields:
         raise Unmodelled
     if value not in ("", "exclusive", "user", "mcs"):
         raise BadValue("no value, or user or mcs")
-    return {"exclusive": value in ("", "exclusive")}
+    return {"exclusive": value in ("", "exclusive"), "shuns_others": value in ("user", "mcs")}
 
 
 def _hint(value: str) -> Fields:
@@ -153,7 +154,26 @@ def _array(value: str) -> Fields:
         if not indexes or not re.fullmatch(r"[0-9]*", at_once):
             raise BadValue("indexes such as 0-15, 1,3,5 or 0-15%4")
         size, last = size + len(indexes), max(last, indexes[-1])
-    return {"array_size": size, "array_last": last}
+    return {"array_size": size, "array_last": last, "array_throttle": int(at_once[:9] or 0)}
+
+
+def _hosts(value: str) -> tuple[str, ...]:
+    if "/" in value:  # a file of names
+        raise Unmodelled
+    names = names_up_to(value, MAX_JOB_NODES)
+    if names is None:
+        raise BadValue(f"up to {MAX_JOB_NODES:,} names, such as gpu-1,gpu-[4-7]")
+    return names
+
+
+def _one_name(value: str) -> str:
+    if "," in value:  # Slurm tries each
+        raise Unmodelled
+    return value
+
+
+def _delay(reason: str) -> Callable[[str], Fields]:
+    return lambda value: {} if value.lower() == "now" or not (value or reason == "JobHeldUser") else {"delay": reason}
 
 
 def _into(field: str, read: Callable[[str], Any] = _count) -> Callable[[str], Fields]:
@@ -161,11 +181,15 @@ def _into(field: str, read: Callable[[str], Any] = _count) -> Callable[[str], Fi
 
 
 _READERS: dict[str, Callable[[str], Fields]] = {
+    "account": _into("account", str),
     "array": _array,
+    "begin": _delay("BeginTime"),
     "constraint": _into("constraint", str),
     "cores-per-socket": _into("cores_per_socket"),
     "cpus-per-gpu": _into("cpus_per_gpu"),
     "cpus-per-task": _into("cpus_per_task"),
+    "dependency": _delay("Dependency"),
+    "exclude": _into("exclude", _hosts),
     "exclusive": _exclusive,
     "gpus": lambda value: _gpus("gpus", value),
     "gpus-per-node": lambda value: _gpus("gpus_per_node", value),
@@ -173,18 +197,25 @@ _READERS: dict[str, Callable[[str], Fields]] = {
     "gpus-per-task": lambda value: _gpus("gpus_per_task", value),
     "gres": _gres,
     "hint": _hint,
+    "hold": _delay("JobHeldUser"),
     "mem": _into("memory", _memory),
     "mem-per-cpu": _into("memory_per_cpu", _memory),
     "mem-per-gpu": _into("memory_per_gpu", _memory),
     "mincpus": _into("min_cpus"),
+    "nodelist": _into("nodelist", _hosts),
     "nodes": _nodes,
     "ntasks": _into("tasks", lambda value: _count(value, MAX_COUNT)),
     "ntasks-per-core": _into("tasks_per_core"),
     "ntasks-per-gpu": _into("tasks_per_gpu"),
     "ntasks-per-node": _into("tasks_per_node"),
     "ntasks-per-socket": _into("tasks_per_socket"),
+    "oversubscribe": lambda _: {"oversubscribe": True},
     "partition": _into("partitions", lambda value: tuple(name for name in value.split(",") if name)),
+    "qos": _into("qos", _one_name),
+    "reservation": _into("reservation", _one_name),
+    "segment": _into("segment"),
     "sockets-per-node": _into("sockets_per_node"),
+    "switches": _into("switches", lambda value: _count(value.partition("@")[0])),
     "threads-per-core": _into("threads_per_core"),
     "time": _into("minutes", _minutes),
     "time-min": _into("least_minutes", _minutes),

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from planner.formats.scontrol.hostlist import hostlist
-from planner.formats.scontrol.records import Record, Shown, read_records
+from planner.formats.scontrol.records import Record, Shown, node_states, read_records
 from planner.formats.scontrol.settings import CLUSTER_KEYS, PARTITION_KEYS, settings_of
+from planner.formats.scontrol.state import read_state
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import ec2_name
@@ -16,6 +17,8 @@ from planner.sizing.kubernetes.model import Node
 from planner.sizing.quantities import MIB, MILLI
 from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.state import SlurmState
+from planner.sizing.wording import quoted
 
 MAX_MEMBERSHIPS = 1_000_000  # pairs of a node and one of its partitions
 MAX_CPUS = 65_535  # of a node: Slurm holds the figure in 16 bits
@@ -23,6 +26,7 @@ MAX_GPUS = 1024
 _GPU = re.compile(r"gpu(?::([^:]+))??(?::no_consume)?(?::(\d{1,9}))?", re.ASCII)
 _BRACKETS = re.compile(r"\([^()]*\)")  # sockets, or the indexes in use
 _GPUS_ALLOCATED = re.compile(r"gres/gpu=(\d{1,9})", re.ASCII)
+_UNMODELLED = ("CoreSpecCount", "CPUSpecList", "RestrictedCoresPerGPU")
 _DOWN = {"DOWN", "NOT_RESPONDING", "INVALID_REG", "INVAL"}
 _DRAINED = {"DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING", "MAINT", "MAINTENANCE"}
 
@@ -33,12 +37,13 @@ class Observed:
     nodes: tuple[Node, ...]  # for drawing their use
     memory_known: bool  # whether the output tells if memory is scheduled
     findings: tuple[Finding, ...]
+    state: SlurmState = field(default_factory=SlurmState)
 
 
 def read_scontrol(text: str, types: Container[str]) -> Observed:
     """`types` holds EC2's instance type names, to tell them among features and partition names."""
     shown = read_records(text)
-    records = [record for record in shown.nodes if "FUTURE" not in _states(record)]
+    records = [record for record in shown.nodes if "FUTURE" not in node_states(record)]
     _require_both(records, shown)
     shapes = {record.name: _shape(record, types) for record in records}
     members = _members(records)
@@ -49,8 +54,21 @@ def read_scontrol(text: str, types: Container[str]) -> Observed:
     memory = _schedules_memory(shown)
     settings = settings_of(shown.config, CLUSTER_KEYS)
     nodes = tuple(_node(record, shapes[record.name]) for record in records)
-    findings = tuple(_findings(shown, members, nodes))
-    return Observed(SlurmCluster(partitions, bool(memory), settings), nodes, memory is not None, findings)
+    state = read_state(replace(shown, nodes=records), shapes)
+    findings = tuple(_findings(shown, members, nodes, state))
+    return Observed(SlurmCluster(partitions, bool(memory), settings), nodes, memory is not None, findings, state)
+
+
+def read_without_nodes(text: str) -> SlurmState | None:
+    """None unless the output has accounts or QOS, and no nodes or partitions."""
+    if re.search(r"(?:Node|Partition)Name=|No nodes in the system", text):
+        return None
+    state = read_state(read_records(text), ())
+    return state if state.accounting else None
+
+
+def has_nodes(text: str) -> bool:
+    return bool(re.search(r"\sCPUTot=\d", text) and "PartitionName=" in text)
 
 
 def _require_both(nodes: list[Record], shown: Shown) -> None:
@@ -62,11 +80,6 @@ def _require_both(nodes: list[Record], shown: Shown) -> None:
         raise BadInput(message, "text", "no_nodes")
     if not shown.partitions:
         raise BadInput("Add the output of `scontrol show partition`.", "partitions", "required")
-
-
-def _states(record: Record) -> set[str]:
-    """Older releases mark a node that does not respond with "*"."""
-    return set(re.findall(r"[A-Z_]+", record.text("State").replace("*", "+NOT_RESPONDING")))
 
 
 def _gpus(record: Record, key: str) -> list[tuple[str, int]]:
@@ -83,9 +96,9 @@ def _shape(record: Record, types: Container[str]) -> NodeGroup:
         raise record.invalid("has an impossible number of CPUs, GPUs or MiB of memory")
     layout = [record.number(key, 1) for key in ("Sockets", "CoresPerSocket", "ThreadsPerCore")]
     sockets, cores, threads = (0, 0, 0) if layout == [cpus, 1, 1] else layout  # what Slurm fills in for CPUs alone
-    unmodelled = [key for key in ("CoreSpecCount", "CPUSpecList", "RestrictedCoresPerGPU") if record.text(key)]
+    unmodelled = [f"{key}={record.text(key)}" for key in _UNMODELLED if record.text(key)]
     if len({model for model, _ in gpus}) > 1:
-        unmodelled.append("Gres of several GPU types")
+        unmodelled.append("Gres=" + ",".join(f"gpu:{model}:{count}" for model, count in gpus))
     return NodeGroup(
         "",
         1,
@@ -157,7 +170,7 @@ def _node(record: Record, shape: NodeGroup) -> Node:
         capacity[NVIDIA_GPU] = shape.gpu_count
         if (in_use := _gpus_in_use(record)) is not None:
             allocatable[NVIDIA_GPU], running[NVIDIA_GPU] = shape.gpu_count, in_use
-    states = _states(record)
+    states = node_states(record)
     instance_type = shape.instance_types[0] if len(shape.instance_types) == 1 else ""
     return Node(
         record.name,
@@ -180,13 +193,17 @@ def _gpus_in_use(record: Record) -> int | None:
     return 0 if "gres/gpu" in record.text("CfgTRES") or not record.number("CPUAlloc", 0) else None
 
 
-def _findings(shown: Shown, members: dict[str, list[str]], nodes: tuple[Node, ...]) -> Iterator[Finding]:
+def _findings(
+    shown: Shown, members: dict[str, list[str]], nodes: tuple[Node, ...], state: SlurmState
+) -> Iterator[Finding]:
     if short := [each.name for each in shown.partitions if each.number("TotalNodes", 0) > len(members[each.name])]:
         fix = "Give all of `scontrol show nodes`. Slurm 22.05 shows powered-down nodes only with PrivateData=cloud."
         yield warning("partition_nodes_missing", f"Some nodes of {named(short)} are not in the output.", fix)
     if out := [node.name for node in nodes if node.cordoned or not node.ready]:
         message = f"Down or drained: {named(out)}. Plans count these nodes, since Slurm queues jobs for them."
-        yield warning("slurm_nodes_down", message, "`sinfo -R` shows why.")
+        reasons = list(dict.fromkeys(quoted(state.reasons[name]) for name in out if name in state.reasons))
+        message += f" Why: {named(reasons)}." if reasons else ""
+        yield warning("slurm_nodes_down", message, "`sinfo -R` shows each node's reason.")
     if hidden := [node.name for node in nodes if node.capacity.keys() - node.allocatable.keys()]:
         message = f"The output does not say how many GPUs are in use on {named(hidden)}."
         yield info("gpu_use_unknown", message, "Give the output of `scontrol -d show nodes`.")

@@ -11,7 +11,13 @@ _MEMORY = dict.fromkeys(("DefMemPerCPU", "DefMemPerNode", "MaxMemPerCPU", "MaxMe
 PARTITION_KEYS: dict[str, tuple[str, ...]] = {
     **_MEMORY,
     **dict.fromkeys(("MaxNodes", "MaxTime", "MaxCPUsPerNode", "MaxCPUsPerSocket"), ("UNLIMITED",)),
-    **dict.fromkeys(("LLN", "ReqResv", "ExclusiveTopo"), ("NO",)),
+    **dict.fromkeys(("LLN", "ReqResv", "ExclusiveTopo", "ExclusiveUser", "RootOnly"), ("NO",)),
+    **dict.fromkeys(("AllocNodes", "AllowAccounts", "AllowGroups", "AllowQos"), ("ALL",)),
+    **dict.fromkeys(("Alternate", "DenyAccounts", "DenyQos", "TRESBillingWeights"), ()),
+    "DefaultTime": ("NONE",),
+    "Exclusive": ("NO", "NODE"),
+    "PriorityTier": ("1",),
+    "Topology": ("default",),
     "MinNodes": ("0", "1"),
     "OverSubscribe": ("NO", "EXCLUSIVE"),  # the partition has a field of its own for the latter
     "QoS": (),
@@ -20,9 +26,16 @@ PARTITION_KEYS: dict[str, tuple[str, ...]] = {
 }
 CLUSTER_KEYS: dict[str, tuple[str, ...]] = {
     **_MEMORY,
+    "AccountingStorageEnforce": ("none",),
     "CliFilterPlugins": (),
     "EnforcePartLimits": ("ALL",),
+    "GresTypes": ("gpu",),
     "JobSubmitPlugins": (),
+    "MaxArraySize": ("1001",),
+    "PreemptMode": ("OFF",),
+    "PreemptType": ("preempt/none",),
+    "PriorityFlags": (),
+    "PrivateData": ("none", "cloud"),
     "SelectType": ("select/cons_tres",),
     "SelectTypeParameters": ("CR_CPU", "CR_CPU_MEMORY"),
     "TopologyPlugin": ("topology/none", "topology/default", "topology/flat"),

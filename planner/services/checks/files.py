@@ -8,12 +8,13 @@ from pydantic import Field
 from planner.catalogue.store import current
 from planner.formats.cluster_config.reader import looks_like_cluster_config
 from planner.formats.sbatch.script import looks_like_sbatch
+from planner.formats.scontrol.jobs import looks_like_shown_job
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.checks.config import check_cluster_config
 from planner.services.checks.manifest import KubernetesWorkload, check_manifest
+from planner.services.checks.pending import check_pending
 from planner.services.checks.question import Checked, CheckQuestion, TotalAnswer
 from planner.services.checks.sbatch import check_sbatch
-from planner.services.clusters.given import observation_of
 from planner.services.gates import GateAnswers, gate_answers
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
 from planner.services.plans.slurm import SlurmJobAnswer
@@ -23,8 +24,13 @@ from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.observation import Observation
 
-Format = Literal["kubernetes", "sbatch", "parallelcluster"]
-_CHECKERS = {"kubernetes": check_manifest, "sbatch": check_sbatch, "parallelcluster": check_cluster_config}
+Format = Literal["kubernetes", "sbatch", "parallelcluster", "slurm_job"]
+_CHECKERS = {
+    "kubernetes": check_manifest,
+    "sbatch": check_sbatch,
+    "parallelcluster": check_cluster_config,
+    "slurm_job": check_pending,
+}
 MAX_DIFF_LINES = 20_000  # comparing takes quadratic time at worst
 DIFF_CONTEXT = 2
 
@@ -65,12 +71,12 @@ class CheckAnswer(Answer):
 
 
 def check(question: CheckQuestion, caller: Caller = ANONYMOUS) -> CheckAnswer:
-    """Check a manifest, an sbatch script or a ParallelCluster config."""
+    """Check a manifest, an sbatch script or a ParallelCluster config, or say why a Slurm job is pending."""
     if question.cluster:
         caller.require_login("use a saved cluster")
     catalogue, kind = current(question.region), _format(question.text)
     checked: Checked[Any] = _CHECKERS[kind](question, caller, catalogue)
-    cluster = checked.cluster or observation_of(question.cluster if kind == "sbatch" else None, caller)
+    cluster = checked.cluster
     findings = [*checked.findings, *(finding for workload in checked.workloads for finding in workload.findings)]
     findings += cluster.findings if cluster else ()
     return CheckAnswer(
@@ -99,6 +105,8 @@ def _identity(finding: Finding) -> tuple[str, str, int | None]:
 def _format(text: str) -> Format:
     if not text.strip("\ufeff \t\r\n"):
         raise BadInput("The text is empty. Paste a manifest, an sbatch script or a cluster config.", "text", "blank")
+    if looks_like_shown_job(text):
+        return "slurm_job"
     if looks_like_sbatch(text):
         return "sbatch"
     return "parallelcluster" if looks_like_cluster_config(text) else "kubernetes"

@@ -1,9 +1,10 @@
 """The question behind `checks/`, and what each format's checker hands back."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import Name, Namespace, Part, Reference
@@ -13,28 +14,41 @@ from planner.sizing.findings import Finding
 from planner.sizing.gates import Gates
 from planner.sizing.idle import Total
 from planner.sizing.observation import Observation
+from planner.sizing.wording import quoted
 
 Workload = TypeVar("Workload", covariant=True)
 MAX_VARIABLES = 200
+_VERSION = re.compile(r"(?i)\s*(?:slurm(?:-wlm)?[ -]?)?v?([0-9]{2}\.[0-9]{2})(?:\.[0-9]{1,3}(?:-\w{1,9})?)?\s*")
+
+
+def _release(value: object) -> str:
+    """As `sinfo --version` prints it, too."""
+    if found := _VERSION.fullmatch(str(value)):
+        return found[1]
+    raise ValueError(f"must be a release such as 25.11, not {quoted(value)}")
+
+
+SlurmVersion = Annotated[str, BeforeValidator(_release)]
 
 
 class CheckQuestion(NodeSettings):
-    text: str = Field(description="A manifest, an sbatch script or a ParallelCluster config.")
+    text: str = Field(description="A manifest, an sbatch script, a ParallelCluster config or `scontrol show job`.")
     instance_type: Name | None = Field(None, description="The type to check against, if the text names none.")
     cluster: Reference | None = Field(None, description="A saved cluster's name or id. Needs a login.")
     inventory: str | None = Field(
-        None, description="kubectl's nodes, pods, quotas, queues and pools, instead of a saved cluster."
+        None,
+        description="Instead of a saved cluster: kubectl's nodes, pods, quotas, queues and pools. For Slurm, the "
+        "output of scontrol and sacctmgr, or a ParallelCluster config.",
     )
     variables: dict[Name, Annotated[str, StringConstraints(max_length=1000), Field(coerce_numbers_to_str=True)]] = (
         Field({}, max_length=MAX_VARIABLES, description="Values for placeholders such as ${GPUS}.")
     )
     memory_scheduling: bool | None = Field(None, description="Whether Slurm schedules memory (CR_CPU_Memory).")
-    slurm_version: Annotated[str, Field(pattern=r"^[0-9]{2}\.[0-9]{2}$", coerce_numbers_to_str=True)] | None = Field(
-        None, description="The cluster's Slurm release, such as 25.11."
-    )
+    slurm_version: SlurmVersion | None = Field(None, description="The cluster's Slurm release, such as 25.11.")
     subnet_zones: dict[Name, Name] = Field({}, max_length=1000, description="Subnet id to zone id or name.")
     region: Name | None = None
     namespace: Namespace | None = Field(None, description="For objects that name none. By default, default.")
+    user: Name | None = Field(None, description="Who submits, for Slurm's limits.")
     beside: str | None = Field(
         None,
         description="Objects of other files that count for this one: quotas, pools and runtimes. "

@@ -35,8 +35,12 @@ def given_cluster(reference: str | None, inventory: str | None, caller: Caller) 
 
 
 def _pasted(inventory: str) -> Given:
+    from planner.formats.cluster_source import source_of
     from planner.formats.kubectl.cluster import read_cluster
 
+    if source_of(inventory) == "scontrol":
+        message = "The inventory is of a Slurm cluster, and this job is for Kubernetes. Give kubectl's output."
+        raise BadInput(message, "inventory", "wrong_cluster_kind")
     try:
         cluster = read_cluster(inventory, needs_nodes=False)
     except BadInput as problem:

@@ -22,8 +22,9 @@ from planner.sizing.kubernetes.inventory.groups import take_inventory
 from planner.sizing.kubernetes.inventory.use import node_use, unusable_findings
 from planner.sizing.kubernetes.model import Node
 from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.observation import POD_DETAILS_UNKNOWN, Observation, of_saved
+from planner.sizing.observation import POD_DETAILS_UNKNOWN, SLURM_DETAILS_UNKNOWN, Observation, of_saved
 from planner.sizing.slurm.model import SlurmCluster
+from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.wording import listed, quoted
 
 Kind = Literal["kubernetes", "slurm"]
@@ -67,6 +68,7 @@ def saved_snapshot(reference: str, caller: Caller) -> tuple[Snapshot, Observatio
 def observation(found: Found) -> Observation:
     stored, (observed_at, findings) = decoded(found.id, found.updated_at), _noted(found.id, found.updated_at)
     lacking = [POD_DETAILS_UNKNOWN] if stored.use_known and not stored.running and not stored.slurm else []
+    lacking += [SLURM_DETAILS_UNKNOWN] if stored.slurm and stored.nodes and not stored.slurm_state else []
     return of_saved(found.name, stored.nodes_observed_at or observed_at, timezone.now(), [*findings, *lacking])
 
 
@@ -86,11 +88,16 @@ def _of_nodes(stored: Stored) -> list[Finding]:
 
 def slurm_cluster(reference: str, caller: Caller) -> tuple[SlurmCluster, tuple[Node, ...]]:
     """With the nodes that scontrol showed; none for a cluster from a config."""
+    snapshot, _ = saved_slurm(reference, caller)
+    return snapshot.cluster, snapshot.nodes
+
+
+def saved_slurm(reference: str, caller: Caller) -> tuple[SlurmSnapshot, Observation]:
     found = find_cluster(reference, caller)
-    stored = decoded(found.id, found.updated_at)
-    if stored.slurm is None:
+    snapshot = decoded(found.id, found.updated_at).slurm_snapshot
+    if snapshot is None:
         raise _wrong_kind(found, Platform.SLURM)
-    return stored.slurm, stored.nodes
+    return snapshot, observation(found)
 
 
 def cluster_kind(reference: str, caller: Caller) -> Kind:

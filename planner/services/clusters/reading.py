@@ -6,9 +6,9 @@ from planner.clusters.stored import Stored
 from planner.formats.cluster_source import source_of
 from planner.formats.kubectl import cluster as kubectl
 from planner.formats.kubectl.pods import read_pods
-from planner.formats.scontrol.cluster import read_scontrol
 from planner.formats.scontrol.settings import for_sizing
 from planner.formats.text import clean
+from planner.services.clusters.slurm import read_slurm
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
@@ -17,6 +17,7 @@ from planner.sizing.kubernetes.inventory.groups import take_inventory
 from planner.sizing.observation import MEMORY_ASSUMED
 from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.slurm.model import NodeGroup, SlurmCluster
+from planner.sizing.slurm.notes import limits_of_verdicts
 from planner.sizing.wording import counted
 
 
@@ -27,18 +28,12 @@ class Reading:
 
 
 def read_cluster(catalogue: Catalogue, text: str, partitions: str | None) -> Reading:
-    match source_of(text):
-        case "node_list":
-            return _kubernetes(text)
-        case "scontrol":
-            seen = read_scontrol(f"{clean(text)}\n{clean(partitions or '')}", catalogue.types)
-            assumed = () if seen.memory_known else (MEMORY_ASSUMED,)
-            return Reading(Stored(seen.nodes, True, seen.cluster), (*assumed, *seen.findings))
-        case "config":
-            from planner.services.parallelcluster.clusters import cluster_of_config  # loads PyYAML
-
-            cluster, findings = cluster_of_config(catalogue, text)
-            return Reading(Stored((), False, _with_sizing_settings_only(cluster)), tuple(findings))
+    if source_of(text) == "node_list":
+        return _kubernetes(text)
+    read = read_slurm(catalogue, f"{clean(text)}\n{clean(partitions)}" if partitions else text)
+    cluster, nodes = _with_sizing_settings_only(read.snapshot.cluster), read.snapshot.nodes
+    stored = Stored(nodes, bool(nodes), cluster, slurm_state=read.snapshot.state)
+    return Reading(stored, (*read.findings, *limits_of_verdicts(read.snapshot)))
 
 
 def with_pod_list(reading: Reading, text: str) -> Reading:

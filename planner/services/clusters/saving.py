@@ -32,7 +32,7 @@ ClusterText = Annotated[
     str,
     Field(
         description="kubectl's nodes, with pods, namespaces, quotas, queues and pools if you like, "
-        "a ParallelCluster config, or the output of `scontrol show nodes`. Only what sizing needs is kept."
+        "a ParallelCluster config, or the output of scontrol and sacctmgr. Only what sizing needs is kept."
     ),
 ]
 

@@ -1,15 +1,21 @@
 """ParallelCluster configs as the Slurm cluster that jobs are checked against."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from planner.formats.cluster_config.reader import read_compute_resource, read_config
+from planner.services.parallelcluster.config_blocks import ConfigBlocks
+from planner.sizing.capacity_blocks.matching import BlockIndex
+from planner.sizing.capacity_blocks.survey import Known
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, distinct
 from planner.sizing.slurm.model import SlurmCluster
 from planner.sizing.slurm.partitions import slurm_cluster
 from planner.sizing.slurm.sized_config import SizedConfig, require_types, size_config, with_memory_scheduling
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.state import SlurmState, Topology
 
 
 def cluster_of_resource(
@@ -27,6 +33,15 @@ def cluster_of_resource(
 def cluster_of_config(catalogue: Catalogue, text: str) -> tuple[SlurmCluster, tuple[Finding, ...]]:
     """The cluster of a whole config. A compute resource that cannot be sized is left out, with a finding."""
     return _cluster(size_config(catalogue, read_config(text)), "text")
+
+
+def snapshot_of_config(catalogue: Catalogue, text: str) -> tuple[SlurmSnapshot, tuple[Finding, ...]]:
+    """The same, with the blocks that its UltraServers make."""
+    sized = size_config(catalogue, read_config(text))
+    cluster, findings = _cluster(sized, "text")
+    blocks = ConfigBlocks(sized, Known(BlockIndex(), datetime.now(UTC), "nothing"))
+    topology = Topology(blocks=tuple(blocks.hostlists), block_sizes=blocks.block_sizes) if blocks.hostlists else None
+    return SlurmSnapshot(cluster, (), SlurmState(topology=topology)), findings
 
 
 def _cluster(sized: SizedConfig, field: str) -> tuple[SlurmCluster, tuple[Finding, ...]]:

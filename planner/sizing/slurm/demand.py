@@ -4,7 +4,20 @@ import math
 from dataclasses import dataclass, replace
 
 from planner.sizing.findings import Finding, error
-from planner.sizing.slurm.job import GPU_OPTIONS, MEMORY_OPTIONS, Job, Release, Stop
+from planner.sizing.slurm.behaviours import (
+    CPUS_FOLLOW_DERIVED_TASKS,
+    CPUS_PER_GPU_COUNT_IN_TOTAL,
+    LONG_NODELIST_IS_A_CHOICE,
+    REFUSES_CPUS_PER_GPU_ALONE,
+    REFUSES_EXCLUSIVE_WITH_OVERSUBSCRIBE,
+    REFUSES_GRES_WITH_GPUS_PER_NODE,
+    REFUSES_UNEVEN_SEGMENTS,
+    SBATCH_COUNTS_NODES,
+    SBATCH_COUNTS_TASKS,
+    TASKS_PER_NODE_ARE_EXACT,
+    Behaviour,
+)
+from planner.sizing.slurm.job import GPU_OPTIONS, MEMORY_OPTIONS, RELEASES, Job, Release, Stop
 from planner.sizing.wording import counted
 
 PLAIN_FORM = "Give the shape per node: --nodes, --ntasks-per-node, --gpus-per-node, --cpus-per-task and --mem."
@@ -34,14 +47,22 @@ class Demand:
     memory_per_cpu: int = 0
     memory_per_node: int = 0
     counts_memory: bool = False
+    by_core: bool = False  # CR_Core rather than CR_CPU
+    # From --nodelist: the nodes that it must have, or else those that it may choose from.
+    required: frozenset[str] = frozenset()
+    among: frozenset[str] = frozenset()
+
+    def has(self, behaviour: Behaviour) -> bool:
+        return self.release in behaviour
 
     @property
     def old(self) -> bool:
-        return self.release == "22.05"
+        """For programs written against an earlier release, like `newest`. The rules ask `has`."""
+        return self.release == RELEASES[0]
 
     @property
     def newest(self) -> bool:
-        return self.release == "26.05"
+        return self.release == RELEASES[-1]
 
 
 def demand_of(job: Job, release: Release) -> Demand:
@@ -51,7 +72,13 @@ def demand_of(job: Job, release: Release) -> Demand:
     demand = _counts(job, release)
     if job.wants_gpus:
         demand = _with_gpu_counts(demand)
-    return _completed(demand)
+    names = frozenset(job.nodelist)
+    if len(names) > demand.min_nodes and demand.has(LONG_NODELIST_IS_A_CHOICE):
+        return _completed(replace(demand, among=names))
+    if len(names) > demand.max_nodes > 0:
+        message = f"--nodelist names {len(names)} nodes, and the job has {counted(demand.max_nodes, 'node')}."
+        raise Stop(_conflict(job, message, "Name fewer, or use --exclude for the others.", "nodelist"))
+    return _completed(replace(demand, required=names, min_nodes=max(demand.min_nodes, len(names))))
 
 
 def _conflict(job: Job, message: str, fix: str, *options: str) -> Finding:
@@ -61,21 +88,26 @@ def _conflict(job: Job, message: str, fix: str, *options: str) -> Finding:
 def _conflicts(job: Job, release: Release) -> list[Finding]:
     """Options that exclude or need each other."""
     memories = sum(size is not None for size in (job.memory, job.memory_per_cpu, job.memory_per_gpu))
+    gres_twice = job.gres_gpus and job.gpus_per_node
+    shares_and_not = job.both_sharing_options and release in REFUSES_EXCLUSIVE_WITH_OVERSUBSCRIBE
     pairs = (
         (memories > 1, "--mem, --mem-per-cpu and --mem-per-gpu", MEMORY_OPTIONS[::-1]),
         (job.cpus_per_task and job.cpus_per_gpu, "--cpus-per-task and --cpus-per-gpu", ("cpus-per-gpu",)),
         (job.tasks_per_gpu and job.gpus_per_task, "--ntasks-per-gpu and --gpus-per-task", ("ntasks-per-gpu",)),
         (job.tasks_per_gpu and job.tasks_per_node, "--ntasks-per-gpu and --ntasks-per-node", ("ntasks-per-gpu",)),
-        (job.gres_gpus and job.gpus_per_node and release == "26.05", "--gres=gpu and --gpus-per-node", ("gres",)),
+        (gres_twice and release in REFUSES_GRES_WITH_GPUS_PER_NODE, "--gres=gpu and --gpus-per-node", ("gres",)),
         (job.tasks_per_gpu and job.gpus_per_socket, "--ntasks-per-gpu and --gpus-per-socket", ("ntasks-per-gpu",)),
-        (job.both_sharing_options and release != "22.05", "--exclusive and --oversubscribe", ("exclusive",)),
+        (shares_and_not, "--exclusive and --oversubscribe", ("exclusive",)),
     )
     found = [
         _conflict(job, f"{names} exclude each other.", "Keep one.", *options)
         for clash, names, options in pairs
         if clash
     ]
-    per_gpu = {"mem-per-gpu": job.memory_per_gpu is not None, "cpus-per-gpu": job.cpus_per_gpu and release != "22.05"}
+    per_gpu = {
+        "mem-per-gpu": job.memory_per_gpu is not None,
+        "cpus-per-gpu": job.cpus_per_gpu and release in REFUSES_CPUS_PER_GPU_ALONE,
+    }
     for name, given in per_gpu.items():
         if given and not job.wants_gpus:
             fix = "Add --gpus-per-node, or remove the option."
@@ -83,6 +115,9 @@ def _conflicts(job: Job, release: Release) -> list[Finding]:
     if job.gpus_per_socket and not job.sockets_per_node:
         message = "--gpus-per-socket needs --sockets-per-node."
         found.append(_conflict(job, message, "Use --gpus-per-node instead.", "gpus-per-socket"))
+    if job.min_nodes > job.segment > 0 and job.min_nodes % job.segment and release in REFUSES_UNEVEN_SEGMENTS:
+        message = f"{job.min_nodes} nodes are no multiple of --segment={job.segment}."
+        found.append(_conflict(job, message, "Use a segment that divides the nodes.", "segment"))
     for name, since in job.newer_options:
         if release < since:
             message = f"sbatch refuses this: it has no option --{name}."
@@ -92,17 +127,18 @@ def _conflicts(job: Job, release: Release) -> list[Finding]:
 
 def _counts(job: Job, release: Release) -> Demand:
     """Nodes, tasks and CPUs, as sbatch sends them."""
-    old = release == "22.05"
     least, most, tasks = job.min_nodes, job.max_nodes, job.tasks
+    if job.nodelist and not (least and release in LONG_NODELIST_IS_A_CHOICE):
+        least = max(least, len(job.nodelist))
     layout = (job.sockets_per_node, job.cores_per_socket, job.threads_per_core)
     estimate = tasks or (max(least, 1) * max(job.tasks_per_node, 1) if least == most else 1)
-    if old and job.tasks_per_node and least == most:
+    if release in SBATCH_COUNTS_TASKS and job.tasks_per_node and least == most:
         tasks = estimate
     elif any(layout) and least and least == most and not (tasks or job.tasks_per_node):
         tasks = estimate = least * math.prod(count for count in layout if count)
     if tasks:  # a node needs a task
         least, most = min(least, tasks), min(most, tasks)
-    if job.tasks and job.tasks_per_node and not least and not old:
+    if job.tasks and job.tasks_per_node and not least and release in SBATCH_COUNTS_NODES:
         least = -(-tasks // job.tasks_per_node)
     per_node = job.gres_gpus or job.gpus_per_node
     return Demand(
@@ -177,13 +213,14 @@ def _completed(demand: Demand) -> Demand:
     job, nodes, per_task = demand.job, max(demand.min_nodes, 1), max(demand.cpus_per_task, 1)
     tasks, total = demand.tasks or nodes * demand.tasks_per_node, demand.total_cpus
     demand = replace(demand, sent_nodes=nodes)
-    if tasks > total or (demand.newest and demand.tasks):
+    if tasks > total or (demand.has(CPUS_FOLLOW_DERIVED_TASKS) and demand.tasks):
         total = max(total, tasks * per_task)
-    if demand.tasks_per_node and demand.newest:  # every node runs that many, and --gpus adds no node
+    is_exact = demand.has(TASKS_PER_NODE_ARE_EXACT)
+    if demand.tasks_per_node and is_exact:
         demand = replace(demand, tasks_given=False, max_nodes=demand.max_nodes or -(-tasks // demand.tasks_per_node))
-    if demand.tasks_per_node and not (demand.newest and demand.max_nodes == 1):
+    if demand.tasks_per_node and not (is_exact and demand.max_nodes == 1):
         nodes = max(nodes, -(-tasks // demand.tasks_per_node))
-    if not demand.old:
+    if demand.has(CPUS_PER_GPU_COUNT_IN_TOTAL):
         total = max(total, job.cpus_per_gpu * max(demand.gpus, demand.gpus_per_node * nodes))
     node_cpus = max(demand.node_cpus, per_task * (demand.tasks_per_node if tasks > 1 else 0), per_task)
     return replace(demand, min_nodes=nodes, tasks=tasks, cpus_per_task=per_task, total_cpus=total, node_cpus=node_cpus)

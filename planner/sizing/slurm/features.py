@@ -1,6 +1,7 @@
 """--constraint: which nodes have the features that a job asks for."""
 
 import re
+from dataclasses import replace
 
 from planner.sizing.findings import error, warning
 from planner.sizing.slurm.job import Job, Stop
@@ -9,6 +10,8 @@ from planner.sizing.wording import listed, quoted
 
 _NAME = r"[\w.+=:/-]+"
 _PLAIN = re.compile(rf"{_NAME}(?:(?:[&,]{_NAME})*|(?:\|{_NAME})*)")
+_SLIGHT_PERCENT = 1
+_MOST_KINDS = 200  # that a node is compared with
 _LISTED = 12  # features that a message names
 
 
@@ -43,14 +46,29 @@ def require_features(cluster: SlurmCluster, partition: Partition, job: Job) -> N
         raise Stop(error("slurm_feature_unknown", message, offered_features(partition), line=line))
 
 
+def _are_alike(node: NodeGroup, other: NodeGroup) -> bool:
+    """Nodes of one type report a RealMemory that differs by a few MiB, as their kernels and firmware do."""
+    is_same = (node.instance_types, node.cpus, node.gpu_count) == (other.instance_types, other.cpus, other.gpu_count)
+    return is_same and abs(node.real_memory - other.real_memory) * 100 <= node.real_memory * _SLIGHT_PERCENT
+
+
+def least_of_alike(partition: Partition) -> list[NodeGroup]:
+    """Its groups, each with the least memory of those like it, so that a share of one is a share of any."""
+    kinds: list[list[NodeGroup]] = []
+    for node in partition.groups:
+        kind = next((kind for kind in kinds[:_MOST_KINDS] if _are_alike(kind[0], node)), None)
+        kinds.append([node]) if kind is None else kind.append(node)
+    least = {id(node): min(one.real_memory for one in kind) for kind in kinds for node in kind}
+    groups = (replace(node, real_memory=least[id(node)]) for node in partition.groups)
+    return list(
+        {(node.features, node.weight, node.real_memory, node.cpus, node.gpu_count): node for node in groups}.values()
+    )
+
+
 def own_feature(partition: Partition, node: NodeGroup) -> str:
     """A feature that keeps a job on nodes like this one. Empty if all are alike, or if there is none."""
 
-    def alike(other: NodeGroup) -> bool:
-        figures = [(one.instance_types, one.cpus, one.real_memory, one.gpu_count) for one in (node, other)]
-        return figures[0] == figures[1]
-
-    others = [other for other in partition.groups if not alike(other)]
+    others = [other for other in partition.groups if not _are_alike(node, other)]
     taken = {name for other in others for name in other.features} | {"static", "dynamic"}
     own = [name for name in node.features if name not in taken and re.fullmatch(_NAME, name)]
     return (

@@ -9,11 +9,14 @@ from planner.sizing.findings import Action, Finding, error
 from planner.sizing.hardware import Hardware
 from planner.sizing.quantities import MIB, MILLI
 from planner.sizing.resources import noun
-from planner.sizing.slurm.allocation import allocate
-from planner.sizing.slurm.job import Job, memory_text
+from planner.sizing.slurm.demand import demand_of
+from planner.sizing.slurm.job import RELEASES, Job, Stop, memory_text, time_text
+from planner.sizing.slurm.lots import idle_lots
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from planner.sizing.slurm.nodes import default_node_group
 from planner.sizing.slurm.offers import threads, usable_memory, whole_cores
+from planner.sizing.slurm.partition_rules import UNLIMITED, with_defaults
+from planner.sizing.slurm.placement import place_on_idle
 from planner.sizing.slurm.sharing import devices_of, sharing_of
 from planner.sizing.wording import counted
 
@@ -101,10 +104,13 @@ def recommend(needs: JobNeeds, node: NodeGroup, hardware: Hardware | None) -> Re
     return Recommended(job, used)
 
 
-def script_text(job: Job) -> str:
-    """The header of a recommended job, and a command that shows what it got."""
+def script_text(job: Job, command: str = "") -> str:
+    """The header of a recommended job, and its command, or one that shows what it got."""
     options = {
         "partition": ",".join(job.partitions),
+        "account": job.account,
+        "qos": job.qos,
+        "time": time_text(job.minutes) if 0 < job.minutes < UNLIMITED else "",
         "constraint": job.constraint,
         "nodes": job.min_nodes,
         "ntasks-per-node": job.tasks_per_node,
@@ -115,18 +121,23 @@ def script_text(job: Job) -> str:
     lines = [f"#SBATCH --{name}={shlex.quote(str(value))}" for name, value in options.items() if value]
     lines += ["#SBATCH --exclusive"] * job.exclusive
     # In 22.05, srun does not inherit --cpus-per-task.
-    command = f'srun --cpus-per-task="$SLURM_CPUS_PER_TASK" {"nvidia-smi -L" if job.gpus_per_node else "hostname"}'
-    return "\n".join(["#!/bin/bash", *lines, "", command, ""])
+    probe = f'srun --cpus-per-task="$SLURM_CPUS_PER_TASK" {"nvidia-smi -L" if job.gpus_per_node else "hostname"}'
+    return "\n".join(["#!/bin/bash", *lines, "", command or probe, ""])
 
 
 def weigh(hardware: Hardware, needs: JobNeeds) -> Weighed:
     """The recommended job on ParallelCluster's default node, with memory scheduled."""
     node = default_node_group(hardware)
-    cluster = SlurmCluster((Partition("queue", (node,), default=True),), memory_scheduling=True)
+    partition = Partition("queue", (node,), default=True)
+    cluster = SlurmCluster((partition,), memory_scheduling=True)
     recommended = recommend(replace(needs, nodes=1), node, hardware)  # its nodes are all alike
-    outcome = allocate(cluster, recommended.job, "24.11")  # and so are the releases, on such a header
-    if recommended.findings or not outcome.starts:
-        return Weighed(False, findings=recommended.findings or outcome.findings)
+    if recommended.findings:
+        return Weighed(False, findings=recommended.findings)
+    demand = with_defaults(demand_of(recommended.job, RELEASES[-1]), cluster, partition)  # and so are the releases
+    try:
+        outcome = place_on_idle(demand, partition, idle_lots([node], recommended.job), UNLIMITED)
+    except Stop as stop:
+        return Weighed(False, findings=stop.findings)
     sharing = sharing_of(cluster, recommended.job, outcome, hardware, recommended.used)
     one, nodes = sharing.usage, needs.nodes
     return Weighed(True, sharing.per_node, sharing.idle, Usage(nodes, one.job * nodes, one.stranded * nodes))

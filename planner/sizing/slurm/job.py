@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, groupby
 from typing import Literal, get_args
 
 from planner.sizing.findings import Finding
 from planner.sizing.slurm.model import NodeGroup, Partition
+from planner.sizing.wording import listed
 
 # The releases that the rules are measured on. They sort as text. ParallelCluster 3.16 ships 25.11.
 Release = Literal["22.05", "24.11", "26.05"]
@@ -51,6 +54,19 @@ class Job:
     array_last: int = 0  # the highest index
     newer_options: tuple[tuple[str, Release], ...] = ()  # each with the first measured release that has it
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # of each option in a script
+    account: str = ""
+    qos: str = ""
+    reservation: str = ""
+    nodelist: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    segment: int = 0
+    switches: int = 0
+    array_throttle: int = 0  # the number after %
+    oversubscribe: bool = False
+    shuns_others: bool = False  # --exclusive=user or mcs
+    delay: str = ""  # squeue's word for a job with --hold, --dependency or --begin
+    is_queued: bool = False  # sbatch has taken it already
+    unfollowed: tuple[Finding, ...] = ()  # options that are not followed, and that could only narrow its choice
 
     @property
     def wants_gpus(self) -> bool:
@@ -80,17 +96,33 @@ class Held:
     cpus: int
     memory: int
     gpus: int
+    charged_cpus: int = field(default=0, compare=False)  # against limits: under CR_CPU, only those asked for
+
+
+Shares = tuple[tuple[Held, int], ...]  # each with its number of nodes
+
+
+def each_node(shares: Shares) -> tuple[Held, ...]:
+    return tuple(chain.from_iterable((held,) * count for held, count in shares))
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """On an idle cluster. `findings` say why the job does not start, or why there is no verdict."""
+    """On one set of nodes. `findings` say why the job does not start, or why there is no verdict."""
 
     starts: bool | None
     held: tuple[Held, ...] = ()
     partition: Partition | None = None
     findings: tuple[Finding, ...] = ()
     wanted: Held | None = None  # of a job that is too big: what it needs of the node that comes closest
+    shared_nodes: int = 0  # of its nodes, those on which other jobs run
+    leaves: int = 0  # switches or blocks that it spans
+
+    @cached_property
+    def shares(self) -> Shares:
+        """`held`, with alike nodes counted together."""
+        runs = [list(run) for _, run in groupby(self.held, key=id)]
+        return tuple((run[0], len(run)) for run in runs)
 
 
 class Stop(Exception):
@@ -103,3 +135,15 @@ class Stop(Exception):
 def memory_text(mib: int) -> str:
     """A size as sbatch takes it."""
     return f"{mib // 1024}G" if mib and mib % 1024 == 0 else f"{mib}M" if mib else "0"
+
+
+def time_text(minutes: int) -> str:
+    """A time limit as sbatch takes it."""
+    days, rest = divmod(minutes, 24 * 60)
+    return f"{days}-" * bool(days) + f"{rest // 60:02}:{rest % 60:02}:00"
+
+
+def option_text(options: Options) -> str:
+    kept = " ".join(f"--{name}={value}".rstrip("=") for name, value in options.items() if value is not None)
+    dropped = [f"--{name}" for name, value in options.items() if value is None]
+    return f"{kept}, without {listed(dropped, 'or')}" if dropped else kept

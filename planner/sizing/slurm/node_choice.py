@@ -1,90 +1,125 @@
-"""Which idle nodes slurmctld chooses: the lowest weight first, then the closest fit among neighbours."""
+"""Which nodes slurmctld chooses: the lowest weight first, then the closest fit among neighbours."""
 
-import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import groupby
 
 from planner.sizing.findings import warning
+from planner.sizing.quota import most_that_pass
+from planner.sizing.slurm.behaviours import (
+    ONE_NODE_SHORTCUT,
+    SECOND_CHOICE_IS_REGULAR,
+    TASKS_ALWAYS_CAP_NODES,
+    TASKS_STAY_WITH_GPUS,
+)
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.irregular import erratic
 from planner.sizing.slurm.job import MAX_JOB_NODES, Stop
+from planner.sizing.slurm.lots import Lot, name_order
 from planner.sizing.slurm.model import NodeGroup
 from planner.sizing.slurm.offers import Offer, offer_of, threads, usable_memory
+from planner.sizing.slurm.state import Topology
+from planner.sizing.slurm.topology import Entry, Lack, cpus_of, in_order, nodes_of, rank
 
-_TIE = "a choice among unlike nodes of one weight"
-Stock = list[tuple[Offer | None, int]]  # each group's offer and its number of nodes, in Slurm's order
-Run = list[tuple[Offer, int]]  # neighbouring groups of one rank
-
-
-def name_order(node: NodeGroup) -> list[str]:
-    """Slurm keeps its nodes in the natural order of their names."""
-    prefix = node.hostlist.replace("[", "")
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", prefix)]
+__all__ = ["Run", "Stock", "choose", "name_order"]
+MAX_COMPARISONS = 200_000  # of one run of neighbours with another; past it, gaps between neighbours are passed over
+Stock = list[Entry]  # each lot that has something to offer, in Slurm's order
+Run = list[Entry]  # neighbouring lots of one rank
 
 
-def choose_nodes(demand: Demand, groups: Sequence[NodeGroup], eligible: set[NodeGroup], most: int) -> list[Offer]:
-    """One offer per chosen node, cut down to what the job may take there. Empty if no choice works."""
-    ordered = sorted(groups, key=name_order)
+def choose(demand: Demand, lots: Sequence[Lot], most: int, topology: Topology | None = None) -> Stock:
+    """The chosen nodes in Slurm's order, each offer cut down to what the job may take. Empty if no choice works."""
 
+    @cache
     def stock(first_try: bool) -> Stock:
-        return [(offer_of(node, demand, first_try) if node in eligible else None, node.count) for node in ordered]
+        rooms: dict[int, NodeGroup] = {id(lot.room): lot.room for lot in lots}
+        offers = {key: offer_of(room, demand, first_try) for key, room in rooms.items()}
+        return [(lot, offer) for lot in lots if (offer := offers[id(lot.room)])]
 
-    capped = most
-    if demand.tasks and (demand.old or not demand.tasks_per_node):
+    if sum(lot.count for lot, _ in stock(False) if lot.required) < len(demand.required):
+        return []
+    capped, always_capped = most, demand.has(TASKS_ALWAYS_CAP_NODES)
+    if demand.tasks and (always_capped or not demand.tasks_per_node):
         capped = min(most, max(demand.tasks, demand.min_nodes))
-    if demand.newest and capped == 1:
+    if demand.has(ONE_NODE_SHORTCUT) and capped == 1 and not demand.required:
         return _first_node(demand, stock(True), stock(False))
     wanted = most if demand.max_nodes else demand.min_nodes
-    chosen = _Choice(demand, capped, wanted).among(stock(True))
+    chosen = _Choice(demand, capped, wanted).among(stock(True), topology)
     remaining: Stock | None = stock(False)
     while not chosen and remaining:
-        chosen = _Choice(demand, capped if demand.old else most, wanted).among(remaining)
+        chosen = _Choice(demand, capped if always_capped else most, wanted).among(remaining, topology)
         remaining = _without_smallest(remaining, demand.min_nodes)
         if chosen and stock(True) != stock(False):
             raise erratic(demand.job, "tasks that cannot stay with their share of --gpus", "gpus")
-        if len(chosen) > 1 and not demand.old:
+        if nodes_of(chosen) > 1 and not demand.has(SECOND_CHOICE_IS_REGULAR):
             raise erratic(demand.job, "a job that fits only on a second choice of nodes", "gpus", "nodes")
-    places = {node.hostlist: place for place, node in enumerate(ordered)}
-    return sorted(chosen, key=lambda offer: places[offer.node.hostlist])
+    return sorted(chosen, key=lambda entry: entry[0].first)
 
 
-def _first_node(demand: Demand, stock: Stock, second_try: Stock) -> list[Offer]:
-    """For a job of one node, 26.05 looks no further than the first that could take any part of it."""
-    offers = sorted((offer for offer, _ in stock if offer), key=lambda offer: offer.node.weight)
-    chosen = _Choice(demand, 1, 1).among([(offer, 1) for offer in offers[:1]])
-    if not chosen and any(_Choice(demand, 1, 1).among([group]) for group in second_try):
+def _first_node(demand: Demand, stock: Stock, second_try: Stock) -> Stock:
+    ordered = sorted(stock, key=lambda entry: entry[1].node.weight)
+    chosen = _Choice(demand, 1, 1).among(ordered[:1])
+    kinds = {id(offer): (lot, offer) for lot, offer in second_try}.values()
+    if not chosen and any(_Choice(demand, 1, 1).among([entry]) for entry in kinds):
         raise erratic(demand.job, "--gpus on one node where a smaller node comes first", "gpus")
-    memory = demand.gpus * demand.memory_per_gpu * demand.counts_memory
-    if not chosen and any(one.node.gpu_count >= demand.gpus and usable_memory(one.node) < memory for one in offers):
+    memory, nodes = demand.gpus * demand.memory_per_gpu * demand.counts_memory, (offer.node for _, offer in stock)
+    if not chosen and any(node.gpu_count >= demand.gpus and usable_memory(node) < memory for node in nodes):
         raise erratic(demand.job, "--gpus with more memory than the node has, which it may even grant", "gpus")
     return chosen
 
 
 def _without_smallest(stock: Stock, keep: int) -> Stock | None:
-    sizes = [offer.size for offer, count in stock if offer and count]
-    spare = sum(count for offer, count in stock if offer) - keep
-    if spare <= 0 or min(sizes) == max(sizes):
+    sizes = [offer.size for lot, offer in stock if not lot.required]
+    spare = nodes_of(stock) - keep
+    if spare <= 0 or not sizes or (smallest := min(sizes)) == max(sizes):
         return None
     left: Stock = []
-    for offer, count in stock:
-        dropped = min(count, spare) if offer and offer.size == min(sizes) else 0
+    for lot, offer in stock:
+        dropped = min(lot.count, spare) if offer.size == smallest and not lot.required else 0
         spare -= dropped
-        left += [(None, dropped)] * bool(dropped) + [(offer, count - dropped)] * (count > dropped)
+        if lot.count > dropped:
+            left.append((replace(lot, first=lot.first + dropped, count=lot.count - dropped) if dropped else lot, offer))
     return left
 
 
-def _rank(offer: Offer) -> tuple[int, int]:
-    return offer.node.weight, -offer.preference
+@dataclass(frozen=True, eq=False)
+class _Neighbours:
+    entries: Run
+    adjoins_required: bool = False
+
+    @cached_property
+    def sums(self) -> tuple[int, int, int]:
+        entries = self.entries
+        return nodes_of(entries), cpus_of(entries), sum(offer.gpus * lot.count for lot, offer in entries)
+
+    @cached_property
+    def rank(self) -> tuple[int, int]:
+        return rank(self.entries[0][1])
 
 
-def _runs(stock: Stock) -> list[Run]:
-    runs: list[Run] = [[]]
-    for offer, count in stock:
-        if runs[-1] and (offer is None or _rank(offer) != _rank(runs[-1][0][0])):
+def _neighbours(stock: Stock, picks: int) -> list[_Neighbours]:
+    runs: list[Run] = []
+    for lot, offer in stock:
+        last, last_offer = runs[-1][-1] if runs else (lot, None)
+        if not last_offer or last.first + last.count != lot.first or rank(offer) != rank(last_offer):
             runs.append([])
-        if offer:
-            runs[-1].append((offer, count))
-    return [run for run in runs if run]
+        runs[-1].append((lot, offer))
+    if len(runs) * min(len(runs), picks) > MAX_COMPARISONS:
+        ranked = sorted(stock, key=lambda entry: rank(entry[1]))
+        runs = [list(run) for _, run in groupby(ranked, key=lambda entry: rank(entry[1]))]
+    return [
+        _Neighbours(_from_required(run), any(lot.required for lot, _ in run))
+        for run in runs
+        if not all(lot.required for lot, _ in run)
+    ]
+
+
+def _from_required(run: Run) -> Run:
+    """The other nodes of a run: up from its first required one, then down."""
+    start = next((index for index, (lot, _) in enumerate(run) if lot.required), 0)
+    return [entry for entry in (*run[start:], *reversed(run[:start])) if not entry[0].required]
 
 
 @dataclass
@@ -97,7 +132,8 @@ class _Choice:
 
     def __post_init__(self) -> None:
         demand = self.demand
-        self.chosen: list[Offer] = []
+        self.chosen: Stock = []
+        self.taken = 0
         self.goal = demand.min_nodes if demand.gpus else self.wanted
         self.cpus, self.gpus = demand.total_cpus, demand.gpus
         per_node = demand.gpus_per_node or demand.job.gpus_per_task * demand.tasks_per_node
@@ -108,81 +144,114 @@ class _Choice:
         if demand.cpus_per_task > 1:
             self.tasks = demand.tasks_per_node * self.most or self.budget // demand.cpus_per_task
 
-    def among(self, stock: Stock) -> list[Offer]:
-        runs = _runs(stock)
+    def among(self, stock: Stock, topology: Topology | None = None) -> Stock:
+        if topology:
+            for entry in in_order(topology, self.demand, stock, self._lack):
+                self._take(entry, minds_last=False)
+                if self._over():
+                    break
+        else:
+            self._among_neighbours(stock)
+        has_required = nodes_of(entry for entry in self.chosen if entry[0].required) >= len(self.demand.required)
+        enough = self.taken >= self.demand.min_nodes and self.cpus <= 0 and self.gpus <= 0
+        return self.chosen if enough and (has_required or self.demand.job.segment) else []
+
+    def _among_neighbours(self, stock: Stock) -> None:
+        for entry in stock:
+            if entry[0].required:
+                self._take(entry, minds_last=False)
+        runs = _neighbours(stock, self.most if self.demand.gpus or self.demand.tasks else self.goal)
         while runs and not self._over():
             run = self._best(runs)
             runs.remove(run)
             self._take_from(run)
-        enough = len(self.chosen) >= self.demand.min_nodes and self.cpus <= 0 and self.gpus <= 0
-        return self.chosen if enough else []
+
+    def _lack(self) -> Lack:
+        return Lack(self.goal - self.taken, self.demand.min_nodes - self.taken, self.cpus, self.gpus)
 
     def _over(self) -> bool:
-        return len(self.chosen) >= self.most or (len(self.chosen) >= self.goal and self.cpus <= 0 and self.gpus <= 0)
+        return self.taken >= self.most or (self.taken >= self.goal and self.cpus <= 0 and self.gpus <= 0)
 
-    def _best(self, runs: list[Run]) -> Run:
+    def _best(self, runs: list[_Neighbours]) -> _Neighbours:
         """Of the lowest rank, the smallest run that is enough. A later, larger one displaces it even if it is not."""
-        lowest = min(_rank(run[0][0]) for run in runs)
-        first, *others = [run for run in runs if _rank(run[0][0]) == lowest]
-        best = first
-        for run in others:
-            (enough, cpus), (best_enough, best_cpus) = self._fit(run), self._fit(best)
-            if self.demand.newest and best_enough and not enough and cpus > best_cpus:
-                raise erratic(self.demand.job, _TIE, "nodes")
-            if (not best_enough or cpus < best_cpus) if enough else cpus > best_cpus:
+        best = runs[0]
+        for run in runs[1:]:
+            if run.rank < best.rank or (run.adjoins_required and not best.adjoins_required):
                 best = run
-        if self.demand.newest and self.demand.job.wants_gpus and best is not first:
-            raise erratic(self.demand.job, _TIE, "nodes")
+            elif run.rank == best.rank:
+                enough, best_enough, cpus, best_cpus = self._fits(run), self._fits(best), run.sums[1], best.sums[1]
+                if (not best_enough or cpus < best_cpus) if enough else cpus > best_cpus:
+                    best = run
         return best
 
-    def _fit(self, run: Run) -> tuple[bool, int]:
-        cpus = sum(offer.cpus * count for offer, count in run)
-        gpus = sum(offer.gpus * count for offer, count in run)
-        nodes = self.goal - len(self.chosen) - (self.wanted - self.demand.min_nodes)
-        enough = cpus >= self.cpus and gpus >= self.gpus and sum(count for _, count in run) >= nodes
-        return enough, cpus
+    def _fits(self, run: _Neighbours) -> bool:
+        nodes, cpus, gpus = run.sums
+        needed = self.goal - self.taken - (self.wanted - self.demand.min_nodes)
+        return cpus >= self.cpus and gpus >= self.gpus and nodes >= needed
 
-    def _take_from(self, run: Run) -> None:
-        if self.goal - len(self.chosen) <= 1:
-            enough = [offer for offer, _ in run if offer.cpus >= self.cpus and offer.gpus >= self.gpus]
+    def _take_from(self, run: _Neighbours) -> None:
+        entries = run.entries
+        if self.goal - self.taken <= 1 and not run.adjoins_required:
+            enough = [entry for entry in entries if entry[1].cpus >= self.cpus and entry[1].gpus >= self.gpus]
             if enough:
-                run = [(min(enough, key=lambda offer: offer.cpus), 1)]
-                if self.demand.newest and self.demand.job.wants_gpus and run[0][0] is not enough[0]:
-                    raise erratic(self.demand.job, _TIE, "nodes")
-        for offer, count in run:
-            for _ in range(count):
-                too_small = len(self.chosen) == self.most - 1 and offer.cpus < self.cpus
-                if self._over() or too_small or not self._take(offer):
-                    break
+                lot, offer = min(enough, key=lambda entry: entry[1].cpus)
+                entries = [(replace(lot, count=1), offer)]
+        for entry in entries:
+            self._take(entry, minds_last=True)
 
-    def _take(self, offer: Offer) -> bool:
-        demand = self.demand
-        others = max(demand.min_nodes - len(self.chosen) - 1, 0)
-        allowed = self.budget - others * threads(offer.node)
+    def _take(self, entry: Entry, minds_last: bool) -> None:
+        """Nodes that each give the same are taken in one step."""
+        lot, offer = entry
+        while lot.count and (share := self._share(offer, minds_last)):
+
+            def repeats(count: int, share: Offer = share) -> bool:
+                ahead = copy(self)
+                ahead._charge(share, count)
+                return ahead._share(offer, minds_last) == share
+
+            count = 1 + (most_that_pass(min(lot.count - 1, MAX_JOB_NODES), repeats) if repeats(1) else 0)
+            self._charge(share, count)
+            if self.taken > MAX_JOB_NODES:
+                message = f"The job needs over {MAX_JOB_NODES:,} nodes, which is more than Nodefit lays out."
+                raise Stop(warning("slurm_job_too_large", message, "Check a smaller job of the same shape."))
+            own = share if self.demand.has(TASKS_STAY_WITH_GPUS) else replace(share, gpus=offer.gpus)
+            self.chosen.append((replace(lot, count=count), own))
+            lot = replace(lot, first=lot.first + count, count=lot.count - count)
+
+    def _others(self, ahead: int = 0) -> int:
+        """The nodes that the job needs after the next one."""
+        return max(self.demand.min_nodes - self.taken - ahead - 1, 0)
+
+    def _charge(self, share: Offer, count: int) -> None:
+        if self.demand.gpus and self.demand.has(TASKS_STAY_WITH_GPUS):
+            has_spare = self.tasks >= self._others()
+            self.tasks = max(self._others(count - 1), self.tasks - share.tasks * count) if has_spare else -1
+        self.cpus -= share.cpus * count
+        self.budget -= share.cpus * count
+        self.gpus -= share.gpus * count
+        self.taken += count
+
+    def _share(self, offer: Offer, minds_last: bool) -> Offer | None:
+        """What the next node gives. The job's last node must give all that it lacks."""
+        demand, others = self.demand, self._others()
+        if self._over() or (minds_last and self.taken == self.most - 1 and offer.cpus < self.cpus):
+            return None
+        allowed, with_gpus = self.budget - others * threads(offer.node), demand.has(TASKS_STAY_WITH_GPUS)
         cpus, ceiling, gpus, tasks = offer.cpus, offer.ceiling, offer.gpus, offer.tasks
         if cpus > allowed and not demand.whole_node:
             cpus = max(allowed, demand.node_cpus, offer.gpu_cpus or self.gpu_floor)
-            ceiling = min(cpus, ceiling) if demand.old else cpus
+            ceiling = cpus if with_gpus else min(cpus, ceiling)
         per_gpu = demand.job.cpus_per_gpu
-        if demand.gpus and demand.old and per_gpu:
-            gpus = min(gpus, cpus // per_gpu)
-            cpus = gpus * per_gpu or cpus
-        elif demand.gpus and not demand.old:
+        if demand.gpus and with_gpus:
             cpus, gpus, tasks = self._tasks_and_gpus(offer, cpus, others)
             ceiling = cpus
-        if not cpus:
-            return False
-        if len(self.chosen) == MAX_JOB_NODES:
-            message = f"The job needs over {MAX_JOB_NODES:,} nodes, which is more than Nodefit lays out."
-            raise Stop(warning("slurm_job_too_large", message, "Check a smaller job of the same shape."))
-        self.cpus -= cpus
-        self.budget -= cpus
-        self.gpus -= gpus
-        self.chosen.append(replace(offer, ceiling=ceiling, tasks=tasks, gpus=offer.gpus if demand.old else gpus))
-        return True
+        elif demand.gpus and per_gpu:
+            gpus = min(gpus, cpus // per_gpu)
+            cpus = gpus * per_gpu or cpus
+        return replace(offer, cpus=cpus, ceiling=ceiling, tasks=tasks, gpus=gpus) if cpus else None
 
     def _tasks_and_gpus(self, offer: Offer, cpus: int, others: int) -> tuple[int, int, int]:
-        """Since 23.02, a node takes no more of a job's GPUs than remain, or than its tasks use."""
+        """A node takes no more of a job's GPUs than remain, or than its tasks use."""
         demand, job = self.demand, self.demand.job
         spare = self.tasks - others
         room = cpus // demand.cpus_per_task
@@ -194,7 +263,6 @@ class _Choice:
         needed = max(tasks * demand.cpus_per_task, demand.node_cpus)
         if not tasks or cpus < needed:
             return 0, 0, 0
-        self.tasks = max(others, self.tasks - tasks) if spare >= 0 else -1
         if job.cpus_per_gpu:
             gpus = min(gpus, cpus // job.cpus_per_gpu)
             if needed < gpus * job.cpus_per_gpu < cpus:

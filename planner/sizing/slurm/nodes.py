@@ -192,7 +192,7 @@ def node_groups(node: Node) -> list[NodeGroup]:
             cores_per_socket=layout.cores_per_socket,
             threads_per_core=layout.threads_per_core,
             mem_spec_limit=reserved if reserved < node.real_memory else 0,  # as slurmctld resets it
-            unmodelled=tuple(s.key for s in node.resource.settings if s.key.lower() in _UNMODELLED_KEYS),
+            unmodelled=tuple(f"{s.key}={s.value}" for s in node.resource.settings if s.key.lower() in _UNMODELLED_KEYS),
         )
         for nodes in node_ranges(node)
     ]

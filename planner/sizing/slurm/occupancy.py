@@ -1,79 +1,210 @@
 """Whether a job that would start on the idle cluster starts now, given what scontrol showed of each node."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-from planner.sizing.findings import Finding, info, warning
-from planner.sizing.kubernetes.model import Node
-from planner.sizing.quantities import MIB, MILLI
-from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU
-from planner.sizing.slurm.features import meets_constraint
-from planner.sizing.slurm.job import Held, Job, Outcome
-from planner.sizing.slurm.model import NodeGroup
-from planner.sizing.wording import counted
+from planner.sizing.findings import info, warning
+from planner.sizing.slurm.hosts import hostlist
+from planner.sizing.slurm.job import Held, Outcome, Stop, time_text
+from planner.sizing.slurm.lots import Lot, cpus_to_a_slot
+from planner.sizing.slurm.obstacles import Obstacle
+from planner.sizing.slurm.offers import offer_of, usable_memory
+from planner.sizing.slurm.placement import place
+from planner.sizing.slurm.shares import takes_all_memory
+from planner.sizing.slurm.snapshot import Stretch, items, lowered
+from planner.sizing.slurm.stock import Stock
+from planner.sizing.wording import counted, listed, quoted
 
-Members = Mapping[str, Sequence[Node]]  # the observed nodes of each group, by its host list
 _QUEUE = "Jobs that wait in the queue are not known, and may go first."
+_THEN = "When the cluster's state was taken,"
+_TOLD = 3  # causes in one message
+TOO_FEW_IN_SERVICE = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
+MAY_WAIT = "May wait for busy nodes."
 
 
 @dataclass(frozen=True, slots=True)
 class SlurmPlacement:
-    """When the cluster was saved. The state is null where Slurm might start the job in another shape."""
+    """When the cluster's state was taken. The state is null where it is not known whether the job waits."""
 
-    state: Literal["starts_now", "waits"] | None
+    state: Literal["starts_now", "waits", "never"] | None
     nodes_ready: int  # of the job's nodes, those that its shares could have at once
+    reason: str | None = None  # what squeue would show of a job that is pending
+    tasks_now: int | None = None  # of an array, the most that start at once
 
 
-def _size(group: NodeGroup) -> tuple[object, ...]:
-    return group.cpus, group.real_memory, group.mem_spec_limit, group.threads_per_core, group.gpu_count, group.gpu_type
+@dataclass(frozen=True)
+class Occupancy:
+    stock: Stock
+    idle: Outcome
+    limit: int  # of nodes
+
+    @cached_property
+    def _free(self) -> list[Lot]:
+        return self.stock.now(hopeful=False)
+
+    def _place(self, lots: Sequence[Lot]) -> Outcome | None:
+        return place(self.stock.demand, self.stock.partition, lots, self.limit, self.stock.topology)
+
+    @cached_property
+    def _attempt(self) -> Outcome | Stop | None:
+        try:
+            return self._place(self._free)
+        except Stop as stop:
+            return stop
+
+    @property
+    def now(self) -> Outcome | None:
+        return self._attempt if isinstance(self._attempt, Outcome) else None
+
+    @cached_property
+    def in_service(self) -> Outcome | None:
+        """Once the running jobs have ended, without the nodes that are down, drained or reserved."""
+        if any(map(self.stock.is_withheld, self.stock.stretches)):
+            with suppress(Stop):
+                return self._place(self.stock.in_service())
+        return self.idle
+
+    @cached_property
+    def _able(self) -> list[Lot]:
+        rooms = {id(lot.room): lot.room for lot in self._free}
+        able = {key for key, room in rooms.items() if offer_of(room, self.stock.demand, first_try=False)}
+        return [lot for lot in self._free if id(lot.room) in able]
+
+    @property
+    def shareable(self) -> int:
+        return sum(lot.count for lot in self._able if lot.busy)
+
+    @cached_property
+    def nodes_ready(self) -> int:
+        if self.now:
+            return len(self.now.held)
+        held, named = self.idle.held[-1], len(self.stock.demand.required) >= len(self.idle.held)
+        ready = sum(lot.count for lot in self._able if self._copies(lot, held) and (lot.required or not named))
+        return min(ready, len(self.idle.held))
+
+    @property
+    def copies_now(self) -> int:
+        assert self.now
+        own = [lot for lot in self._able if lot.required or not self.stock.demand.required]
+        return sum(lot.count * self._copies(lot, self.now.held[0]) for lot in own) // len(self.now.held)
+
+    def _copies(self, lot: Lot, held: Held) -> int:
+        demand, room = self.stock.demand, lot.room
+        if demand.whole_node:
+            return 1
+        cpus, memory = room.cpus * cpus_to_a_slot(lot.group, demand.job), usable_memory(room)
+        pairs = (
+            (cpus, held.cpus),
+            (memory, memory if takes_all_memory(demand) else held.memory),
+            (room.gpu_count, held.gpus),
+        )
+        return min(free // each for free, each in pairs if each)
+
+    def obstacle(self) -> Obstacle:
+        """What the nodes have to say: that there is room, or why the job waits."""
+        job, needed = self.stock.demand.job, counted(len(self.idle.held), "node")
+        if self.now and self.now.leaves > job.switches > 0 and self.stock.topology and self.stock.topology.switches:
+            return self._may_wait(f"The nodes with room lie under {self.now.leaves} switches, more than --switches.")
+        if self.now:
+            return Obstacle("nodes", "clear", info("slurm_room_now", f"{_THEN} it had room to start the job.", _QUEUE))
+        if isinstance(self._attempt, Stop):
+            return self._may_wait(
+                f"On the nodes as they are, it is not known where it goes. {self._attempt.findings[0].message}"
+            )
+        if doubts := self._doubts():
+            return self._may_wait(f"It is not known whether the job has room now: {doubts}.")
+        if not self.in_service:
+            return self._withheld()
+        message = f"{_THEN} {self.nodes_ready} of the {needed} that the job needs had room."
+        if self.nodes_ready == len(self.idle.held):
+            message = f"{_THEN} the nodes with room did not lie together as the job needs."
+        message += "".join(f" {cause}." for cause, _ in self._causes[:1])
+        if leeway := list(self._leeway()):
+            return self._may_wait(f"{message} With {listed(leeway)}, it may start all the same.")
+        finding = warning("slurm_waits", message, "Wait, ask for less, or add nodes.")
+        return Obstacle("nodes", "waits", finding, "Resources", "Waits for busy nodes.")
+
+    @staticmethod
+    def _may_wait(message: str) -> Obstacle:
+        fix = (
+            "Give the output of `scontrol -d show nodes`."
+            if "GPUs are in use" in message
+            else "Try sbatch --test-only."
+        )
+        return Obstacle("nodes", "may_wait", warning("slurm_may_wait", message, fix), lead=MAY_WAIT)
+
+    def _doubts(self) -> str:
+        """Empty unless the job could start if they all went its way."""
+        names: dict[str, list[str]] = {}
+        for stretch in self.stock.stretches:
+            if not self.stock.is_withheld(stretch) and (doubt := self.stock.doubt(stretch)):
+                names.setdefault(doubt, []).extend(stretch.names)
+        with suppress(Stop):
+            if not names or not self._place(self.stock.now(hopeful=True)):
+                return ""
+        return "; ".join(f"{doubt} on {_hosts(own)}" for doubt, own in list(names.items())[:_TOLD])
+
+    def _leeway(self) -> Iterator[str]:
+        """Settings under which a job can start on nodes that are full."""
+        settings, own = self.stock.snapshot.settings, lowered(self.stock.partition.settings)
+        if items(settings, "PreemptType") and settings.get("preemptmode", "off") != "off":
+            yield f"PreemptType={settings['preempttype']} and PreemptMode={settings['preemptmode'].upper()}"
+        sharing = own.get("oversubscribe", "no")
+        if (sharing.startswith("force") and sharing != "force:1") or (
+            sharing.startswith("yes") and self.stock.demand.job.oversubscribe
+        ):
+            yield f"OverSubscribe={sharing.upper()}"
+
+    @cached_property
+    def _causes(self) -> list[tuple[str, str]]:
+        """Why nodes that would suit the job are out of its reach, each with what to do."""
+        names: dict[tuple[str, str], list[str]] = {}
+        demand = self.stock.demand
+        for stretch in self.stock.stretches:
+            is_wanted = stretch.names[0] in demand.required or len(demand.required) < len(self.idle.held)
+            if is_wanted and self.stock.is_withheld(stretch) and offer_of(stretch.group, demand, first_try=False):
+                for name in stretch.names:
+                    names.setdefault(self._cause(stretch, name), []).append(name)
+        return [(f"{_hosts(own)} {'is' if len(own) == 1 else 'are'} {why}", fix) for (why, fix), own in names.items()]
+
+    def _cause(self, stretch: Stretch, name: str) -> tuple[str, str]:
+        state = self.stock.snapshot.state
+        if reservation := self.stock.booking.kept_from.get(name):
+            if reservation.is_active or state.now is None:
+                return f"reserved for {reservation.name} until {reservation.end:%Y-%m-%d %H:%M}", "Wait until then."
+            left = int((reservation.start - state.now).total_seconds()) // 60
+            fix = f"A job that ends by then may go first: {time_text(left)} were left. Lower --time, or wait."
+            return f"reserved for {reservation.name} from {reservation.start:%Y-%m-%d %H:%M}", fix
+        if not stretch.use.is_out:
+            return "reserved", "Add the output of `scontrol show reservation` to learn until when."
+        word = "drained" if self.stock.snapshot.nodes[self.stock.snapshot.places[name]].cordoned else "down"
+        reason = f" ({quoted(state.reasons[name])[1:-1]})" if name in state.reasons else ""
+        return f"{word}{reason}", "Ask for fewer nodes, or ask an admin when they return."
+
+    def _withheld(self) -> Obstacle:
+        causes = self._causes[:_TOLD] or [("Nodes that suit it are down, drained or reserved", "Ask an admin.")]
+        told = "; ".join(cause for cause, _ in causes)
+        message = f"The job cannot start without nodes that take no jobs: {told}."
+        line = self.stock.demand.job.line("nodelist", "nodes", "time")
+        finding = warning("slurm_nodes_unavailable", message, causes[0][1], line=line)
+        return Obstacle("nodes", "waits", finding, self._reason_when_withheld(), f"Waits: {causes[0][0]}.")
+
+    def _reason_when_withheld(self) -> str:
+        stock, demand = self.stock, self.stock.demand
+        if any(map(stock.is_withheld, stock.required)):
+            return "ReqNodeNotAvail"
+        if (
+            sum(len(each.names) for each in stock.snapshot.stretches(stock.partition) if not each.use.is_out)
+            < demand.min_nodes
+        ):
+            return TOO_FEW_IN_SERVICE
+        others = (each for each in stock.stretches if not stock.is_withheld(each))
+        is_busy = any(each.use.cpus >= (1 if demand.whole_node else each.group.cpus) for each in others)
+        return "Resources" if is_busy else "ReqNodeNotAvail"
 
 
-def _takes(node: Node, held: Held) -> bool:
-    free = node.free
-    return free[CPU] >= held.cpus * MILLI and free[MEMORY] >= held.memory * MIB and free.get(NVIDIA_GPU, 0) >= held.gpus
-
-
-def occupancy(job: Job, outcome: Outcome, members: Members) -> tuple[SlurmPlacement, Finding]:
-    groups = [
-        group for group in (outcome.partition.groups if outcome.partition else ()) if meets_constraint(group, job)
-    ]
-    nodes = [(group, node) for group in groups for node in members.get(group.hostlist, ())]
-    usable = [(_size(group), node) for group, node in nodes if node.ready and not node.cordoned]
-    ready, wanted = _matched(outcome.held, usable), len(outcome.held)
-    if ready == wanted:
-        message = "When the cluster was saved, it had room to start the job at once."
-        return SlurmPlacement("starts_now", ready), info("slurm_room_now", message, _QUEUE)
-    out = len(nodes) - len(usable)
-    message = f"When the cluster was saved, {ready} of the {counted(wanted, 'node')} that the job needs had room."
-    message += f" Down or drained: {out}." if out else ""
-    if _must_wait(job, outcome.held, usable):
-        return SlurmPlacement("waits", ready), warning("slurm_waits", message, "Wait, ask for less, or add nodes.")
-    fix = "It waits, unless Slurm spreads it another way or on other nodes."
-    return SlurmPlacement(None, ready), warning("slurm_may_wait", message, fix)
-
-
-def _matched(shares: Sequence[Held], usable: list[tuple[tuple[object, ...], Node]]) -> int:
-    """Each share takes a node of its own, the largest shares first."""
-    left, matched = usable, 0
-    for held, count in sorted(Counter(shares).items(), key=lambda pair: (-pair[0].gpus, -pair[0].cpus)):
-        size = _size(held.node)
-        able = [index for index, (kind, node) in enumerate(left) if kind == size and _takes(node, held)]
-        taken = set(able[:count])
-        left, matched = [pair for index, pair in enumerate(left) if index not in taken], matched + len(taken)
-    return matched
-
-
-def _must_wait(job: Job, shares: Sequence[Held], usable: list[tuple[tuple[object, ...], Node]]) -> bool:
-    """Only if there is no other way to start it: every doubt counts as a way."""
-    first = shares[0]
-    with_cpu = [(size, node) for size, node in usable if node.free[CPU]]
-    if len(job.partitions) > 1:
-        return False
-    if not with_cpu:
-        return True
-    gpus_hidden = any(first.gpus and NVIDIA_GPU not in node.allocatable for _, node in with_cpu)
-    other_sizes = any(size != _size(first.node) for size, _ in with_cpu)
-    one_shape = job.min_nodes == job.max_nodes and (job.max_nodes == 1 or not (job.gpus or job.tasks))
-    return one_shape and not gpus_hidden and not other_sizes
+def _hosts(names: list[str]) -> str:
+    return quoted(hostlist(names))[1:-1]

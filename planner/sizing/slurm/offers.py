@@ -1,7 +1,13 @@
-"""The most that one idle node can give a job."""
+"""The most that one node can give a job."""
 
 from dataclasses import dataclass
 
+from planner.sizing.slurm.behaviours import (
+    LOSES_A_CPU_TO_MEMORY_PER_CPU,
+    OFFERS_WHOLE_TASKS,
+    TASKS_PER_NODE_ARE_EXACT,
+    TASKS_STAY_WITH_GPUS,
+)
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.job import Job
 from planner.sizing.slurm.model import NodeGroup
@@ -53,6 +59,8 @@ def is_big_enough(node: NodeGroup, demand: Demand) -> bool:
 
 def offer_of(node: NodeGroup, demand: Demand, first_try: bool = True) -> Offer | None:
     cpus = _cpus(node, demand)
+    if not cpus:
+        return None
     least, most = _task_range(demand, cpus)
     if cpus < least * demand.cpus_per_task:
         return None
@@ -66,7 +74,7 @@ def _cpus(node: NodeGroup, demand: Demand) -> int:
     cpus, per_task = node.cpus, demand.cpus_per_task
     if not is_big_enough(node, demand):
         return 0
-    if not demand.old and not demand.job.wants_gpus:
+    if demand.has(OFFERS_WHOLE_TASKS) and not demand.job.wants_gpus:
         limit = demand.tasks_per_node if demand.tasks_per_node and not demand.whole_node else cpus
         cpus = min(cpus // per_task, limit) * per_task
     if cpus < demand.node_cpus:
@@ -76,9 +84,16 @@ def _cpus(node: NodeGroup, demand: Demand) -> int:
     if not demand.memory_per_cpu:
         return cpus if demand.memory_per_node <= usable_memory(node) else 0
     backed = usable_memory(node) // demand.memory_per_cpu
+    backed -= backed % threads(node) if demand.by_core else 0
     if demand.whole_node and backed < cpus:
         return 0
     return min(cpus, backed) // per_task * per_task
+
+
+def loses_a_cpu(node: NodeGroup, demand: Demand) -> bool:
+    """It rounds the node's CPUs down to whole tasks, and then gives cores back until one CPU too few is left."""
+    applies = demand.has(LOSES_A_CPU_TO_MEMORY_PER_CPU) and demand.job.wants_gpus and demand.counts_memory
+    return bool(applies and demand.memory_per_cpu and _cpus(node, demand) % threads(node))
 
 
 def _task_range(demand: Demand, cpus: int) -> tuple[int, int]:
@@ -88,7 +103,7 @@ def _task_range(demand: Demand, cpus: int) -> tuple[int, int]:
         return demand.tasks_per_node, demand.tasks_per_node
     if demand.job.tasks_per_core:
         return 1, cpus
-    if per_gpu and (demand.old or demand.min_nodes == demand.max_nodes):
+    if per_gpu and (not demand.has(TASKS_STAY_WITH_GPUS) or demand.min_nodes == demand.max_nodes):
         return tasks // demand.min_nodes, tasks // demand.min_nodes
     if per_gpu:
         return per_gpu, tasks
@@ -100,7 +115,7 @@ def _task_range(demand: Demand, cpus: int) -> tuple[int, int]:
 
 
 def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int, first_try: bool) -> Offer | None:
-    job, per_task = demand.job, demand.cpus_per_task
+    job, per_task, with_gpus = demand.job, demand.cpus_per_task, demand.has(TASKS_STAY_WITH_GPUS)
     if job.gpu_type not in ("", node.gpu_type):
         return None
     per_gpu = job.cpus_per_gpu or job.tasks_per_gpu * per_task or demand.cpus_per_gpu
@@ -117,7 +132,7 @@ def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int
     preference = min([node.gpu_count, *limits])
 
     gpus = preference
-    if demand.old:
+    if not with_gpus:
         gpus = min(gpus, demand.gpus or gpus) if per_gpu and limits else node.gpu_count
     else:
         if demand.gpus and limits:
@@ -129,15 +144,15 @@ def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int
     if gpus < max(1, demand.gpus_per_node, job.gpus_per_task):
         return None
 
-    if demand.newest and demand.tasks_per_node:
+    if demand.has(TASKS_PER_NODE_ARE_EXACT) and demand.tasks_per_node:
         most = min(most, demand.tasks)
-    if per_gpu and not demand.old:
+    if per_gpu and with_gpus:
         short = per_gpu * gpus < max(least * per_task, demand.node_cpus)
         most = least if short else min(most, per_gpu * gpus // per_task)
     if job.gpus_per_task:
         most = min(most, gpus // job.gpus_per_task)
         gpus = demand.gpus_per_node or most * job.gpus_per_task
-    if job.tasks_per_gpu and not demand.old:
+    if job.tasks_per_gpu and with_gpus:
         most = min(most // job.tasks_per_gpu, gpus) * job.tasks_per_gpu
         gpus = demand.gpus_per_node or most // job.tasks_per_gpu
     most = most // least * least
@@ -146,9 +161,12 @@ def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int
 
     gpu_cpus = per_gpu * (demand.gpus_per_node or gpus)
     needed_cpus = whole_cores(node, max(most * per_task, gpu_cpus))
+    is_fixed = least == most and demand.min_nodes == demand.max_nodes
+    if is_fixed and loses_a_cpu(node, demand) and max(most * per_task, gpu_cpus) == needed_cpus:
+        return None
     counted = min(cpus, needed_cpus)
     follows_gpus = bool(job.cpus_per_gpu or (demand.cpus_per_gpu and not job.tasks_per_gpu))
-    if demand.old:
+    if not with_gpus:
         gpus = min(backed, counted // per_gpu) if per_gpu else backed
         ceiling = min(cpus, needed_cpus)
     else:
@@ -156,12 +174,12 @@ def _gpu_offer(node: NodeGroup, demand: Demand, cpus: int, least: int, most: int
         ceiling = min(cpus, needed_cpus) if follows_gpus else cpus
     if not follows_gpus:
         counted = min(counted, most * per_task)
-    floor = needed_cpus if follows_gpus and not demand.old else 0
+    floor = needed_cpus if follows_gpus and with_gpus else 0
     return Offer(node, counted, ceiling, min(gpus, backed), most, floor, preference, cpus + node.gpu_count)
 
 
 def _even_cpus_per_gpu(demand: Demand) -> int:
-    """Since 23.02, Slurm first tries to keep tasks with their GPUs when the two divide evenly."""
+    """Slurm first tries to keep tasks with their GPUs when the two divide evenly."""
     if not demand.tasks or not demand.gpus:
         return 0
     if demand.tasks % demand.gpus == 0:

@@ -1,12 +1,16 @@
 """A partition's defaults and limits, applied to a job."""
 
 import re
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
-from planner.sizing.findings import error, warning
+from planner.sizing.findings import Finding, error
+from planner.sizing.slurm.behaviours import COUNTS_ONE_NODE_AGAINST_MIN_NODES
 from planner.sizing.slurm.demand import Demand
-from planner.sizing.slurm.job import CPU_OPTIONS, Job, Stop
+from planner.sizing.slurm.job import CPU_OPTIONS, Job, Stop, time_text
 from planner.sizing.slurm.model import Partition, SlurmCluster
+from planner.sizing.slurm.snapshot import lowered
+from planner.sizing.slurm.unmodelled import unmodelled_finding
 from planner.sizing.wording import counted, listed, quoted
 
 UNLIMITED = 2**32 - 1
@@ -14,27 +18,6 @@ DEFAULT_ARRAY_LIMIT = 1001  # MaxArraySize in slurm.conf(5)
 _NO_LIMIT = ("infinite", "unlimited", "-1")
 _TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
 _LISTED = 12  # partitions that a message names
-
-# Keys of slurm.conf that change what a job gets and that the rules do not follow, each with the
-# values at which it changes nothing.
-_UNMODELLED: dict[str, tuple[str, ...]] = {
-    "exclusivetopo": ("no",),
-    "jobsubmitplugins": (),
-    "clifilterplugins": (),
-    "lln": ("no",),
-    "maxcpuspernode": _NO_LIMIT,
-    "maxcpuspersocket": _NO_LIMIT,
-    "maxmempercpu": ("0", *_NO_LIMIT),
-    "maxmempernode": ("0", *_NO_LIMIT),
-    "minnodes": ("0", "1"),
-    "oversubscribe": ("no", "exclusive"),
-    "qos": (),
-    "reqresv": ("no",),
-    "selecttype": ("select/cons_tres",),
-    "selecttypeparameters": ("cr_cpu", "cr_cpu_memory"),
-    "state": ("up",),
-    "topologyplugin": ("topology/none", "topology/default", "topology/flat"),
-}
 
 
 def minutes(text: str) -> int | None:
@@ -65,32 +48,49 @@ def partitions_of(cluster: SlurmCluster, job: Job) -> list[Partition]:
     return found
 
 
-def _own(settings: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    return {key.lower(): value.strip().lower() for key, value in settings}
+def open_partitions(cluster: SlurmCluster, job: Job) -> list[Partition]:
+    """In the order that they are tried. One that takes no new jobs gives way to its Alternate, or is left out."""
+    by_name, named = (
+        {partition.name.lower(): partition for partition in cluster.partitions},
+        partitions_of(cluster, job),
+    )
+    found: dict[str, Partition] = {}
+    for partition in named:
+        tried = set()
+        while _is_closed(partition) and partition.name not in tried:
+            tried.add(partition.name)
+            partition = by_name.get(lowered(partition.settings).get("alternate", ""), partition)
+        if not _is_closed(partition):
+            found[partition.name] = partition
+    if not found:
+        state = lowered(named[0].settings)["state"].upper()
+        message = f"sbatch refuses this: the partition {named[0].name} takes no new jobs (State={state})."
+        raise Stop(error("slurm_partition_closed", message, "Choose another partition.", line=job.line("partition")))
+    return sorted(found.values(), key=_priority_tier, reverse=True)
+
+
+def _is_closed(partition: Partition) -> bool:
+    return lowered(partition.settings).get("state") in ("drain", "inactive")
 
 
 def _unmodelled(names: list[str]) -> Stop:
-    message = f"The cluster sets {listed(names)}, which can change what a job gets and which Nodefit does not follow."
-    return Stop(warning("slurm_setting_unmodelled", message, "Try the job there with sbatch --test-only."))
+    return Stop(unmodelled_finding(names))
 
 
-def require_modelled(cluster: SlurmCluster, partition: Partition, job: Job) -> None:
-    if job.other_gres in _own(cluster.settings).get("grestypes", "gpu").split(","):
+def require_known_gres(cluster: SlurmCluster, job: Job) -> None:
+    if job.other_gres in lowered(cluster.settings).get("grestypes", "gpu").split(","):
         raise _unmodelled([f"the GRES {job.other_gres}"])
     if job.other_gres:
-        message = (
-            f"sbatch refuses this: the cluster has no GRES {quoted(job.other_gres)}. ParallelCluster has only gpu."
-        )
-        fix = "Remove it. On Neuron nodes, use --exclusive."
+        message = f"sbatch refuses this: the cluster has no GRES {quoted(job.other_gres)}."
+        fix = "Remove it: ParallelCluster has only gpu. On Neuron nodes, use --exclusive."
         raise Stop(error("slurm_gres_unknown", message, fix, line=job.line("gres")))
-    names = [
-        key
-        for key, value in (*cluster.settings, *partition.settings)
-        if value.strip().lower() not in _UNMODELLED.get(key.lower(), (value.strip().lower(),))
-    ]
-    names += [name for node in partition.groups for name in node.unmodelled]
-    if names:
-        raise _unmodelled(list(dict.fromkeys(names)))
+
+
+def require_small_array(cluster: SlurmCluster, job: Job) -> None:
+    if job.array_last >= (limit := _number(lowered(cluster.settings), "MaxArraySize") or DEFAULT_ARRAY_LIMIT):
+        message = f"sbatch refuses this: an array's indexes must be under MaxArraySize, {limit}."
+        fix = "Split the array, or ask an admin to raise MaxArraySize."
+        raise Stop(error("slurm_array_too_large", message, fix, line=job.line("array")))
 
 
 def _number(settings: dict[str, str], key: str) -> int:
@@ -103,21 +103,42 @@ def _number(settings: dict[str, str], key: str) -> int:
 
 
 def node_limit(partition: Partition) -> int:
-    return _number(_own(partition.settings), "MaxNodes") or UNLIMITED
+    return _number(lowered(partition.settings), "MaxNodes") or UNLIMITED
+
+
+def _least_nodes(partition: Partition) -> int:
+    return _number(lowered(partition.settings), "MinNodes")
+
+
+def _priority_tier(partition: Partition) -> int:
+    return _number({"prioritytier": "1"} | lowered(partition.settings), "PriorityTier")
+
+
+def time_limit(partition: Partition) -> int:
+    return minutes(lowered(partition.settings).get("maxtime", "")) or UNLIMITED
 
 
 def limits_time(cluster: SlurmCluster) -> bool:
-    return any(minutes(_own(one.settings).get("maxtime", "0")) != UNLIMITED for one in cluster.partitions)
+    return any(time_limit(one) != UNLIMITED for one in cluster.partitions)
+
+
+def has_access_lists(cluster: SlurmCluster) -> bool:
+    return any(key.lower().startswith(("allow", "deny")) for one in cluster.partitions for key, _ in one.settings)
 
 
 def default_memory_per_gpu(cluster: SlurmCluster, partition: Partition) -> int:
-    return _number(_own(cluster.settings) | _own(partition.settings), "DefMemPerGPU")
+    return _number(lowered(cluster.settings) | lowered(partition.settings), "DefMemPerGPU")
 
 
-def in_partition(demand: Demand, cluster: SlurmCluster, partition: Partition) -> Demand:
+def with_defaults(demand: Demand, cluster: SlurmCluster, partition: Partition) -> Demand:
     """The demand with the partition's defaults, which beat the cluster's."""
-    job, own, general = demand.job, _own(partition.settings), _own(cluster.settings)
-    _require_within_limits(demand, partition, own, general)
+    job, own, general = demand.job, lowered(partition.settings), lowered(cluster.settings)
+    least = _least_nodes(partition)
+    is_counted = job.min_nodes or demand.has(COUNTS_ONE_NODE_AGAINST_MIN_NODES)
+    is_raised = not is_counted or general.get("enforcepartlimits") == "no"
+    if is_raised and demand.sent_nodes < least <= (demand.max_nodes or least):
+        demand = replace(demand, sent_nodes=least, min_nodes=max(least, demand.min_nodes))
+    parameters = own.get("selecttypeparameters", "none").replace("none", "") or general.get("selecttypeparameters", "")
     per_cpu, per_node = job.memory_per_cpu or 0, job.memory or 0
     if job.memory is None and job.memory_per_cpu is None:
         defaults = own if _number(own, "DefMemPerCPU") or _number(own, "DefMemPerNode") else general
@@ -129,6 +150,7 @@ def in_partition(demand: Demand, cluster: SlurmCluster, partition: Partition) ->
         memory_per_cpu=per_cpu,
         memory_per_node=per_node,
         counts_memory=cluster.memory_scheduling,
+        by_core=bool({"cr_core", "cr_core_memory"} & set(parameters.split(","))),
     )
     if not job.wants_gpus:
         return demand
@@ -142,29 +164,30 @@ def in_partition(demand: Demand, cluster: SlurmCluster, partition: Partition) ->
     )
 
 
-def _require_within_limits(demand: Demand, partition: Partition, own: dict[str, str], general: dict[str, str]) -> None:
-    job, name, found = demand.job, partition.name, []
-    nodes, limit = sum(node.count for node in partition.groups), node_limit(partition)
+def size_breach(demand: Demand, partition: Partition) -> Finding | None:
+    job, name, nodes = demand.job, partition.name, sum(node.count for node in partition.groups)
+    if (
+        demand.total_cpus > (cpus := sum(node.cpus * node.count for node in partition.groups))
+        and nodes >= demand.sent_nodes
+    ):
+        message = f"The job needs {demand.total_cpus} CPUs, and all of {name} has {cpus}."
+        return error("slurm_too_many_cpus", message, "Ask for fewer.", line=job.line(*CPU_OPTIONS))
     if demand.sent_nodes > nodes:
         message = f"The job needs {demand.sent_nodes} nodes, and {name} has {nodes}."
-        found.append(
-            error("slurm_too_many_nodes", message, "Ask for fewer, or raise MaxCount.", line=job.line("nodes"))
-        )
-    elif max(demand.sent_nodes, demand.max_nodes) > limit:
-        message = f"The partition {name} allows a job {counted(limit, 'node')} (MaxNodes)."
-        found.append(error("slurm_too_many_nodes", message, f"Ask for {limit} at most.", line=job.line("nodes")))
-    elif demand.total_cpus > (cpus := sum(node.cpus * node.count for node in partition.groups)):
-        message = f"The job needs {demand.total_cpus} CPUs, and all of {name} has {cpus}."
-        found.append(error("slurm_too_many_cpus", message, "Ask for fewer.", line=job.line(*CPU_OPTIONS)))
-    if (job.least_minutes or job.minutes) > (minutes(own.get("maxtime", "")) or UNLIMITED):
-        message = f"The time limit is over the MaxTime of {name}, {own['maxtime']}."
-        found.append(error("slurm_time_limit", message, f"Use --time={own['maxtime']}.", line=job.line("time")))
-    if job.array_last >= (array_limit := _number(general, "MaxArraySize") or DEFAULT_ARRAY_LIMIT):
-        message = f"sbatch refuses this: an array's indexes must be under MaxArraySize, {array_limit}."
-        fix = "Split the array, or ask an admin to raise MaxArraySize."
-        found.append(error("slurm_array_too_large", message, fix, line=job.line("array")))
-    has_leeway = len(job.partitions) > 1 or demand.max_nodes > demand.min_nodes
-    if found and has_leeway and general.get("enforcepartlimits", "all") != "all":
-        raise _unmodelled(["EnforcePartLimits"])
-    if found:
-        raise Stop(*found)
+        return error("slurm_too_many_nodes", message, "Ask for fewer, or raise MaxCount.", line=job.line("nodes"))
+    return None
+
+
+def limit_breaches(demand: Demand, partition: Partition, time: int, lifted: Container[str] = ()) -> Iterator[Finding]:
+    """`time` is the job's limit in minutes, and `lifted` holds its QOS's flags."""
+    job, name, most, least = demand.job, partition.name, node_limit(partition), _least_nodes(partition)
+    if max(demand.sent_nodes, demand.max_nodes) > most and "partitionmaxnodes" not in lifted:
+        message = f"The partition {name} allows a job {counted(most, 'node')} (MaxNodes)."
+        yield error("slurm_too_many_nodes", message, f"Ask for {most} at most.", line=job.line("nodes"))
+    if demand.sent_nodes < least and "partitionminnodes" not in lifted:
+        message = f"The partition {name} takes only jobs of {least} nodes or more (MinNodes)."
+        yield error("slurm_too_few_nodes", message, f"Ask for {least}, or use another.", line=job.line("nodes"))
+    if time > (longest := time_limit(partition)) and "partitiontimelimit" not in lifted:
+        own = "The time limit" if job.minutes else f"With no --time the job gets {time_text(time)}, which"
+        message = f"{own} is over the MaxTime of {name}, {time_text(longest)}."
+        yield error("slurm_time_limit", message, f"Use --time={time_text(longest)}.", line=job.line("time"))

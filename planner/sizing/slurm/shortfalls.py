@@ -1,13 +1,14 @@
 """Why no choice of nodes works for a job, with the numbers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from planner.sizing.findings import Action, Finding, error
 from planner.sizing.slurm.demand import PLAIN_FORM, Demand
 from planner.sizing.slurm.features import offered_features
 from planner.sizing.slurm.job import CPU_OPTIONS, GPU_OPTIONS, MEMORY_OPTIONS, Held, Stop, memory_text
 from planner.sizing.slurm.model import NodeGroup, Partition
-from planner.sizing.slurm.offers import has_layout, layout, offer_of, usable_memory
+from planner.sizing.slurm.offers import has_layout, layout, loses_a_cpu, offer_of, usable_memory
 from planner.sizing.wording import counted, listed, quoted
 
 _LAYOUT_OPTIONS = ("threads-per-core", "cores-per-socket", "sockets-per-node", "ntasks-per-socket")
@@ -21,11 +22,19 @@ def refusal(demand: Demand, partition: Partition, eligible: Collection[NodeGroup
         return Stop(error("slurm_feature_unknown", message, offered_features(partition), line=job.line("constraint")))
     most_nodes = min(most_nodes, max(demand.tasks, demand.min_nodes)) if demand.tasks else most_nodes
     wants = [_wanted(demand, node, most_nodes) for node in partition.groups if node in eligible]
-    tried = [(wanted, list(_on_node(demand, wanted))) for wanted in wants]
+    tried = [(wanted, list(_on_node(demand, wanted))) for wanted in sorted(wants, key=_size, reverse=True)]
     wanted, findings = min(tried, key=lambda pair: (job.wants_gpus and not pair[0].node.gpu_count, len(pair[1])))
     if findings:
         return Stop(*findings, wanted=wanted)
     return Stop(_in_all(demand, partition, [wanted.node for wanted, findings in tried if not findings]))
+
+
+def beyond_every_node(demand: Demand, partitions: Sequence[Partition]) -> Stop | None:
+    """For a job whose own options ask more of one node than any has, whatever the settings."""
+    per_node = replace(demand, gpus=0, tasks=0, memory_per_node=demand.job.memory or 0)
+    stops = [refusal(per_node, one, one.groups, 1) for one in partitions if one.groups]
+    is_mixed = any(node.unmodelled for one in partitions for node in one.groups) and demand.job.gpu_type
+    return stops[0] if stops and all(stop.wanted for stop in stops) and not is_mixed else None
 
 
 def _wanted(demand: Demand, node: NodeGroup, most_nodes: int) -> Held:
@@ -41,6 +50,10 @@ def _wanted(demand: Demand, node: NodeGroup, most_nodes: int) -> Held:
         charged_cpus = max(cpus, node.cpus) if demand.whole_node else cpus
         memory = max(memory, demand.memory_per_cpu * charged_cpus, demand.memory_per_gpu * charged_gpus)
     return Held(node, cpus, memory, gpus)
+
+
+def _size(wanted: Held) -> tuple[int, ...]:
+    return wanted.node.gpu_count, wanted.node.cpus, wanted.node.real_memory
 
 
 def _on_node(demand: Demand, wanted: Held) -> Iterator[Finding]:
@@ -105,6 +118,10 @@ def _in_all(demand: Demand, partition: Partition, suitable: list[NodeGroup]) -> 
     if demand.tasks < demand.tasks_per_node:
         message = f"The job has {counted(demand.tasks, 'task')} in all, but {demand.tasks_per_node} per node."
         return error("sbatch_options_conflict", message, "Remove --ntasks.", line=job.line("ntasks"))
+    if all(loses_a_cpu(node, demand) for node in suitable):
+        message = f"Slurm {demand.release} cannot place {demand.cpus_per_task}-CPU tasks with GPUs and memory per CPU."
+        fix = "Give --cpus-per-task in whole cores, or give the memory with --mem."
+        return error("slurm_no_layout", message, fix, line=job.line("cpus-per-task"))
     if demand.min_nodes > count:
         message = f"The job needs {demand.min_nodes} nodes, and {count} in {name} can take it."
         return error("slurm_too_many_nodes", message, "Ask for fewer, or for less of each.", line=job.line("nodes"))

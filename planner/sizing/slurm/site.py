@@ -1,16 +1,19 @@
 """The Slurm cluster that a job is judged on, and what was assumed to get it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import sized_hardware
-from planner.sizing.findings import Finding, info
+from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import Hardware, canonical_name, ec2_name, is_hyperpod_name
 from planner.sizing.kubernetes.model import Node
 from planner.sizing.slurm.features import feature_names
-from planner.sizing.slurm.job import Job
+from planner.sizing.slurm.job import GPU_OPTIONS, Job
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from planner.sizing.slurm.nodes import default_node_group
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.state import SlurmState
 from planner.sizing.threads import threads_assumed, with_threads
 from planner.sizing.wording import listed, quoted
 
@@ -26,6 +29,17 @@ class Site:
     assumed_type: str = ""  # as the user named it, when that is all that is known
     nodes: tuple[Node, ...] = ()  # with their use, where the cluster was saved from scontrol
     sees_account: bool = False  # whether the account's quotas may be used and shown
+    known: SlurmSnapshot | None = None  # all that is known of it, where that is more than `cluster` and `nodes`
+    user: str = ""
+
+    @cached_property
+    def snapshot(self) -> SlurmSnapshot:
+        if self.known and self.known.cluster is self.cluster:
+            return self.known
+        return SlurmSnapshot(self.cluster, self.nodes, self.known.state if self.known else SlurmState())
+
+    def as_user(self, user: str) -> "Site":
+        return replace(self, user=user)
 
 
 def assumed_site(
@@ -43,9 +57,7 @@ def assumed_site(
     ]
     if is_hyperpod_name(name):
         message = "HyperPod sets its Slurm nodes up differently. ParallelCluster's rules were used."
-        findings.append(
-            info("slurm_hyperpod_rules", message, "Save the cluster from scontrol's output to use its own.")
-        )
+        findings.append(info("slurm_hyperpod_rules", message, "Give scontrol's output as inventory to use its own."))
     cluster = SlurmCluster((Partition(partition, (node,), default=True),), bool(memory_scheduling))
     return Site(cluster, tuple(findings), name)
 
@@ -62,12 +74,31 @@ def hardware_of(catalogue: Catalogue, node: NodeGroup) -> Hardware | None:
 
 
 def observed_site(cluster: SlurmCluster, nodes: tuple[Node, ...], memory_scheduling: bool | None) -> Site:
-    findings = [info("slurm_cluster_idle", "The allocation is the one that the job gets on the idle cluster.")]
+    findings = [
+        info("slurm_cluster_idle", "The allocation is the one that it gets now or, if it waits, on idle nodes.")
+    ]
+    findings = findings if nodes else [replace(findings[0], message="The allocation is the one on the idle cluster.")]
     if memory_scheduling not in (None, cluster.memory_scheduling):
         message = f"The cluster has memory scheduling {'off' if memory_scheduling else 'on'}. This answer changes that."
         findings.append(info("slurm_memory_scheduling_changed", message))
         cluster, nodes = replace(cluster, memory_scheduling=bool(memory_scheduling)), ()  # their use was not counted so
     return Site(cluster, tuple(findings), nodes=nodes)
+
+
+def on_assumed_nodes(job: Job) -> Job:
+    """Nodes that are only assumed have no names, reservations or blocks. There are enough to leave some out."""
+    fix = "Give the cluster's own output as inventory, or check the script without it."
+    unfollowed = [
+        warning(
+            "sbatch_option_unmodelled",
+            f"--{name} needs a cluster's own nodes to be followed.",
+            fix,
+            line=job.line(name),
+        )
+        for name in ("nodelist", "reservation", "segment")
+        if getattr(job, name)
+    ]
+    return replace(job, partitions=(), exclude=(), unfollowed=(*job.unfollowed, *unfollowed))
 
 
 def site_for_script(
@@ -86,6 +117,12 @@ def site_for_script(
     if not given:
         message = f"The instance type, {name}, was taken from --constraint."
         findings.append(info("sbatch_type_from_constraint", message, line=job.line("constraint")))
+    if is_hyperpod_name(name) and job.wants_gpus:
+        message = (
+            "A HyperPod cluster has no GRES unless its lifecycle scripts add one, and sbatch then refuses GPU options."
+        )
+        fix = "If `sinfo -o %G` shows (null), drop them and use --exclusive. Or give scontrol's output as inventory."
+        findings.append(warning("slurm_hyperpod_gres", message, fix, line=job.line(*GPU_OPTIONS)))
     others = [one for one in names if one not in (*types, *node.features, "gpu")]
     if others:
         message = f"The nodes are assumed to have the feature {listed(map(quoted, others[:6]))}."

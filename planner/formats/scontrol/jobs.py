@@ -1,0 +1,121 @@
+"""Jobs, from `scontrol show job`, as the options that sbatch would take for them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from planner.formats.sbatch.values import BadValue, Fields, Unmodelled, fields_of
+from planner.formats.scontrol.records import Record, read_records
+from planner.sizing.errors import BadInput
+from planner.sizing.findings import warning
+from planner.sizing.slurm.job import Job
+from planner.sizing.slurm.pending import Queued
+from planner.sizing.wording import counted, listed
+
+_SIGN = re.compile(r"(?m)(?:^|[\r\ufeff])[ \t\xa0]*JobId=\d")
+_PAIR = re.compile(r"(?<!\S)([A-Za-z_/:]{1,40})=(\S{0,10000})")
+_JOB_NAME = re.compile(r"JobName=.*?(?=\s+UserId=|$)", re.MULTILINE)  # a user's own words may look like fields
+_REASON = re.compile(r"JobState=\S+\s+Reason=(.{1,500}?)(?=\s+\w+=|\s*$)", re.MULTILINE)
+_GPUS = re.compile(r"(?:^|,)(?:gres[:/])?gpu(?::([A-Za-z][\w.-]*))?(?:[:=](\d+))?(?=,|$)")
+_UNSET = ("", "(null)", "N/A", "*", "0", "Unknown", "None", "UNLIMITED", "Partition_Limit")
+_AS_SHOWN = {
+    "Account": "account",
+    "QOS": "qos",
+    "Partition": "partition",
+    "Reservation": "reservation",
+    "TimeLimit": "time",
+    "ReqNodeList": "nodelist",
+    "ExcNodeList": "exclude",
+    "Features": "constraint",
+    "MinMemoryNode": "mem",
+    "MinMemoryCPU": "mem-per-cpu",
+    "SegmentSize": "segment",
+}
+_OF_GPUS = {"TresPerNode": "gpus-per-node", "TresPerJob": "gpus", "TresPerTask": "gpus-per-task"}
+_FOR_EACH_GPU = {"CpusPerTres": "cpus-per-gpu", "MemPerTres": "mem-per-gpu"}
+
+
+def looks_like_shown_job(text: str) -> bool:
+    return "JobState=" in text and bool(_SIGN.search(text)) and not text.lstrip("\ufeff \r\n").startswith("#!")
+
+
+def read_jobs(text: str) -> list[Queued]:
+    jobs = [_queued(record) for record in read_records(text).others["JobId"]]
+    if not jobs:
+        raise BadInput("There is no job. Give all of the output of `scontrol show job JOBID`.", "text")
+    return jobs
+
+
+def _queued(record: Record) -> Queued:
+    body = _JOB_NAME.sub("", record.body, 1)
+    shown = {key: value for key, value in reversed(_PAIR.findall(body)) if value.isprintable()}
+    found = _REASON.search(body)
+    if not (found and re.fullmatch(r"\d{1,12}", record.name, re.ASCII) and re.fullmatch("[A-Z_]+", shown["JobState"])):
+        raise record.invalid("has no JobState with a Reason")
+    words, _, nodes = "".join(filter(str.isprintable, found[1])).partition("UnavailableNodes:")
+    reason = words.replace("_", " ") + f"UnavailableNodes:{nodes}" * bool(nodes)
+    given = {key: value for key, value in shown.items() if value not in _UNSET}
+    return Queued(
+        record.name,
+        shown["JobState"],
+        reason,
+        given.get("UserId", "").partition("(")[0],
+        _job(given),
+        _asks(given.get("ReqTRES", given.get("TRES", ""))),
+        given.get("Dependency", ""),
+        given.get("StartTime", "")[:40] if shown["JobState"] == "PENDING" else "",
+    )
+
+
+def _asks(tres: str) -> str:
+    amounts = dict(re.findall(r"([\w/]+)=(\d{1,9})(?=,|$)", tres))
+    nouns = {"gres/gpu": "GPU", "cpu": "CPU", "node": "node"}
+    memory = [f"{size} of memory" for size in re.findall(r"\bmem=([\d.]{1,15}[MGTP])", tres)]
+    return listed([*(counted(int(amounts[key]), noun) for key, noun in nouns.items() if key in amounts), *memory])
+
+
+def _job(given: dict[str, str]) -> Job:
+    fields: Fields = {}
+    unread = []
+    for name, value in _options(given):
+        try:
+            fields |= {key: own for key, own in fields_of(name, value).items() if own is not None}
+        except (BadValue, Unmodelled):
+            message = f"The job's --{name} is not followed, so it was not put to the cluster."
+            unread.append(warning("sbatch_option_unmodelled", message, "Go by the reason alone."))
+    return Job(**fields, unfollowed=tuple(unread), is_queued=True)
+
+
+def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Slurm shows what it filled in too, so counts that only follow from others are left out."""
+    for key, name in _AS_SHOWN.items():
+        if key in given:
+            yield name, _whole_mib(given[key]) if name.startswith("mem") else given[key]
+    for key, name in (_OF_GPUS | _FOR_EACH_GPU).items():
+        if found := _GPUS.search(given.get(key, "")):
+            yield name, f"{found[1]}:" * bool(found[1] and key in _OF_GPUS) + (found[2] or "1")
+    least, _, most = given.get("NumNodes", "1").partition("-")
+    if most or least != "1":
+        yield "nodes", f"{least}-{most or least}"
+    tasks, per_node = given.get("NumTasks", "1"), given.get("NtasksPerN:B:S:C", "0").partition(":")[0]
+    if per_node not in _UNSET:
+        yield "ntasks-per-node", per_node
+    if (per_node in _UNSET and (tasks != least or "TresPerTask" in given)) or (
+        not most and tasks not in ("1", per_node)
+    ):
+        yield "ntasks", tasks
+    if given.get("CPUs/Task", "1") != "1" and "CpusPerTres" not in given:
+        yield "cpus-per-task", given["CPUs/Task"]
+    if given.get("ReqB:S:C:T", "").endswith(":1"):
+        yield "threads-per-core", "1"
+    if given.get("Exclusive", "NODE" if given.get("OverSubscribe") == "NO" else "") == "NODE":
+        yield "exclusive", ""
+
+
+def _whole_mib(size: str) -> str:
+    """scontrol shows 1536M as 1.50G."""
+    with suppress(BadValue):
+        fields_of("mem", size)
+        return size
+    found = re.fullmatch(r"(\d{1,9}\.\d{1,9})([GT])", size, re.ASCII)
+    return str(round(float(found[1]) * (1024 if found[2] == "G" else 1024**2))) if found else size

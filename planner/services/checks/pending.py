@@ -1,0 +1,56 @@
+"""Why is this job pending?"""
+
+from planner.formats.scontrol.jobs import read_jobs
+from planner.services.access import Caller
+from planner.services.checks.question import Checked, CheckQuestion
+from planner.services.checks.sbatch import site_and_releases
+from planner.services.gates import gate_answers
+from planner.services.plans.job_answer import SlurmJobAnswer, submitted_with_offer
+from planner.sizing.catalogue import Catalogue
+from planner.sizing.gates import Gates, fits, worst_of
+from planner.sizing.slurm.job import Release
+from planner.sizing.slurm.occupancy import SlurmPlacement
+from planner.sizing.slurm.pending import MAX_JOBS, Queued, explained, left_out, summary_of, summary_of_several
+from planner.sizing.slurm.site import Site
+
+
+def check_pending(question: CheckQuestion, caller: Caller, catalogue: Catalogue) -> Checked[SlurmJobAnswer]:
+    shown = read_jobs(question.text)
+    jobs = [each for each in shown if each.state == "PENDING"] or shown
+    given, releases, _ = site_and_releases(question, caller, catalogue)
+    site = given.site if given.site and given.site.cluster.partitions else None
+    answers = [_answer(each, site, releases, catalogue) for each in jobs[:MAX_JOBS]]
+    gates = worst_of(gates for _, gates in answers)
+    headline = summary_of_several([answer.pending for answer, _ in answers if answer.pending])
+    return Checked(
+        fits(gates),
+        tuple(answer for answer, _ in answers),
+        left_out(len(jobs)),
+        gates=gates,
+        headline=answers[0][0].summary if len(answers) == 1 else headline,
+        cluster=given.observation,
+    )
+
+
+def _answer(
+    queued: Queued, site: Site | None, releases: tuple[Release, ...], catalogue: Catalogue
+) -> tuple[SlurmJobAnswer, Gates]:
+    is_pending = queued.state == "PENDING"
+    submitted, offer = (
+        submitted_with_offer(site.as_user(queued.user), queued.job, releases) if site and is_pending else (None, None)
+    )
+    pending, gates, findings = explained(queued, submitted)
+    ready = submitted.nodes_ready or 0 if submitted else 0
+    placement = SlurmPlacement("never" if pending.waiting_helps is False else "waits", ready, queued.reason)
+    answer = SlurmJobAnswer(
+        fits=fits(gates),
+        summary=summary_of(pending),
+        partition=",".join(queued.job.partitions) or None,
+        placement=placement if is_pending else None,
+        pending=pending,
+        nearest=offer.resized or offer.swaps[0] if offer else None,
+        gates=gate_answers(gates),
+        catalogue=catalogue.status,
+        findings=findings,
+    )
+    return answer, gates

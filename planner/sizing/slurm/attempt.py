@@ -1,0 +1,151 @@
+"""One job in one partition: the partition, accounting and placement stages, in the order that slurmctld runs them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from planner.sizing.findings import has_error
+from planner.sizing.slurm.access import Access
+from planner.sizing.slurm.accounting.charges import Charge, allocated
+from planner.sizing.slurm.accounting.identity import Identity
+from planner.sizing.slurm.accounting.stage import Quota
+from planner.sizing.slurm.behaviours import (
+    QUEUES_UNPLACEABLE_GPUS,
+    SKIPS_NODES_OF_TOO_SMALL_PARTITIONS,
+    TESTS_ONE_PARTITION_LIKE_SEVERAL,
+)
+from planner.sizing.slurm.demand import Demand
+from planner.sizing.slurm.job import Outcome, Stop
+from planner.sizing.slurm.model import Partition
+from planner.sizing.slurm.obstacles import FAILING, Fate, Obstacle, Submission
+from planner.sizing.slurm.occupancy import TOO_FEW_IN_SERVICE, Occupancy
+from planner.sizing.slurm.offers import is_big_enough
+from planner.sizing.slurm.partition_rules import UNLIMITED, node_limit, time_limit
+from planner.sizing.slurm.placement import place_on_idle
+from planner.sizing.slurm.reservations import booking_of
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.stock import Stock
+from planner.sizing.slurm.unmodelled import Case, bearing_settings, unmodelled_finding
+
+
+@dataclass(frozen=True)
+class Attempt:
+    snapshot: SlurmSnapshot
+    demand: Demand
+    partition: Partition
+    who: Identity
+    is_alone: bool = True  # whether it is the job's only partition
+
+    @cached_property
+    def access(self) -> Access:
+        return Access(self.snapshot, self.demand, self.partition, self.who, self.is_alone)
+
+    @cached_property
+    def quota(self) -> Quota:
+        return Quota(self.snapshot, self.demand, self.partition, self.who)
+
+    @cached_property
+    def stock(self) -> Stock:
+        minutes = self.quota.minutes or time_limit(self.partition)
+        booking = booking_of(self.snapshot.state, self.demand.job, self.who, minutes)
+        return Stock(self.snapshot, self.demand, self.partition, booking, self.who.user)
+
+    @cached_property
+    def partition_stage(self) -> list[Obstacle]:
+        return [*self.access.limits(self.quota.minutes), *self.access.doors(), *self.access.state()]
+
+    @cached_property
+    def admission(self) -> list[Obstacle]:
+        """All that Slurm looks at before the nodes. A job that any of it holds back is not tested against them."""
+        return [
+            *self.partition_stage,
+            *self.quota.at_submission(),
+            *self.quota.before_placement(),
+            *self.access.lists(),
+            *self.stock.booking.obstacles,
+        ]
+
+    @cached_property
+    def _most_nodes(self) -> int:
+        is_lifted = self.who.qos and self.who.qos.has("PartitionMaxNodes") and self.demand.max_nodes
+        limit = min(UNLIMITED if is_lifted else node_limit(self.partition), self.quota.most_nodes)
+        return max(limit, self.demand.min_nodes)  # a job over the limit has been told so already
+
+    def submission(self) -> Submission:
+        try:
+            idle = place_on_idle(self.demand, self.partition, self.stock.idle, self._most_nodes, self.stock.topology)
+        except Stop as stop:
+            idle = Outcome(False if has_error(stop.findings) else None, (), self.partition, stop.findings, stop.wanted)
+        here = Occupancy(self.stock, idle, self._most_nodes) if idle.starts and self.snapshot.nodes else None
+        outcome = (here and (here.now or here.in_service)) or idle
+        found = [*self.admission, *self.quota.on_node_count()]
+        groups = tuple({id(lot.group): lot.group for lot in self.stock.idle}.values())
+        settings = bearing_settings(Case(self.snapshot, self.demand, self.partition, groups, outcome))
+        if settings and not idle.wanted:
+            found.append(Obstacle("nodes", "unknown", unmodelled_finding(settings)))
+        elif not idle.starts:
+            found += self._unplaced(idle, found)
+        else:
+            found += self._placed((here and here.in_service) or idle, here)
+        ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
+        result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
+        is_countable = self.is_alone and (len(outcome.held) == 1 or self.demand.whole_node)
+        if here and here.now and is_countable and (size := self.demand.job.array_size) and result.starts_now:
+            tasks = min(size, self.demand.job.array_throttle or size, here.copies_now)
+            result = replace(result, tasks_now=max(1, self.quota.room_for(self._charge(outcome), tasks)))
+        return result
+
+    def _unplaced(self, idle: Outcome, earlier: list[Obstacle]) -> list[Obstacle]:
+        if idle.starts is None:
+            return [Obstacle("nodes", "unknown", finding) for finding in idle.findings]
+        as_several = not self.is_alone or self.demand.has(TESTS_ONE_PARTITION_LIKE_SEVERAL)
+        passed = [each for each in self.partition_stage if (each.reason == "PartitionDown") != as_several]
+        if self.demand.has(SKIPS_NODES_OF_TOO_SMALL_PARTITIONS):
+            passed = [each for each in passed if each.reason == "PartitionTimeLimit"]
+        holding = [each for each in earlier if each.reason and each not in passed]
+        if self._fails_first_test:
+            holding = [each for each in holding if each in self.admission]
+        elif self.snapshot.nodes and any(map(self.stock.is_withheld, self.stock.required)):
+            return [Obstacle("nodes", "never", finding, "ReqNodeNotAvail") for finding in idle.findings]
+        is_doubtful = self.demand.has(QUEUES_UNPLACEABLE_GPUS) and self.demand.gpus and not self._fails_first_test
+        fate: Fate = (
+            "never" if holding or self.demand.job.delay == "JobHeldUser" else "stops" if is_doubtful else "refused"
+        )
+        return [Obstacle("nodes", fate, finding) for finding in idle.findings]
+
+    @property
+    def _fails_first_test(self) -> bool:
+        """The test of the NodeName lines alone, which comes before even the limits on a job's nodes."""
+        return not any(is_big_enough(lot.group, self.demand) for lot in self.stock.idle)
+
+    def _charge(self, outcome: Outcome) -> Charge:
+        return allocated(self.demand, outcome.shares, self.partition, self.snapshot.settings)
+
+    def _placed(self, idle: Outcome, here: Occupancy | None) -> list[Obstacle]:
+        """Whether it ever passes is judged on the idle cluster, where it may get other nodes than it would now."""
+        when_idle = list(self.quota.after_placement(self._charge(idle))) if self.quota.limits else []
+        if here is None:
+            return when_idle
+        lasting = [each for each in when_idle if each.fate in FAILING]
+        charge = self._charge(here.now) if here.now else self.quota.request
+        now = list(self.quota.after_placement(charge, here.shareable if here.now else 0))
+        if here.now and not any(each.fate in FAILING for each in now):
+            lasting = []
+        found, nodes = [self.quota.as_wait(each) for each in now], here.obstacle()
+        found = [nodes, *found] if nodes.reason == TOO_FEW_IN_SERVICE else [*found, nodes]
+        if lasting:
+            first = next((each.reason for each in (*found, lasting[0]) if each.reason), "")
+            return [replace(lasting[0], reason=first), *lasting[1:]]
+        return found
+
+
+def _once(obstacles: list[Obstacle]) -> Iterator[Obstacle]:
+    """Two stages may find the same fault. Of a refused job, what it would wait for is moot."""
+    refused = any(each.fate == "refused" for each in obstacles)
+    kept: dict[tuple[str, str], Obstacle] = {}
+    for each in obstacles:
+        subject = each.excess.limit if each.excess else "" if each.gate == "nodes" else each.finding.message
+        key = ("" if each.excess else each.finding.code, subject)
+        if key not in kept or each.fate == "refused":
+            kept[key] = each
+    return (each for each in kept.values() if each.fate in FAILING or not refused)

@@ -1,0 +1,128 @@
+"""The nodes of a partition that one job may have: as they are when idle, and as they are now."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import groupby
+
+from planner.sizing.slurm.demand import Demand
+from planner.sizing.slurm.features import meets_constraint
+from planner.sizing.slurm.lots import NO_LEAF, Lot, idle_lots, room_of
+from planner.sizing.slurm.model import NodeGroup, Partition
+from planner.sizing.slurm.reservations import Booking
+from planner.sizing.slurm.shares import takes_all_memory
+from planner.sizing.slurm.snapshot import SlurmSnapshot, Stretch, Use, lowered
+from planner.sizing.slurm.state import Topology
+
+ASLEEP = 2**33  # added to the weight of a node that is powered down, so that every other comes first
+PASSING = ("COMPLETING", "POWERING_DOWN", "REBOOT_REQUESTED", "REBOOT_ISSUED", "BLOCKED")  # states that soon end
+
+
+@dataclass(frozen=True)
+class Stock:
+    snapshot: SlurmSnapshot
+    demand: Demand
+    partition: Partition
+    booking: Booking
+    user: str
+
+    @cached_property
+    def topology(self) -> Topology | None:
+        """Blocks bind only a job that could be given a node of one."""
+        known = self.snapshot.state.topology
+        return None if known and known.blocks and all(each.leaf == NO_LEAF for each in self.stretches) else known
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        """Those that its options allow, split wherever a name matters."""
+        demand, booking, excluded = self.demand, self.booking, frozenset(self.demand.job.exclude)
+        meets = cache(lambda group: meets_constraint(group, demand.job))
+        suited = [each for each in self.snapshot.stretches(self.partition) if meets(each.group)]
+        if not (excluded or demand.job.nodelist or booking.within is not None or booking.kept_from or booking.in_doubt):
+            return suited
+
+        def standing(name: str) -> tuple[bool, ...]:
+            is_chosen = name in (demand.among or (name,)) and (booking.within is None or name in booking.within)
+            marks = (name in each for each in (demand.required, booking.kept_from, booking.in_doubt))
+            return is_chosen and name not in excluded, *marks
+
+        parts = ((each, key, tuple(names)) for each in suited for key, names in groupby(each.names, standing))
+        return [replace(each, names=own, first=self.snapshot.places[own[0]]) for each, key, own in parts if key[0]]
+
+    @property
+    def required(self) -> list[Stretch]:
+        return [each for each in self.stretches if each.names[0] in self.demand.required]
+
+    @cached_property
+    def idle(self) -> list[Lot]:
+        job = self.demand.job
+        if self.snapshot.nodes or job.nodelist or job.exclude or self.topology:
+            return list(self._lots(lambda _: Use()))
+        return [lot for lot in idle_lots(self.partition.groups, job) if meets_constraint(lot.group, job)]
+
+    def is_withheld(self, stretch: Stretch) -> bool:
+        """Whether it stays out of the job's reach even once its jobs have ended."""
+        is_reserved = "RESERVED" in stretch.use.flags and self.snapshot.state.reservations is None
+        is_own_repair = self.booking.within is not None and "MAINTENANCE" in stretch.use.flags
+        return (stretch.use.is_out and not is_own_repair) or is_reserved or stretch.names[0] in self.booking.kept_from
+
+    def in_service(self) -> list[Lot]:
+        return list(self._lots(lambda stretch: None if self.is_withheld(stretch) else Use()))
+
+    def doubt(self, stretch: Stretch) -> str:
+        """Why it is not known whether the job can have what seems free there."""
+        use, job = stretch.use, self.demand.job
+        if use.gpus is None and job.wants_gpus:
+            return "the output does not say how many GPUs are in use"
+        if reservation := self.booking.in_doubt.get(stretch.names[0]):
+            return f"the reservation {reservation.name} may keep it away"
+        if "PLANNED" in use.flags:
+            return "the scheduler plans a waiting job"
+        if use.owner:
+            return "" if self.user else f"only {use.owner} may add jobs"
+        own = lowered(self.partition.settings)
+        shuns = job.shuns_others or own.get("exclusiveuser") == "yes" or own.get("exclusive") == "user"
+        return "it may not join another user's jobs" if shuns and use.cpus else ""
+
+    def now(self, hopeful: bool) -> list[Lot]:
+        """With every doubt settled for the job if `hopeful`, or else against it."""
+        needs_idle, needs_memory = self.demand.whole_node, takes_all_memory(self.demand)
+
+        def use_of(stretch: Stretch) -> Use | None:
+            use = stretch.use
+            is_taken = (needs_idle and use.cpus) or (needs_memory and use.memory) or set(use.flags) & set(PASSING)
+            is_anothers = use.owner and self.user and use.owner != self.user
+            is_out = self.is_withheld(stretch) or is_taken or is_anothers or (not hopeful and self.doubt(stretch))
+            return None if is_out else use
+
+        return list(self._lots(use_of))
+
+    def _lots(self, use_of: Callable[[Stretch], Use | None]) -> Iterator[Lot]:
+        rooms: dict[tuple[int, Use], NodeGroup] = {}  # one object for alike nodes, so that they are judged once
+        last: Lot | None = None
+        for stretch in self.stretches:
+            if (use := use_of(stretch)) is None:
+                continue
+            group, weight = stretch.group, ASLEEP * ("POWERED_DOWN" in use.flags)
+            if (room := rooms.get((id(group), use))) is None:
+                room = rooms[id(group), use] = room_of(
+                    group, self.demand.job, use.cpus, use.memory, use.gpus or 0, weight
+                )
+            is_required = stretch.names[0] in self.demand.required
+            lot = Lot(group, room, len(stretch.names), stretch.first, stretch.leaf, is_required, bool(use.cpus))
+            if (
+                last
+                and last.room is room
+                and (last.first + last.count, last.leaf, last.required)
+                == (
+                    lot.first,
+                    lot.leaf,
+                    lot.required,
+                )
+            ):
+                lot = replace(last, count=last.count + lot.count)
+            elif last:
+                yield last
+            last = lot
+        if last:
+            yield last

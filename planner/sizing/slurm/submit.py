@@ -1,0 +1,157 @@
+"""The one entry: what becomes of a job that is submitted to a cluster."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from planner.sizing.findings import Finding, error, has_error, warning
+from planner.sizing.gates import GateName
+from planner.sizing.slurm import irregular
+from planner.sizing.slurm.accounting.identity import identify
+from planner.sizing.slurm.agreement import agreed
+from planner.sizing.slurm.attempt import Attempt
+from planner.sizing.slurm.behaviours import EXCLUSIVE_CLINGS, HAS_BLOCK_TOPOLOGY
+from planner.sizing.slurm.demand import Demand, demand_of
+from planner.sizing.slurm.features import meets_constraint, require_features
+from planner.sizing.slurm.job import RELEASES, Job, Outcome, Release, Stop
+from planner.sizing.slurm.model import Partition
+from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Refusal, Submission
+from planner.sizing.slurm.offers import is_big_enough
+from planner.sizing.slurm.partition_rules import (
+    open_partitions,
+    require_known_gres,
+    require_small_array,
+    with_defaults,
+)
+from planner.sizing.slurm.reservations import named_reservation
+from planner.sizing.slurm.shortfalls import beyond_every_node
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.unmodelled import plugins_of, unmodelled_finding
+from planner.sizing.wording import quoted
+
+
+def submit(job: Job, snapshot: SlurmSnapshot, releases: Sequence[Release] = RELEASES, user: str = "") -> Submission:
+    """What all these releases agree on."""
+    if snapshot.state.topology and snapshot.state.topology.blocks:
+        releases = [release for release in releases if release in HAS_BLOCK_TOPOLOGY] or releases
+    return agreed(partial(on_release, snapshot, user), job, releases)
+
+
+def on_release(snapshot: SlurmSnapshot, user: str, job: Job, release: Release) -> Submission:
+    """A job that no node could hold is refused, whatever else is unknown."""
+    try:
+        demand = demand_of(job, release)
+    except Stop as stop:
+        return _stopped(stop, "accepted")
+    result = _submitted(snapshot, user, demand)
+    if result.fate == "unknown":
+        partitions = [one for one in snapshot.cluster.partitions if one.name in job.partitions or one.default]
+        named = [one for one in partitions if one.name in job.partitions] or partitions
+        if oversize := beyond_every_node(demand, named):
+            return _stopped(oversize, "nodes", named[0])
+    return result
+
+
+def _submitted(snapshot: SlurmSnapshot, user: str, demand: Demand) -> Submission:
+    job, partition = demand.job, None
+    try:
+        if plugins := plugins_of(snapshot, bool(job.minutes)):
+            raise Stop(unmodelled_finding(plugins))
+        if job.unfollowed:
+            raise Stop(*job.unfollowed)
+        _require_named_nodes(snapshot, job)
+        booked = named_reservation(snapshot.state, job)
+        wanted = (
+            job if job.partitions or not (booked and booked.partition) else replace(job, partitions=(booked.partition,))
+        )
+        partitions = open_partitions(snapshot.cluster, wanted)
+        partition = partitions[0]
+        require_known_gres(snapshot.cluster, job)
+        require_small_array(snapshot.cluster, job)
+        require_features(snapshot.cluster, partition, job)
+        demands = [with_defaults(demand, snapshot.cluster, one) for one in partitions]
+        if demand.has(EXCLUSIVE_CLINGS) and any(map(_tried_whole, partitions, demands)):
+            demands = [replace(one, whole_node=True) for one in demands]
+        who, pairs = identify(snapshot, job, partition.name, user), zip(demands, partitions, strict=True)
+        return _first_to_start([Attempt(snapshot, *pair, who, len(partitions) == 1) for pair in pairs])
+    except Stop as stop:
+        return _stopped(stop, "accepted" if has_error(stop.findings) else "nodes", partition)
+    except Refusal as refusal:
+        return _concluded(Submission(Outcome(False, partition=partition), (refusal.obstacle,)))
+
+
+def _stopped(stop: Stop, gate: GateName, partition: Partition | None = None) -> Submission:
+    fate: Fate = "refused" if has_error(stop.findings) else "unknown"
+    obstacles = tuple(Obstacle(gate, fate, finding) for finding in stop.findings)
+    return _concluded(Submission(Outcome(False, (), partition, wanted=stop.wanted), obstacles))
+
+
+def _require_named_nodes(snapshot: SlurmSnapshot, job: Job) -> None:
+    for option, names in (("nodelist", job.nodelist), ("exclude", job.exclude)):
+        line, cause = job.line(option), ""
+        if names and not snapshot.can_name_nodes:
+            message = f"--{option} is not followed on a cluster of so many nodes."
+            raise Stop(warning("sbatch_option_unmodelled", message, "Check the script without it.", line=line))
+        if unknown := [name for name in names if name not in snapshot.places]:
+            cause = f"--{option} names {quoted(unknown[0])}, and the cluster has no such node"
+        elif option == "exclude" and (both := sorted(set(names) & set(job.nodelist))):
+            cause = f"{both[0]} is in both --nodelist and --exclude"
+        if cause:
+            fix = "Correct the list. `sinfo -N` shows the names."
+            raise Stop(error("slurm_node_unknown", f"sbatch refuses this: {cause}.", fix, line=line))
+
+
+def _tried_whole(partition: Partition, demand: Demand) -> bool:
+    return demand.whole_node and any(
+        is_big_enough(node, demand) and meets_constraint(node, demand.job) for node in partition.groups
+    )
+
+
+def _first_to_start(attempts: list[Attempt]) -> Submission:
+    """Of several partitions, sbatch must take the job for each, and it starts in the first that can run it."""
+    if refused := _refused_by_sbatch(attempts):
+        return _concluded(refused)
+    results = []
+    for place, attempt in enumerate(attempts):
+        result = attempt.submission()
+        if result.outcome.starts:
+            shares = [held for held, _ in result.outcome.shares]
+            irregular.require_own_defaults([each.demand for each in attempts], place, shares)
+        results.append(result)
+        if result.starts_now or result.fate == "unknown":
+            return _concluded(result)
+    return _concluded(max(results, key=lambda result: FATES.index(result.fate)))
+
+
+def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
+    """EnforcePartLimits says whether a job that a partition would never run is refused or queued."""
+    snapshot = attempts[0].snapshot
+    breaches = [
+        [each for each in (*one.partition_stage, *one.access.lists()) if each.fate == "never"] for one in attempts
+    ]
+    enforcement = snapshot.settings.get("enforcepartlimits", "all")
+    is_enforced = enforcement == "all" or (enforcement in ("any", "yes") and all(breaches))
+    is_assumed = (
+        bool(snapshot.nodes) and not snapshot.state.config_known and "enforcepartlimits" not in snapshot.settings
+    )
+    for attempt, own in zip(attempts, breaches, strict=True):
+        found = [each for each in attempt.admission if each.fate == "refused"]
+        fate: Fate = "stops" if is_assumed else "refused"
+        found += [replace(each, fate=fate) for each in own if is_enforced]
+        if found:
+            return Submission(Outcome(False, partition=attempt.partition), (*found, *attempt.quota.standing()))
+    return None
+
+
+def _findings(obstacles: Iterable[Obstacle], *fates: Fate) -> tuple[Finding, ...]:
+    return tuple(each.finding for each in obstacles if each.fate in fates)
+
+
+def _concluded(result: Submission) -> Submission:
+    """A job that fails, or has no verdict, has no allocation; its outcome says why."""
+    if result.fate not in (*FAILING, "unknown"):
+        return result
+    fails = result.fate in FAILING
+    findings = _findings(result.obstacles, *(FAILING if fails else ("unknown",)))
+    outcome = Outcome(False if fails else None, (), result.outcome.partition, findings, result.outcome.wanted)
+    return replace(result, outcome=outcome)

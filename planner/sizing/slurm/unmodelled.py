@@ -1,0 +1,198 @@
+"""Settings that the rules do not follow. Each costs a job its verdict only if it can change that job's answer."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from planner.sizing.findings import Finding, warning
+from planner.sizing.slurm.demand import Demand
+from planner.sizing.slurm.job import Outcome
+from planner.sizing.slurm.model import NodeGroup, Partition
+from planner.sizing.slurm.offers import layout, threads, usable_memory
+from planner.sizing.slurm.shares import takes_all_memory
+from planner.sizing.slurm.snapshot import SlurmSnapshot, lowered
+from planner.sizing.wording import listed, quoted
+
+NO_LIMIT = ("0", "infinite", "unlimited", "-1")
+_FLAT = ("topology/none", "topology/default", "topology/flat")
+_FOLLOWED_PARAMETERS = (
+    *("none", "cr_cpu", "cr_cpu_memory", "cr_core", "cr_core_memory", "cr_core_default_dist_block"),
+    *("multiple_sharing_gres_pj", "one_task_per_sharing_gres", "ll_shared_gres"),  # for shards and MPS only
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A job as it would be placed without the setting. `outcome` holds nothing if it would not be."""
+
+    snapshot: SlurmSnapshot
+    demand: Demand
+    partition: Partition
+    groups: tuple[NodeGroup, ...]  # that it could be given
+    outcome: Outcome
+
+    @property
+    def is_spread(self) -> bool:
+        return len(self.outcome.held) > 1
+
+    @property
+    def is_fixed_per_node(self) -> bool:
+        job, demand = self.demand.job, self.demand
+        in_all = job.gpus or (job.tasks and job.tasks != demand.tasks_per_node * demand.min_nodes)
+        return demand.max_nodes == 1 or (demand.min_nodes >= demand.max_nodes and (not in_all or demand.tasks == 1))
+
+    @property
+    def choice_matters(self) -> bool:
+        """Whether other nodes would give it other amounts."""
+        by_memory, is_whole = takes_all_memory(self.demand), self.demand.whole_node
+        kinds = {
+            (threads(one), by_memory and usable_memory(one), is_whole and (one.cpus, one.gpu_count))
+            for one in self.groups
+        }
+        is_one_part = self.demand.gpus <= 1 and self.demand.tasks <= 1 and self.demand.max_nodes <= 1
+        return bool(self.outcome.held) and (len(kinds) > 1 or not (self.is_fixed_per_node or is_one_part))
+
+
+def _is_over(value: str, amount: int) -> bool:
+    return value not in NO_LIMIT and (not value.isdecimal() or amount > int(value[:18]))
+
+
+def _memory_asked(case: Case) -> Iterator[tuple[int, int]]:
+    """On each node, the MiB that Slurm holds against a limit, and the CPUs that were asked for."""
+    demand = case.demand
+    for held, _ in case.outcome.shares:
+        unsized = max(usable_memory(group) for group in case.partition.groups)
+        yield demand.memory_per_cpu * held.cpus or demand.memory_per_node or unsized, held.cpus
+
+
+def _memory_per_cpu(case: Case, value: str) -> bool:
+    if case.demand.memory_per_cpu:
+        return _is_over(value, case.demand.memory_per_cpu)
+    return any(_is_over(value, -(-memory // case.demand.node_cpus)) for memory, _ in _memory_asked(case))
+
+
+def _cpus_per_node(case: Case, value: str) -> bool:
+    """The limit is on all the partition's jobs on a node, so it can bear on any job that joins others."""
+    is_shared = case.outcome.shared_nodes > 0
+    return any(_is_over(value, held.node.cpus if is_shared else held.cpus) for held, _ in case.outcome.shares)
+
+
+def _cpus_per_socket(case: Case, value: str) -> bool:
+    sizes = (held.node.cpus // layout(held.node)[0] for held, _ in case.outcome.shares)
+    return _cpus_per_node(case, value) and any(_is_over(value, size) for size in sizes)
+
+
+def _oversubscribe(case: Case, value: str) -> bool:
+    """FORCE takes --exclusive away. That it may spare a job its wait is told where the job would wait."""
+    return value.startswith("force") and case.demand.job.exclusive
+
+
+def _parameters(case: Case, value: str) -> bool:
+    bearing = {
+        "cr_lln": case.choice_matters,
+        "cr_pack_nodes": case.is_spread and not case.is_fixed_per_node,
+        "cr_one_task_per_core": any(threads(group) > 1 for group in case.groups),
+        "enforce_binding_gres": case.demand.job.wants_gpus and not case.demand.whole_node,
+        **dict.fromkeys(("cr_socket", "cr_socket_memory"), not case.demand.whole_node),
+    }
+    return any(bearing.get(word, word not in _FOLLOWED_PARAMETERS) for word in value.split(","))
+
+
+def _topology(case: Case, value: str) -> bool:
+    is_followed = value in ("topology/tree", "topology/block") and case.snapshot.state.topology
+    return value not in _FLAT and not is_followed and (case.is_spread or case.choice_matters)
+
+
+# Each key of slurm.conf, and whether a value of it can change the answer.
+BEARS: dict[str, Callable[[Case, str], bool]] = {
+    "exclusivetopo": lambda case, value: value != "no" and bool(case.snapshot.busy_nodes),
+    "exclusive": lambda case, value: value == "topo" and bool(case.snapshot.busy_nodes),
+    "lln": lambda case, value: value != "no" and case.choice_matters,
+    "maxcpuspernode": _cpus_per_node,
+    "maxcpuspersocket": _cpus_per_socket,
+    "maxmempercpu": _memory_per_cpu,
+    "maxmempernode": lambda case, value: any(_is_over(value, memory) for memory, _ in _memory_asked(case)),
+    "oversubscribe": _oversubscribe,
+    "selecttype": lambda _, value: value != "select/cons_tres",
+    "selecttypeparameters": _parameters,
+    "topology": lambda case, value: value != "default" and (case.is_spread or case.choice_matters),
+    "topologyplugin": _topology,
+}
+PLUGIN_KEYS = ("jobsubmitplugins", "clifilterplugins")  # these may rewrite or refuse any job
+
+
+def unmodelled_finding(settings: list[str]) -> Finding:
+    message = (
+        f"The cluster sets {listed(settings)}, which can change what this job gets and which Nodefit does not follow."
+    )
+    fix = "Try the job there with sbatch --test-only."
+    if any(
+        each.lower().startswith(("topologyplugin=topology/tree", "topologyplugin=topology/block")) for each in settings
+    ):
+        fix = "Add the output of `scontrol show topology`."
+    return warning("slurm_setting_unmodelled", message, fix)
+
+
+def setting_text(key: str, value: str) -> str:
+    return f"{key}={quoted(value)[1:-1]}"
+
+
+def plugins_of(snapshot: SlurmSnapshot, has_time_limit: bool) -> list[str]:
+    harmless = {"", "logging", "syslog", "throttle", *["require_timelimit"] * has_time_limit}
+    return [
+        setting_text(key, value)
+        for key, value in snapshot.cluster.settings
+        if key.lower() in PLUGIN_KEYS and {word.rpartition("/")[2] for word in value.lower().split(",")} - harmless
+    ]
+
+
+def bearing_settings(case: Case) -> list[str]:
+    """With their values. A partition's limit on memory replaces the cluster's."""
+    own = lowered(case.partition.settings)
+    has_own_limit = any(own.get(key, "0") not in NO_LIMIT for key in ("maxmempercpu", "maxmempernode"))
+    general = [
+        pair for pair in case.snapshot.cluster.settings if not (has_own_limit and pair[0].lower().startswith("maxmem"))
+    ]
+    names = [
+        setting_text(key, value)
+        for key, value in (*general, *case.partition.settings)
+        if key.lower() in BEARS and BEARS[key.lower()](case, value.strip().lower())
+    ]
+    names += [name for group in case.groups for name in group.unmodelled if _node_setting_bears(case, group, name)]
+    return list(dict.fromkeys(names))
+
+
+def _node_setting_bears(case: Case, group: NodeGroup, setting: str) -> bool:
+    key, _, value = setting.lower().partition("=")
+    own = [held for held, _ in case.outcome.shares if held.node == group]
+    if key.startswith("gres"):  # of several GPU types
+        return bool(case.demand.job.gpu_type) or (bool(own) and case.demand.whole_node and case.demand.job.wants_gpus)
+    if key == "corespeccount" and value.isdecimal() and not case.outcome.shared_nodes:
+        return any(held.cpus > group.cpus - int(value[:9]) * threads(group) for held in own)
+    return bool(own)
+
+
+def limiting_settings(snapshot: SlurmSnapshot) -> dict[str, str]:
+    """For the owner of a cluster: each setting that costs some jobs their verdict, and which jobs."""
+    everywhere = (snapshot.cluster.settings, *(partition.settings for partition in snapshot.cluster.partitions))
+    found = dict.fromkeys(plugins_of(snapshot, True), "every job")
+    for key, value in (pair for settings in everywhere for pair in settings):
+        if whom := _whom(snapshot, key.lower(), value.strip().lower()):
+            found[setting_text(key, value)] = whom
+    groups = (group for partition in snapshot.cluster.partitions for group in partition.groups)
+    return found | {name: "some jobs on those nodes" for group in groups for name in group.unmodelled}
+
+
+def _whom(snapshot: SlurmSnapshot, key: str, value: str) -> str:
+    if key.startswith(("maxmem", "maxcpus")):
+        return "" if value in NO_LIMIT else "jobs that may go over it"
+    spread, is_on = "jobs of several nodes", value not in ("no", "default", "user", "node")
+    return {
+        "exclusivetopo": "every job while others run" * is_on,
+        "exclusive": "every job while others run" * is_on,
+        "lln": "jobs that get other amounts on other nodes" * is_on,
+        "oversubscribe": "jobs with --exclusive" * value.startswith("force"),
+        "selecttype": "every job" * (value != "select/cons_tres"),
+        "selecttypeparameters": "the jobs that it bears on" * bool(set(value.split(",")) - set(_FOLLOWED_PARAMETERS)),
+        "topology": spread * is_on,
+        "topologyplugin": spread * (value not in _FLAT and not snapshot.state.topology),
+    }.get(key, "")
