@@ -112,6 +112,11 @@ class Question(BaseModel):
             problems = [cls._problem(found) for found in error.errors()[:MAX_PROBLEMS]]
             raise BadInput.of(list({problem.field: problem for problem in problems}.values())) from None
 
+    def changed(self, fields: Mapping[str, Any]) -> Self:
+        """With the fields that a fix sets. For a question whose every field is optional."""
+        read = self.read(fields)
+        return self.model_copy(update={name: getattr(read, name) for name in fields})
+
     @classmethod
     def _problem(cls, found: ErrorDetails) -> Problem:
         name, *inner = [str(part)[:100] for part in found["loc"]] or [""]

@@ -2,20 +2,28 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.facts import HYPERPOD_TYPES
 from planner.sizing.findings import Action, Finding, error, info
+from planner.sizing.fixes import Attempt
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, is_hyperpod_name
 from planner.sizing.quantities import MIB, MILLI
 from planner.sizing.ranking import Needs, Scheduler, candidates, cheapest_first, trial
 from planner.sizing.wording import counted, listed
 
 SUGGESTIONS = 3
+MOST_ATTEMPTED = 8  # types whose whole plan is worked out
 
 
-def other_types(catalogue: Catalogue, name: str, needs: Needs, scheduler: Scheduler) -> list[Finding]:
-    """Only types that can run the same image: one architecture, one maker, and no less accelerator memory."""
+def other_types(
+    catalogue: Catalogue, name: str, needs: Needs, scheduler: Scheduler, attempt: Attempt | None = None
+) -> list[Finding]:
+    """Only types that can run the same image: one architecture, one maker, and no less accelerator memory.
+
+    `attempt` holds each to the rest of a plan's question too: its policy, limits, kind and command.
+    """
     own = catalogue.hardware(name)
     if own.accelerator and not needs.cpu_only:
         needs = replace(needs, maker=own.accelerator.maker, min_accelerator_memory=own.accelerator.memory_mib * MIB)
@@ -34,11 +42,16 @@ def other_types(catalogue: Catalogue, name: str, needs: Needs, scheduler: Schedu
 
     trials = [trial(needs, other, scheduler) for other in candidates(needs, filter(may_do, pool(catalogue, needs)))]
     ranked = cheapest_first((t for t in trials if not t.reasons), lambda other: catalogue.prices_of(other).on_demand)
-    names = [prefix + found.hardware.name for found in ranked[:SUGGESTIONS]]
-    if not names:
+    offers = (_use(prefix + found.hardware.name) for found in ranked[:MOST_ATTEMPTED])
+    actions = list(islice((each for each in offers if not attempt or attempt(each.set).fits), SUGGESTIONS))
+    if not actions:
         return []
-    actions = [Action(f"Use {other}", {"instance_type": other, "cluster": None}) for other in names]
-    return [info("other_types_fit", f"The job fits on {listed(names)}.", "Compare ranks every type by cost.", *actions)]
+    names = listed(each.set["instance_type"] for each in actions)
+    return [info("other_types_fit", f"The job fits on {names}.", "Compare ranks every type by cost.", *actions)]
+
+
+def _use(name: str) -> Action:
+    return Action(f"Use {name}", {"instance_type": name, "cluster": None})
 
 
 def pool(catalogue: Catalogue, needs: Needs) -> Iterable[Hardware]:

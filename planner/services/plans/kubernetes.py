@@ -10,13 +10,15 @@ from planner.formats.hyp_command import hyp_command
 from planner.formats.job_manifest import job_manifest
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.catalogue.prices import priced
-from planner.services.clusters.given import given_cluster
+from planner.services.clusters.given import Given, given_cluster
 from planner.services.plans.pod_answer import PodAnswer, judged_fields, toleration_fields, usage_of
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import Part
-from planner.sizing.catalogue import CatalogueStatus
+from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.catalogue_notes import catalogue_findings
+from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, worst_first
+from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import is_hyperpod_name
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
 from planner.sizing.kubernetes.job import Job
@@ -59,12 +61,17 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     """Size a Kubernetes job, and say whether it schedules."""
     job, catalogue = question.job(), current(question.region)
     given = given_cluster(question.cluster, question.inventory, caller)
-    site = Site.of(catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in)
-    cluster = given.observation
-    name = (cluster and cluster.name) or "the inventory"
-    planned = plan_job(job, question.policy, site, question.namespace, name, question.queue)
-    if question.command:
-        planned = replace(planned, judged=_running(question.command, question.image, job, planned.judged, site))
+
+    def attempt(changes: Changes) -> Attempted:
+        try:
+            changed = question.changed(changes)
+            there = given if changed.cluster == question.cluster else Given()
+            judged = _planned(changed, catalogue, there, caller).judged
+        except BadInput:
+            return Attempted(False)
+        return Attempted(judged.fits, (*judged.workload.findings, *judged.findings))
+
+    planned, cluster = _planned(question, catalogue, given, caller, attempt), given.observation
     judged, sized = planned.judged, planned.plan
     price = priced(catalogue, planned.instance_type, usage_of(judged))
     manifest, launch_options, of_command = _manifest(question, job, planned)
@@ -89,8 +96,20 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         cost=price.cost,
         catalogue=catalogue.status,
         cluster=cluster,
-        findings=worst_first(findings),
+        findings=with_proven_fixes(worst_first(findings), attempt),
     )
+
+
+def _planned(
+    question: KubernetesQuestion, catalogue: Catalogue, given: Given, caller: Caller, attempt: Attempt | None = None
+) -> Planned:
+    job = question.job()
+    site = Site.of(catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in)
+    name = (given.observation and given.observation.name) or "the inventory"
+    planned = plan_job(job, question.policy, site, question.namespace, name, question.queue, attempt)
+    if not question.command:
+        return planned
+    return replace(planned, judged=_running(question.command, question.image, job, planned.judged, site))
 
 
 def placement_of(planned: Planned) -> PlacementAnswer | None:

@@ -117,7 +117,8 @@ def _efa_layout_findings(hardware: Hardware, asked: int) -> list[Finding]:
         f"bandwidth. Assumed: the node has {hardware.efa_interfaces}."
     )
     fix = "Ask for as many as your launch template attaches."
-    return [info("efa_layout_assumed", message, fix, Action(f"Use {fewest} EFA devices", {"efa": fewest}))]
+    action = Action(f"Use {fewest} EFA devices", {"efa": fewest, "efa_limit": None})
+    return [info("efa_layout_assumed", message, fix, action)]
 
 
 def _mig_name(requests: Resources) -> str | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error, info
+from planner.sizing.fixes import Attempt
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, is_hyperpod_name
 from planner.sizing.kubernetes.assess import assess
@@ -55,8 +56,9 @@ def plan_job(
     namespace: str | None = None,
     cluster_name: str = "",
     queue: str | None = None,
+    attempt: Attempt | None = None,
 ) -> Planned:
-    """`site.instance_type` may be left out on a cluster that has one accelerator type."""
+    """`site.instance_type` may be left out on a cluster of one accelerator type. `attempt` proves other types."""
     name, snapshot = site.instance_type and canonical_name(site.instance_type), site.snapshot
     pool = pool_of(KubernetesCluster(cluster_name, tuple(snapshot.nodes)), name) if snapshot.nodes else None
     name = pool.instance_type if pool else name
@@ -113,7 +115,7 @@ def plan_job(
         sized = plan(job, policy, hardware, new_nodes)
         judged = scheduled(sized)
     judged = _as_asked(judged, sized)
-    others = [*_tolerated(tolerations if taints else ()), *_other_types(job, sized, name, site)]
+    others = [*_tolerated(tolerations if taints else ()), *_other_types(job, sized, name, site, attempt)]
     judged = judged.with_node_findings([*others, *sized.findings])
     if not (queue or (judged.allowance and judged.allowance.queue)):
         judged = replace(judged, findings=(*judged.findings, *queue_offer(namespace, snapshot.policies)))
@@ -148,13 +150,15 @@ def _tolerated(tolerations: tuple[Toleration, ...]) -> list[Finding]:
     return [info("pool_taints_tolerated", message, "Check that the pool is yours to use.")]
 
 
-def _other_types(job: Job, sized: Plan, name: str, site: Site) -> list[Finding]:
+def _other_types(job: Job, sized: Plan, name: str, site: Site, attempt: Attempt | None) -> list[Finding]:
     too_big = any(short.resource != PODS for short in sized.verdict.shortfalls)
-    if not too_big or job.mig_profile or job.neuron_cores:  # those names belong to one family
+    has_one_family = job.mig_profile or job.neuron_cores or not sized.decided  # no other has those devices
+    if not (attempt and too_big) or has_one_family:
         return []
     from planner.sizing.ranking import Needs, on_kubernetes  # most plans start without these
     from planner.sizing.suggestions import other_types
 
-    count = sized.sized.requests.get(sized.resource, 0)
+    count = sized.sized.requests.get(sized.resource, 0) or job.accelerators or 0
     needs = Needs(count, cpu=job.cpu, memory=job.memory, efa=job.efa_given, replicas=job.replicas)
-    return other_types(site.catalogue, name, needs, on_kubernetes(site.setup, HYPERPOD_PREFIX * is_hyperpod_name(name)))
+    scheduler = on_kubernetes(site.setup, HYPERPOD_PREFIX * is_hyperpod_name(name))
+    return other_types(site.catalogue, name, needs, scheduler, attempt)

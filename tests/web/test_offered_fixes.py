@@ -1,0 +1,115 @@
+"""Follows every button on seeded random plans, as the page links it."""
+
+import html
+import os
+import random
+import re
+from collections import Counter
+
+import pytest
+
+from tests.clusters.samples import with_policies
+from tests.conftest import ROOT
+from tests.plans import codes, plan
+
+PLANS = 1500 if os.environ.get("NODEFIT_FULL") else 60
+TYPES = (
+    *("g5.xlarge", "g5.12xlarge", "g6e.48xlarge", "g4dn.12xlarge", "g5g.16xlarge", "p4d.24xlarge", "p5.48xlarge"),
+    *("ml.g5.xlarge", "ml.g5.12xlarge", "ml.p4d.24xlarge", "ml.p5.48xlarge", "ml.trn1.32xlarge", "ml.c5.4xlarge"),
+    *("inf1.xlarge", "inf2.xlarge", "inf2.48xlarge", "trn1.32xlarge", "trn2.48xlarge", "f2.48xlarge", "c5.4xlarge"),
+)
+VCPUS, MEMORY = (1, 4, 12, 24, 48, 96, 192), (4, 16, 30, 96, 192, 600, 2048)
+# Each field with the share of plans that give it, and its values.
+COMMON = {
+    "accelerators": (0.8, (0, 1, 1, 2, 2, 3, 4, 5, 8, 16)),
+    "vcpu": (0.5, VCPUS),
+    "memory": (0.5, MEMORY),
+    "threads_per_core": (0.1, (1,)),
+}
+FIELDS = {
+    "kubernetes": {
+        "replicas": (0.4, (2, 3, 5)),
+        "vcpu_limit": (0.12, VCPUS),
+        "memory_limit": (0.12, MEMORY),
+        "efa": (0.2, (0, 1, 4, 40)),
+        "policy": (0.2, ("packed", "hyperpod")),
+        "provisioner": (0.1, ("karpenter",)),
+        "kind": (0.15, ("job", "pytorchjob", "mpijob", "deployment")),
+    },
+    "slurm": {
+        "nodes": (0.4, (2, 4)),
+        "exclusive": (0.3, ("true", "false")),
+        "memory_scheduling": (0.5, ("true", "false")),
+    },
+}
+
+
+def buttons(response):
+    """The finding, and the address of its button."""
+    links = re.findall(r'<a class="button small" href="([^"]+)"', response.text)
+    offers = [each for each in response.context["answer"].findings for _ in each.actions]
+    return zip(offers, map(html.unescape, links), strict=True)
+
+
+def follow_every_button(client, platform, count, seed, **fixed):
+    chance, followed, failed = random.Random(seed), Counter(), []
+    for _ in range(count):
+        drawn = (COMMON | FIELDS[platform]).items()
+        fields = {name: chance.choice(values) for name, (share, values) in drawn if chance.random() < share}
+        fields = {"platform": platform, "instance_type": chance.choice(TYPES), **fields, **fixed}
+        response = client.get("/", fields, headers={"HX-Request": "true"})
+        for offer, link in buttons(response) if response.status_code == 200 else ():
+            if offer.severity == "info" and offer.code != "other_types_fit":
+                continue
+            after = client.get(link, headers={"HX-Request": "true"}).context["answer"]
+            followed[offer.code] += 1
+            left = [each.code for each in after.findings if each.severity != "info"] if after else []
+            if not (after and after.fits) or offer.code in left:
+                failed.append((offer.code, link))
+    print(f"{platform}: {len(failed)} of {followed.total()} buttons on {count} plans fail. {dict(followed)}")
+    return followed, failed
+
+
+@pytest.mark.parametrize("platform", FIELDS)
+def test_every_button_gives_a_plan_that_fits_without_its_finding(client, db, platform):
+    followed, failed = follow_every_button(client, platform, PLANS, seed=1)
+    assert failed == []
+    assert followed.total() >= PLANS * 0.8
+    assert len(followed) >= 6
+
+
+def test_so_does_every_button_on_a_cluster_with_a_queue_and_a_pool(client, user):
+    client.force_login(user)
+    saved = {"name": "research", "text": with_policies(), "pods": (ROOT / "examples/pods.json").read_text()}
+    assert client.post("/clusters/new/", saved).status_code == 302
+    place = {"cluster": "research", "instance_type": "p4d.24xlarge", "queue": "vision/gpus"}
+    followed, failed = follow_every_button(client, "kubernetes", PLANS // 4, seed=2, **place)
+    assert failed == []
+    assert followed.total() >= PLANS // 8
+
+
+def test_where_two_values_must_change_one_button_changes_both(db):
+    answer = plan("g5.xlarge", accelerators=1, vcpu=4, memory=16)
+    for each in (each for each in answer.findings if each.severity == "error"):
+        (action,) = each.actions
+        assert action.set["vcpu"] and action.set["memory"]
+        assert re.fullmatch(r"Use \S+ (of )?(CPU|memory) and \S+ (of )?(CPU|memory)", action.label)
+
+
+def test_the_packed_policy_is_offered_with_the_cpu_that_it_can_give(db):
+    asked = {"accelerators": 8, "vcpu": 96}
+    (action,) = (action for each in plan("ml.p4d.24xlarge", **asked).findings[:1] for action in each.actions)
+    assert action.label.startswith("Use the packed policy and ")
+    assert plan("ml.p4d.24xlarge", **asked | action.set).fits
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        pytest.param("f2.48xlarge", {"accelerators": 2, "vcpu": 192}, id="no other family has its FPGAs"),
+        pytest.param("ml.g5.12xlarge", {"accelerators": 8, "vcpu_limit": 4}, id="its limit is refused on every type"),
+    ],
+)
+def test_a_type_that_would_not_run_the_job_is_not_offered(db, name, fields):
+    answer = plan(name, **fields)
+    assert (answer.fits, "other_types_fit" in codes(answer)) == (False, False)
