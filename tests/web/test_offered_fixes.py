@@ -8,9 +8,10 @@ from collections import Counter
 
 import pytest
 
+from planner.services.plans.slurm import SlurmJobQuestion, plan_slurm_job
 from tests.clusters.samples import with_policies
 from tests.conftest import ROOT
-from tests.plans import codes, plan
+from tests.plans import codes, finding, plan
 
 PLANS = 1500 if os.environ.get("NODEFIT_FULL") else 60
 TYPES = (
@@ -113,3 +114,10 @@ def test_the_packed_policy_is_offered_with_the_cpu_that_it_can_give(db):
 def test_a_type_that_would_not_run_the_job_is_not_offered(db, name, fields):
     answer = plan(name, **fields)
     assert (answer.fits, "other_types_fit" in codes(answer)) == (False, False)
+
+
+def test_a_slurm_job_that_is_told_to_ask_for_less_cpu_keeps_its_one_gpu(db):
+    asked = {"instance_type": "g5.12xlarge", "accelerators": 1, "vcpu": 24}
+    (action,) = finding(plan_slurm_job(SlurmJobQuestion.read(asked)), "slurm_devices_idle").actions
+    after = plan_slurm_job(SlurmJobQuestion.read(asked | action.set))
+    assert (after.allocation.gpus_per_node, after.allocation.cpus_per_node, after.jobs_per_node) == (1, 12, 4)

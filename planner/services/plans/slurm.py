@@ -16,6 +16,7 @@ from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error
+from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import canonical_name, ec2_name
 from planner.sizing.observation import Observation
 from planner.sizing.ranking import Needs, on_slurm
@@ -33,6 +34,7 @@ from planner.sizing.wording import listed, quoted
 
 __all__ = ["SlurmJobAnswer", "SlurmJobQuestion", "plan_slurm_job"]
 _NAMES_OFFERED = 12
+_SITE_FIELDS = ("instance_type", "cluster", "partition", "memory_scheduling", "threads_per_core", "user")
 MAX_CANDIDATES = 200  # groups of nodes that are tried; a ParallelCluster has at most 100
 
 
@@ -76,11 +78,32 @@ def plan_slurm_job(question: SlurmJobQuestion, caller: Caller = ANONYMOUS) -> Sl
     """Recommend an sbatch header, and say what Slurm will give it."""
     catalogue = current(question.region)
     site, cluster = _site(question, caller, catalogue)
+
+    def attempt(changes: Changes) -> Attempted:
+        try:
+            changed = question.changed(changes)
+            there = _site(changed, caller, catalogue)[0] if changes.keys() & _SITE_FIELDS else site
+            after = _answer(changed, there, cluster, catalogue)
+        except BadInput:
+            return Attempted(False)
+        return Attempted(after.fits, after.findings)
+
+    answer = _answer(question, site, cluster, catalogue, attempt)
+    return answer.model_copy(update={"findings": with_proven_fixes(answer.findings, attempt)})
+
+
+def _answer(
+    question: SlurmJobQuestion,
+    site: Site,
+    cluster: Observation | None,
+    catalogue: Catalogue,
+    attempt: Attempt | None = None,
+) -> SlurmJobAnswer:
     releases = releases_for(site.snapshot.state.version or None)
     recommended = _recommended(question, site, catalogue, releases)
     notes = cluster.findings if cluster else ()
     if recommended.findings:
-        others = _other_types(question, site, catalogue, recommended.findings)
+        others = _other_types(question, site, catalogue, recommended.findings, attempt)
         refused = stopped(catalogue, False, [*recommended.findings, *others, *site.findings, *notes]).answer
         return refused.model_copy(update={"instance_type": site.assumed_type or None, "cluster": cluster})
     judged, command = judge(catalogue, site, recommended.job, releases, recommended.used), ""
@@ -91,7 +114,7 @@ def plan_slurm_job(question: SlurmJobQuestion, caller: Caller = ANONYMOUS) -> Sl
         command, told = launch_lines(question.command, question.nodes, recommended.used, hardware)
         judged, notes = with_model_gate(judged, script_text(recommended.job, command), {}), (*told, *notes)
     answer = judged.answer
-    others = _other_types(question, site, catalogue, answer.findings)
+    others = _other_types(question, site, catalogue, answer.findings, attempt)
     advice = header_notes(judged.sharing, answer.partition_defaults, question.exclusive is not None)
     is_unbuilt = bool(answer.fits) and has_error(site.findings)  # ParallelCluster would not build these nodes
     answer = judged.with_findings([*others, *answer.findings, *advice, *notes], is_unbuilt).answer
@@ -168,13 +191,13 @@ def _candidates(question: SlurmJobQuestion, site: Site) -> list[tuple[Partition,
 
 
 def _other_types(
-    question: SlurmJobQuestion, site: Site, catalogue: Catalogue, findings: tuple[Finding, ...]
+    question: SlurmJobQuestion, site: Site, catalogue: Catalogue, findings: tuple[Finding, ...], attempt: Attempt | None
 ) -> list[Finding]:
     """Only where the user is free to choose a type: a cluster or a compute resource has its own."""
-    if not site.assumed_type or not has_error(findings):
+    if not (attempt and site.assumed_type and has_error(findings)):
         return []
     count = question.accelerators
     if count is None:
         count = min(1, catalogue.hardware(site.assumed_type).accelerator_count)
     needs = Needs(count, cpu=question.vcpu, memory=question.memory, replicas=question.nodes)
-    return other_types(catalogue, site.assumed_type, needs, on_slurm)
+    return other_types(catalogue, site.assumed_type, needs, on_slurm, attempt)

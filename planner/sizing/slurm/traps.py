@@ -11,6 +11,7 @@ from planner.sizing.slurm.sharing import Sharing
 from planner.sizing.wording import counted, listed
 
 NEAR_PERCENT = 90  # a job that would do with this much of its memory was probably sized from the advertised figure
+_PLAN_FIELDS = {CPU: "vcpu", MEMORY: "memory"}
 
 
 @dataclass(frozen=True)
@@ -130,19 +131,21 @@ def _idle_devices(sharing: Sharing) -> Iterator[Advice]:
         return
     name = noun(devices.resource)
     message = f"A node filled with this job leaves {sharing.idle} of its {counted(devices.count, name)} stranded"
-    count = devices.count
+    count, action = devices.count, None
     if sharing.exclusive:
         message, fix = f"{message}, because the job has the node to itself.", "Use them all, or a smaller type."
     elif sharing.idle >= sharing.used:
         short = listed(noun(resource) for resource in sharing.limiting)
         message, fix = f"{message}, for lack of {short}.", f"Ask for {sharing.used}/{count} of the node's {short}."
+        fields = [_PLAN_FIELDS[resource] for resource in sharing.limiting if resource in _PLAN_FIELDS]
+        action = Action(f"Use its share of {short}", dict.fromkeys(fields))
     else:
         count = max(size for size in range(1, sharing.used) if devices.count % size == 0)
         message, fix = (
             f"{message}.",
             f"Smaller jobs can use the rest; or ask for a number that divides {devices.count}.",
         )
-    action = Action(f"Use {counted(count, name)}", {"accelerators": count})
+    action = action or Action(f"Use {counted(count, name)}", {"accelerators": count})
     yield Advice(warning("slurm_devices_idle", message, fix, action, line=job.line("exclusive", *GPU_OPTIONS)))
 
 
