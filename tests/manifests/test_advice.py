@@ -39,6 +39,13 @@ def test_a_pod_without_cpu_or_memory_is_told_its_share(check, saved):
     assert "cpu: 2 and memory: 8Gi" in said(check(pod(limits={GPU: 1}), **saved([node()])), "share_not_requested")
 
 
+@pytest.mark.parametrize(("replicas", "severity"), [(1, "info"), (7, "warning")])
+def test_stranding_warns_once_the_jobs_own_pods_waste_a_good_part_of_a_gpu(check, replicas, severity):
+    text = deployment(replicas, template(requests={"cpu": 24}, limits={GPU: 1}))
+    found = findings(check(text, instance_type="p5.48xlarge"))
+    assert {each.severity for each in found if each.code == "accelerators_stranded"} == {severity}
+
+
 def test_stranded_accelerators_are_laid_at_the_request_that_strands_them(check, saved):
     text = as_text(pod({"cpu": 1, "memory": "20Gi"}, {GPU: 1}))
     checked = check(text, **saved([node()]))

@@ -34,6 +34,7 @@ from planner.sizing.wording import counted, listed
 
 SMALL_SHARED_MEMORY = GIB  # the size that NVIDIA's NCCL guide suggests for containers
 LEAST_MEMORY_A_GPU = 2 * GIB  # Nodefit's own rule of thumb, for a process with PyTorch and the CUDA libraries
+LEAST_WASTE = Fraction(1, 4)  # of an accelerator; a lone pod a little over its share wastes less
 _INJECTED_AT_MOST = {CPU: 200, MEMORY: 256 * MIB}  # what an operator's own init container asks for
 _SHM_FIX = "Mount an emptyDir with medium: Memory at /dev/shm."
 
@@ -182,7 +183,9 @@ def _stranding(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]
     if verdict.is_kept_apart:
         fix = "Choose a type with fewer accelerators, ask for more in each pod, or make the rule preferred."
     line = workload.resources.line_of(next(iter(caps), "")) or _device_line(workload)
-    yield warning("accelerators_stranded", stranding_cause(verdict), fix, line=line)
+    wasted = Fraction(verdict.idle * max(verdict.replicas, 1), verdict.per_node)  # its pods' part of those stranded
+    told = warning if wasted >= LEAST_WASTE else info
+    yield told("accelerators_stranded", stranding_cause(verdict), fix, line=line)
 
 
 def _unshared_neuron(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
