@@ -3,6 +3,7 @@
 python -m tests.fuzz [SECONDS [TARGET...]] runs each target for that long. An input that fails is left in build/fuzz/.
 """
 
+import json
 import os
 import random
 import re
@@ -34,6 +35,11 @@ WORDS = [
     "<<: ",
     "!!set ",
 ]
+COMMANDS = [
+    'M=Qwen/Qwen3-32B\ncd /work &&\nvllm serve "$M" -tp ${TP:-8} --max-model-len 32K --kv-cache-dtype fp8 # note',
+    "python -m sglang.launch_server --model-path Qwen/Qwen3-8B --tp-size 2 --mem-fraction-static 0.8",
+    'ARGS=(--nproc_per_node=$((2 * 4)) --nnodes 2)\nif true; then torchrun "${ARGS[@]}" train.py | tee log; fi',
+]
 
 
 def targets():
@@ -41,6 +47,7 @@ def targets():
     import yaml
 
     from benchmarks import node_lists
+    from planner.catalogue.llms import entries
     from planner.catalogue.store import current
     from planner.formats.prices_csv import read_prices
     from planner.services.access import ANONYMOUS
@@ -48,7 +55,10 @@ def targets():
     from planner.services.checks.question import CheckQuestion
     from planner.services.clusters.inventory import InventoryQuestion, read_inventory
     from planner.services.clusters.reading import read_cluster, with_pod_list
+    from planner.services.llm.answer import plan_llm
+    from planner.services.llm.question import LlmQuestion
     from planner.services.parallelcluster.capacity_blocks import CapacityBlocksQuestion, check_capacity_blocks
+    from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
     from tests.clusters.samples import PARTITION, SLURM_NODES
     from tests.manifests.samples import GPU, as_text, job, template
     from tests.quotas.samples import queued
@@ -79,6 +89,14 @@ def targets():
         "capacity-blocks": (
             asks(check_capacity_blocks, CapacityBlocksQuestion, "statuses", instance_type="p6e-gb200.36xlarge"),
             examples("capacity-*.json"),
+        ),
+        "model-config": (
+            lambda text: [asks(plan_llm, LlmQuestion, "llm_config", task=task)(text) for task in ("serve", "train")],
+            [json.dumps(each["config"], indent=0) for each in entries().values()],
+        ),
+        "command": (
+            asks(plan_kubernetes, KubernetesQuestion, "command", instance_type="p5.48xlarge", replicas=2),
+            COMMANDS,
         ),
         "prices": (read_prices, examples("*.csv")),
     }

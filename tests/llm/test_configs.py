@@ -37,8 +37,9 @@ def test_a_layer_keeps_what_autograd_keeps_and_lora_trains_what_peft_trains():
         lambda text: f"```json\n{text}\n```\n",
         lambda text: text.replace("  ", "\xa0\xa0"),
         json.loads,
+        lambda text: {name: str(value) if type(value) is int else value for name, value in json.loads(text).items()},
     ],
-    ids=["as published", "from Windows", "from a chat", "from a web page", "as an object"],
+    ids=["as published", "from Windows", "from a chat", "from a web page", "as an object", "with quoted numbers"],
 )
 def test_a_config_reads_alike_however_it_was_saved(saved):
     assert nodefit.llm(llm_config=saved(json.dumps(LLAMA, indent=2))).parameters == 8_030_261_248

@@ -31,6 +31,12 @@ def test_a_32b_model_does_not_fit_one_24_gb_gpu_and_others_are_offered():
     assert all(option.headroom_mib > 0 for option in answer.options)
 
 
+def test_the_other_layout_that_a_fix_names_is_the_smallest_and_not_the_fastest():
+    answer = nodefit.llm("Llama-3.1-8B", task="train", instance_type="g5.2xlarge")
+    other = nodefit.llm("Llama-3.1-8B", task="train", **changes(answer)[-1].set).layout
+    assert other.hourly == min(option.hourly for option in answer.options) < answer.options[0].hourly
+
+
 @pytest.mark.parametrize("platform", ["kubernetes", "slurm"])
 @pytest.mark.parametrize("asked", [{"context": 8192}, {"task": "train", "checkpointing": True}], ids=["serve", "train"])
 def test_each_option_s_plan_fits_costs_the_same_and_starts_its_processes(platform, asked, catalogue):

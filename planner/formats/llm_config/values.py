@@ -29,6 +29,8 @@ class Config:
         if name is None and default is not None:
             return default
         value, least = self.values.get(name or ""), 0 if default == 0 else 1
+        if isinstance(value, str) and value.isdecimal() and len(value) < 20:  # quoted by hand
+            value = int(value)
         if not isinstance(value, int | float) or not least <= value <= most or value != int(value):
             found = f", not {quoted(value)}" if name else ", and it is missing"
             raise misshapen(name or names[0], f"a whole number from {least} to {most:,}{found}")
