@@ -40,6 +40,17 @@ def script_commands(text: str, variables: Mapping[str, str]) -> Iterator[Command
     return _Reader({name: [value] for name, value in variables.items()}).script(text, None, True, 0)
 
 
+def command_places(text: str) -> Iterator[list[slice]]:
+    """Where each command's words stand in the text, in order. Commands that only give another a value are left out."""
+    waiting = [_parsed(re.sub(r"[^\0-\x7f]", "_", text))]  # so that bytes count characters
+    while waiting:
+        node = waiting.pop()
+        if node.type == "command":
+            yield [slice(*each.byte_range) for each in _word_nodes(node)]
+        elif not node.type.endswith("_substitution"):
+            waiting += reversed(node.named_children)
+
+
 def program_name(word: str) -> str:
     return word.rpartition("/")[2]
 
@@ -52,9 +63,7 @@ class _Reader:
     def script(self, text: str, line: int | None, always: bool, depth: int) -> Iterator[Command]:
         self.steps += len(text) // 10
         if len(text) <= MAX_CHARACTERS and self.steps < _MAX_STEPS:
-            source = text.replace("\r\n", "\n").replace("\xa0", " ").encode(errors="replace")
-            tree = Parser(Language(tree_sitter_bash.language())).parse(source)
-            yield from self._walk(tree.root_node, line, always, depth)
+            yield from self._walk(_parsed(text.replace("\r\n", "\n").replace("\xa0", " ")), line, always, depth)
 
     def run(
         self, words: tuple[str, ...], variables: dict[str, list[str]], line: int, always: bool, depth: int
@@ -100,9 +109,8 @@ class _Reader:
 
     def _command(self, node: Node, line: int, always: bool, depth: int) -> Iterator[Command]:
         words: list[str] = []
-        for child in node.named_children:
-            if child.type not in ("variable_assignment", "comment") and not child.type.endswith("redirect"):
-                words += self._words(child)[: MAX_WORDS - len(words)]
+        for child in _word_nodes(node):
+            words += self._words(child)[: MAX_WORDS - len(words)]
         own = dict(self.variables)
         self.steps += len(own) // 10
         for child in node.named_children:
@@ -166,6 +174,16 @@ class _Reader:
         if operator.endswith("="):
             self.variables[name] = [value]
         return value
+
+
+def _parsed(text: str) -> Node:
+    return Parser(Language(tree_sitter_bash.language())).parse(text.encode(errors="replace")).root_node
+
+
+def _word_nodes(command: Node) -> Iterator[Node]:
+    for child in command.named_children:
+        if child.type not in ("variable_assignment", "comment") and not child.type.endswith("redirect"):
+            yield child
 
 
 def _shell_text(words: tuple[str, ...]) -> str | None:

@@ -69,6 +69,10 @@ LAUNCHES = {
         "# python old.py\r\npython train.py \\\r\n  --lr 1",
         f"# python old.py\ntorchrun {PEERS} train.py \\\n  --lr 1",
     ),
+    "a here-document and a substitution start nothing": (
+        "cat > é.yaml <<END\npython no.py\nEND\npython train.py --seed $(python seed.py)",
+        f"cat > é.yaml <<END\npython no.py\nEND\ntorchrun {PEERS} train.py --seed $(python seed.py)",
+    ),
     "the user's own flag wins": (
         "torchrun --nproc-per-node 4 train.py --nnodes 7",
         f"torchrun {PEERS.replace(' --nproc_per_node=8', '')} --nproc-per-node 4 train.py --nnodes 7",

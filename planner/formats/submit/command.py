@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Literal
 
+from planner.formats.shell import command_places, program_name
+
 Program = Literal["python", "torchrun", "vllm", "sglang", "launcher", "remote", "other"]
-_WORD = r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`|[<>]&|&>|[^\s;&|()'"\\`])++"""
-_TOKEN = re.compile(rf"(?P<comment>#[^\n]*)|(?P<joint>\\\n)|(?P<end>[;&|()\n])|{_WORD}", re.DOTALL)
-_BEFORE_PROGRAM = re.compile(r"\w+=.*|exec|time|then|else|do|env|\{", re.DOTALL)
+_BEFORE_PROGRAM = re.compile(r"\w+=.*|exec|time|env", re.DOTALL)
 _PYTHON = re.compile(r"python[\d.]*")
 _PLAIN = re.compile(r"[\w./:@%+,-]+(?: [\w./:@%+,=-]+)*", re.ASCII)
 _PROGRAMS: dict[str, Program] = {
@@ -69,33 +70,23 @@ class Command:
 def read_command(line: str) -> Command:
     """Of several programs, the last launcher counts, else the last Python script."""
     whole = Command("other", "", "", line, "")
-    found = [] if "<<" in line else [each for words in _simple_commands(line) if (each := _read(line, words))]
+    found = [each for places in command_places(line) if (each := _read(line, places))]
     return max([whole, *reversed(found)], key=lambda each: _RANK.get(each.program, len(_RANK)))
 
 
-def _simple_commands(line: str) -> Iterator[list[re.Match[str]]]:
-    words: list[re.Match[str]] = []
-    for token in _TOKEN.finditer(line):
-        if token["end"]:
-            yield words
-            words = []
-        elif not token.lastgroup and (words or not _BEFORE_PROGRAM.fullmatch(token[0])):
-            words.append(token)
-    yield words
-
-
-def _read(line: str, words: list[re.Match[str]]) -> Command | None:
-    program, length = _program([each[0] for each in words]) if words else ("other", 0)
+def _read(line: str, places: list[slice]) -> Command | None:
+    words = list(dropwhile(lambda each: _BEFORE_PROGRAM.fullmatch(line[each]), places))
+    program, length = _program([line[each] for each in words]) if words else ("other", 0)
     if program == "other":
         return None
-    start, end = words[0].start(), words[-1].end()
-    middle = words[length].start() if length < len(words) else end
+    start, end = words[0].start, words[-1].stop
+    middle = words[length].start if length < len(words) else end
     return Command(program, line[:start], line[start:middle], line[middle:end], line[end:])
 
 
 def _program(words: list[str]) -> tuple[Program, int]:
     """With the count of words that a launcher replaces."""
-    name = words[0].strip("'\"").rpartition("/")[2]
+    name = program_name(words[0].strip("'\""))
     if name.endswith(".py"):
         return "python", 0
     if not _PYTHON.fullmatch(name):
