@@ -20,6 +20,7 @@ DEBUG = env.bool("NODEFIT_DEBUG", default=False)
 SECRET_KEY = env.str("NODEFIT_SECRET_KEY", default="") or secret_key(DATA_DIR)
 ALLOWED_HOSTS = env.list("NODEFIT_ALLOWED_HOSTS", default=[]) + ["localhost", "127.0.0.1", "[::1]"]  # noqa: RUF005
 CSRF_TRUSTED_ORIGINS = env.list("NODEFIT_TRUSTED_ORIGINS", default=[])
+CSRF_FAILURE_VIEW = "planner.web.refusals.stale_form"
 REQUIRE_LOGIN = env.bool("NODEFIT_REQUIRE_LOGIN", default=False)
 DEFAULT_RATE_LIMIT = 6000  # requests a minute, for each client and server process
 RATE_LIMIT = env.int("NODEFIT_RATE_LIMIT", default=DEFAULT_RATE_LIMIT)

@@ -23,6 +23,15 @@ MAX_MEMORY = 1024 * TIB
 _WHOLE = re.compile(r"[+-]?\d{1,18}(\.0*)?", re.ASCII)
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _UNION_BRANCH = re.compile(r"\[|^(bool|int|str|constrained-\w+)$")  # how pydantic names one, in an error's path
+_SHOULD = re.compile(r"^(\w+ ){1,2}should")  # how most of pydantic's messages begin
+_RULES = {
+    "string_too_short": "must not be empty",
+    "string_too_long": "is limited to {max_length:,} characters. Shorten it",
+    "too_long": "is limited to {max_length:,} entries. Send fewer",
+    "bool_parsing": "must be true or false",
+    "decimal_parsing": "must be a number, such as 1.5",
+    "float_parsing": "must be a number, such as 0.9",
+}
 _MEMORY = re.compile(r"([+-]?[\d.]+(?:[eE][+-]?\d+)?)\s*(?:([kmgt])(i?)(b?))?", re.ASCII | re.IGNORECASE)
 
 
@@ -129,7 +138,8 @@ class Question(BaseModel):
             return Problem(f"There is no field {quoted(field)}. {hint}", field, "unknown_field")
         if found["type"] == "value_error":
             return Problem(f"{field or ''} {found['ctx']['error']}.".strip(), field)
-        return Problem(f"{field or 'Input'}: {found['msg']}.", field)
+        rule = _RULES.get(found["type"], "").format(**found.get("ctx", {})) or _SHOULD.sub("must", found["msg"])
+        return Problem(f"{field or 'The input'} {rule}.", field)
 
 
 class Part(BaseModel):

@@ -39,6 +39,13 @@ def region_findings(catalogue: Catalogue) -> list[Finding]:
     return findings
 
 
+def unpriced_region(catalogue: Catalogue) -> list[Finding]:
+    if any(prices.on_demand for prices in catalogue.prices.values()):
+        return []
+    message = f"No on-demand price is known in {catalogue.status.region}."
+    return [info("price_unknown", message, "An admin can fetch AWS's list prices for it, or import your own.")]
+
+
 def catalogue_findings(catalogue: Catalogue, hardware: Hardware) -> list[Finding]:
     """Doubts about a type's figures and whether the region has it."""
     name, region = hardware.name, catalogue.status.region

@@ -23,9 +23,12 @@ class Attempted:
 Attempt = Callable[[Changes], Attempted]
 
 
-def with_proven_fixes(findings: Iterable[Finding], attempt: Attempt) -> tuple[Finding, ...]:
-    """The buttons of notes state a fact or a choice, such as "My nodes have none", so they stay as they are."""
-    search = _Search(attempt)
+def with_proven_fixes(findings: Iterable[Finding], attempt: Attempt, whole_node: int = 0) -> tuple[Finding, ...]:
+    """The buttons of notes state a fact or a choice, such as "My nodes have none", so they stay as they are.
+
+    `whole_node` is the accelerators of a job that gets them only because it gives no amount.
+    """
+    search = _Search(attempt, whole_node)
     return tuple(
         replace(each, actions=search.fixes_of(each)) if each.actions and each.severity != "info" else each
         for each in findings
@@ -35,6 +38,7 @@ def with_proven_fixes(findings: Iterable[Finding], attempt: Attempt) -> tuple[Fi
 @dataclass
 class _Search:
     attempt: Attempt
+    whole_node: int
     attempted: dict[frozenset[object], Attempted] = field(default_factory=dict)
 
     def fixes_of(self, finding: Finding) -> tuple[Action, ...]:
@@ -44,6 +48,8 @@ class _Search:
     def _completed(self, steps: list[Action], code: str) -> Action | None:
         """Adds the fixes of whatever still stands in the way."""
         changes = {name: value for step in steps for name, value in step.set.items()}
+        if self.whole_node and (changes.get("vcpu") or changes.get("memory")):
+            changes.setdefault("accelerators", self.whole_node)
         key = frozenset(changes.items())
         if key not in self.attempted:
             if len(self.attempted) >= MOST_ATTEMPTS:

@@ -15,11 +15,12 @@ from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.kubernetes.supply import NodeTemplate, Offer
 from planner.sizing.kubernetes.verdict import shortfall_text
 from planner.sizing.kubernetes.workload import Workload
-from planner.sizing.quantities import MIB, readable
+from planner.sizing.quantities import MIB, MILLI, readable
 from planner.sizing.resources import EFA, MEMORY, noun
 from planner.sizing.slurm.header import JobNeeds, weigh
 from planner.sizing.wording import counted
 
+NEAR_SHARE = 0.5  # of a need: the next size down
 _MAKER_NAMES = {"annapurna": "aws", "amazon": "aws", "intel": "habana"}  # one maker under two names
 
 
@@ -128,6 +129,21 @@ def _efa(needs: Needs, hardware: Hardware, count: int) -> int | None:
             1, hardware.efa_interfaces * min(count, hardware.accelerator_count) // (hardware.accelerator_count or 1)
         )
     return None if needs.efa is None else int(needs.efa)
+
+
+def is_near(needs: Needs, found: Trial) -> bool:
+    """Whether the type lacks at most one thing, and has at least half of that."""
+    hardware, device = found.hardware, found.hardware.accelerator
+    pairs = (
+        (hardware.accelerator_count, found.accelerators),
+        (device.memory_mib * MIB if device else 0, needs.min_accelerator_memory),
+        (hardware.vcpus * MILLI, needs.cpu),
+        (hardware.memory_mib * MIB, needs.memory),
+        (hardware.efa_interfaces, None if needs.efa is True else found.efa),
+    )
+    lacking = [has >= NEAR_SHARE * wanted for has, wanted in pairs if wanted and has < wanted]
+    lacking += [True] * (needs.efa is True and not hardware.efa_interfaces)
+    return lacking in ([], [True])
 
 
 def on_kubernetes(setup: NodeSetup, prefix: str = "") -> Scheduler:

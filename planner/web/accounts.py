@@ -3,12 +3,16 @@
 from django.contrib import messages
 from django.contrib.auth import views
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.urls import path, reverse_lazy
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_http_methods
 from knox.models import AuthToken
+
+from planner.services.access import Caller
+from planner.services.plans.saved import one_at_a_time
+from planner.web.buttons import button_on
 
 
 @login_required
@@ -16,15 +20,22 @@ from knox.models import AuthToken
 @require_http_methods(["GET", "POST"])
 def tokens(request: HttpRequest) -> HttpResponse:
     """Only a token's digest is stored, so this is the one time that it is shown."""
-    new_token = AuthToken.objects.create(request.user)[1] if request.method == "POST" else None
-    own = AuthToken.objects.filter(user=request.user).order_by("-created")
-    return render(request, "accounts/tokens.html", {"tokens": own, "new_token": new_token})
+    own, new_token = AuthToken.objects.filter(user=request.user).order_by("-created"), None
+    if request.method == "POST":
+        with one_at_a_time(Caller.of(request.user)):
+            # The form names the newest token that it showed, so the same form sent again names an older one.
+            newest = own.values_list("token_key", flat=True).first() or ""
+            if request.POST.get("newest", newest) == newest:
+                new_token = AuthToken.objects.create(request.user)[1]
+    context = {"tokens": own, "new_token": new_token, "is_repeated": request.method == "POST" and not new_token}
+    return render(request, "accounts/tokens.html", context)
 
 
 @login_required
-@require_POST
+@button_on("tokens", with_arguments=False)
 def revoke_token(request: HttpRequest, key: str) -> HttpResponse:
-    get_object_or_404(AuthToken, user=request.user, token_key=key).delete()
+    if not AuthToken.objects.filter(user=request.user, token_key=key).delete()[0]:
+        raise Http404("You have no such token. It may have been revoked already.")
     messages.success(request, "The token is revoked.")
     return redirect("tokens")
 

@@ -1,6 +1,5 @@
 """The Catalogue status page, and what staff do from it."""
 
-from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -8,7 +7,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from planner.catalogue import store
 from planner.services.access import Caller, Unavailable
@@ -16,10 +15,10 @@ from planner.services.catalogue import refreshes
 from planner.services.catalogue.price_imports import PriceImportQuestion, import_prices
 from planner.services.catalogue.status import overview
 from planner.sizing.errors import BadInput
+from planner.web.buttons import View, button_on
 from planner.web.forms import Form
 
 REFRESHES_SHOWN = 15
-View = Callable[..., HttpResponse]
 
 
 def staff_only(view: View) -> View:
@@ -49,7 +48,7 @@ def status(request: HttpRequest) -> HttpResponse:
     return render(request, "catalogue/status.html", context)
 
 
-@require_POST
+@button_on("catalogue")
 @staff_only
 def start_refresh(request: HttpRequest) -> HttpResponse:
     values = {name: request.POST.getlist(name) for name in ("regions", "parts")}
@@ -76,6 +75,7 @@ def refresh(request: HttpRequest, refresh_id: int) -> HttpResponse:
 @staff_only
 def price_import(request: HttpRequest) -> HttpResponse:
     form = Form.posted(request) if request.method == "POST" else Form({})
+    form.refuse_replaced()
     if request.method == "POST" and (answer := form.ask(request, PriceImportQuestion, import_prices)):
         messages.success(request, " ".join([answer.summary, *(finding.message for finding in answer.findings)]))
         return redirect("catalogue")

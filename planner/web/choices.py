@@ -48,5 +48,6 @@ def models() -> Choices:
 
 def describe(hardware: Hardware) -> str:
     device = hardware.accelerator
-    devices = f"{device.fraction or device.count} × {device.model}, " if device else ""
+    each = f" {readable(MEMORY, device.memory_mib * MIB)}" if device and device.memory_mib else ""
+    devices = f"{device.fraction or device.count} × {device.model}{each}, " if device else ""
     return f"{devices}{hardware.vcpus} vCPUs, {readable(MEMORY, hardware.memory_mib * MIB)}"

@@ -20,7 +20,7 @@ CHART_ROWS = 10
 
 @require_safe
 def compare(request: HttpRequest) -> HttpResponse:
-    form = Form(form_values(request.GET) or dict(EXAMPLE))
+    form = Form.linked(request, RankingQuestion.model_fields, EXAMPLE)
     answer = form.ask(request, RankingQuestion, rank)
     query = urlencode(form.fields_of(RankingQuestion))
     context = {"form": form, "answer": answer, "query": query, "chart": _chart(answer), "choices": choices}

@@ -1,7 +1,7 @@
 """What a user typed into a page, and what was wrong with it. The rules themselves live in the services."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -14,6 +14,12 @@ from planner.sizing.errors import BadInput, Problem
 
 Q = TypeVar("Q", bound=Question)
 A = TypeVar("A")
+LINE_ENDS = {"crlf": "\r\n", "cr": "\r"}
+
+
+def line_ends_of(text: str) -> str:
+    """A key of LINE_ENDS, or nothing for Unix's."""
+    return next((key for key, ends in LINE_ENDS.items() if ends in text), "")
 
 
 @dataclass
@@ -22,17 +28,53 @@ class Form:
 
     values: dict[str, Any]
     problems: list[Problem] = field(default_factory=list)
+    replaced: dict[str, str] = field(default_factory=dict)
+    is_example: bool = False
+
+    @classmethod
+    def linked(cls, request: HttpRequest, names: Container[str], example: Mapping[str, str]) -> "Form":
+        """An address with none of the page's fields, such as one with only a chat tool's tag, shows the example."""
+        values = {name: value for name, value in form_values(request.GET).items() if name in names}
+        return cls(values) if values else cls(dict(example), is_example=True)
 
     @classmethod
     def posted(cls, request: HttpRequest) -> "Form":
-        values = form_values(request.POST)
-        # Browsers send a text area's line ends as CRLF, whatever was pasted. Uploads keep their own.
-        form = cls({name: v.replace("\r\n", "\n") if isinstance(v, str) else v for name, v in values.items()})
-        try:
-            form.values.update(form_values({}, request.FILES))
-        except BadInput as error:
-            form.problems += error.problems
+        """An upload takes the place of its text area's text, which is kept in `replaced`."""
+        form = cls(form_values(request.POST))
+        for name, value in form.values.items():
+            if isinstance(value, str):  # browsers send a text area's line ends as CRLF, whatever they were
+                ends = LINE_ENDS.get(str(form.values.get(f"{name}_line_ends")), "\n")
+                form.values[name] = value.replace("\r\n", "\n").replace("\n", ends)
+        for field_name, upload in request.FILES.items():
+            form._upload(field_name, upload)
         return form
+
+    def _upload(self, field_name: str, upload: Any) -> None:
+        try:
+            ((name, text),) = form_values({}, {field_name: upload}).items()
+        except BadInput as error:
+            self.problems += [replace(problem, field=field_name) for problem in error.problems]
+            return
+        if self.values.get(name, text) != text:
+            self.replaced[name] = self.values[name]
+        self.values[name] = text
+
+    def refuse_replaced(self) -> None:
+        """For a form that stores: which of the two is meant is not for a guess."""
+        for name, pasted in self.replaced.items():
+            self.values[name] = pasted
+            message = (
+                "This box has text, and a file was chosen too. Send the text alone, or clear it and choose the file."
+            )
+            self.problems.append(Problem(message, name, "conflict"))
+        self.replaced = {}
+
+    def problems_at(self, name: str) -> list[Problem]:
+        return [each for each in self.problems if f"{each.field}.".startswith(f"{name}.")]
+
+    def uses(self, names: Iterable[str]) -> bool:
+        """Whether a closed section of the form should open."""
+        return any(name in self.values or self.problems_at(name) for name in names)
 
     def apply(self, change: object) -> None:
         """Sets the fields that a fix's button carries as a query string. A blank clears one."""

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_http_methods
 from planner.services.clusters.inventory import InventoryAnswer, InventoryQuestion, read_inventory
 from planner.services.clusters.table import HEADINGS, exports, group_row, long_problems
 from planner.sizing.errors import Problem
+from planner.web.elsewhere import INVENTORY, pointer
 from planner.web.forms import Form
 
 MAX_ECHOED = 2**20  # characters of an upload put back into its text area; more would stall the browser
@@ -26,6 +27,7 @@ def inventory_page(request: HttpRequest) -> HttpResponse:
         require_text(form, "Paste a node list, or choose a file.")
         answer = form.ask(request, InventoryQuestion, read_inventory)
         context = {"answer": answer, **inventory_context(answer)} if answer else {}
+        context["pointer"] = None if answer else pointer(form.values.get("text"), INVENTORY)
     context |= {"form": form, "dropped": drop_long_uploads(request, form)}
     return render(request, "clusters/inventory.html", context, status=form.status)
 

@@ -13,12 +13,12 @@ from django.views.decorators.http import require_http_methods
 from planner.catalogue.llms import entries
 from planner.services.access import Caller
 from planner.services.clusters.lookup import cluster_choices
-from planner.services.form_values import form_values
 from planner.services.llm.answer import GpuMemory, plan_llm
 from planner.services.llm.question import SERVE_FIELDS, TRAIN_FIELDS, LlmQuestion
 from planner.sizing.llm.memory import PART_NAMES
 from planner.sizing.llm.vllm_releases import NEWEST
 from planner.web import choices
+from planner.web.elsewhere import MODEL, pointer
 from planner.web.forms import Form
 from planner.web.live import live_page
 
@@ -26,11 +26,11 @@ EXAMPLE = {"llm": "Qwen/Qwen3-32B", "task": "serve", "context": "32768"}
 CHOICES = {
     "tasks": [("serve", "Serve"), ("train", "Train")],
     "methods": [("full", "All weights"), ("lora", "LoRA"), ("qlora", "QLoRA")],
-    "precisions": [("", "bf16"), ("mixed", "Mixed: float32 weights")],
-    "strategies": [("", "Simplest that fits"), ("single", "One GPU"), ("ddp", "DDP"), ("fsdp", "FSDP")],
-    "caches": [("", "As the weights"), ("fp8", "fp8")],
-    "dtypes": [("", "The checkpoint's"), *((each, each) for each in ("bfloat16", "float16", "float32"))],
-    "quantizations": [("", "The checkpoint's"), *((each, each) for each in ("fp8", "awq", "gptq", "int8", "nvfp4"))],
+    "precisions": [("", "bf16"), ("mixed", "Mixed")],
+    "strategies": [("", "Simplest"), ("single", "One GPU"), ("ddp", "DDP"), ("fsdp", "FSDP")],
+    "caches": [("", "Unquantized"), ("fp8", "fp8")],
+    "dtypes": [("", "As stored"), *((each, each) for each in ("bfloat16", "float16", "float32"))],
+    "quantizations": [("", "As stored"), *((each, each) for each in ("fp8", "awq", "gptq", "int8", "nvfp4"))],
 }
 SECTIONS = {
     "serve": ("tensor_parallel", "pipeline_parallel", "gpu_memory_utilization", "dtype", "vllm_version"),
@@ -42,7 +42,8 @@ SECTIONS = {
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def model_page(request: HttpRequest) -> HttpResponse:
-    form = Form.posted(request) if request.method == "POST" else Form(_linked(request) or dict(EXAMPLE))
+    linkable = LlmQuestion.model_fields.keys() - {"llm_config"}
+    form = Form.posted(request) if request.method == "POST" else Form.linked(request, linkable, EXAMPLE)
     form.apply(form.values.pop("change", ""))
     task = form.values.setdefault("task", "train" if form.values.keys() & TRAIN_FIELDS else "serve")
     hidden = SERVE_FIELDS if task == "train" else TRAIN_FIELDS
@@ -59,9 +60,10 @@ def model_page(request: HttpRequest) -> HttpResponse:
         "answer": answer,
         "base_query": query,
         "base_path": request.path,
-        "action_form": None if is_linkable else "model-form",
+        "action_form": None if is_linkable else "question",
         "bar": _bar(answer.memory) if answer and answer.memory else None,
-        "in_use": {section: any(name in values for name in names) for section, names in SECTIONS.items()},
+        "in_use": {section: form.uses(names) for section, names in SECTIONS.items()},
+        "pointer": None if answer else pointer(values.get("llm_config"), MODEL),
         "clusters": partial(cluster_choices, Caller.of(request.user)),
         "bundled": entries,
         "newest_vllm": NEWEST,
@@ -69,10 +71,6 @@ def model_page(request: HttpRequest) -> HttpResponse:
         **CHOICES,
     }
     return live_page(request, "model", context, urlencode(query))
-
-
-def _linked(request: HttpRequest) -> dict[str, Any]:
-    return {name: value for name, value in form_values(request.GET).items() if name != "llm_config"}
 
 
 def _bar(memory: GpuMemory) -> dict[str, Any]:

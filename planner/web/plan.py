@@ -12,16 +12,14 @@ from django.views.decorators.http import require_safe
 
 from planner.services.access import Caller
 from planner.services.clusters.lookup import cluster_choices, queue_choices
-from planner.services.form_values import form_values
 from planner.services.plans.node_settings import NodeSettings
-from planner.services.plans.platforms import Platform, platform_named
-from planner.sizing.errors import BadInput
+from planner.services.plans.platforms import Platform
 from planner.sizing.kubernetes.job import KINDS
 from planner.web import choices
-from planner.web.forms import Form
 from planner.web.live import live_page
+from planner.web.plan_form import EXAMPLE, PlanForm
 
-EXAMPLE = {"instance_type": "g5.12xlarge", "accelerators": "2"}
+__all__ = ["EXAMPLE", "SECTIONS", "TABS", "plan", "urlpatterns"]
 TABS = (("YAML", "manifest"), ("hyp command", "hyp_command"), ("sbatch", "script"))  # label, field of the answer
 # Sections of the form that stay closed until one of their fields is in use.
 SECTIONS = {
@@ -37,37 +35,30 @@ SECTIONS = {
     ),
     "node": tuple(NodeSettings.model_fields),
     "manifest": ("job_name", "image", "namespace"),
+    "accounting": ("time", "user", "account", "qos"),
 }
 
 
 @require_safe
 def plan(request: HttpRequest) -> HttpResponse:
-    form = Form(form_values(request.GET) or dict(EXAMPLE))
-    form.values.pop("inventory", None)  # pasted text never goes in a link
-    try:
-        platform = platform_named(form.values.get("platform"))
-    except BadInput as error:
-        platform = platform_named()
-        form.problems += error.problems
-    values = form.fields_of(platform.question)
-    if platform.name == "slurm":
-        values.pop("queue", None)  # the page's is Kueue's
-    answer = form.ask(request, platform.question, platform.service, values)
-    query = values if platform.name == "kubernetes" else {"platform": platform.name, **values}
+    asked, caller = PlanForm.answered(request), Caller.of(request.user)
+    form, answer, values = asked.form, asked.answer, asked.values
     context = {
+        "plan": asked,
         "form": form,
+        "form_updates": asked.form_updates,
         "answer": answer,
-        "platform": platform.name,
-        "base_query": query,
+        "platform": asked.platform.name,
+        "base_query": asked.address,
         "query": urlencode(values),
-        "tabs": _tabs(request, platform, values, answer) if answer else (),
-        "in_use": {section: any(name in values for name in names) for section, names in SECTIONS.items()},
-        "clusters": partial(cluster_choices, Caller.of(request.user)),
-        "queues": partial(queue_choices, values.get("cluster"), Caller.of(request.user)),
+        "tabs": _tabs(request, asked.platform, values, answer) if answer else (),
+        "in_use": {section: form.uses(names) for section, names in SECTIONS.items()},
+        "clusters": partial(cluster_choices, caller),
+        "queues": partial(queue_choices, values.get("cluster"), caller),
         "choices": choices,
-        "kinds": [("", "Pod, or Job for several"), *KINDS.items()],
+        "kinds": [("", "Pod or Job"), *KINDS.items()],
     }
-    return live_page(request, "plan", context, urlencode(query))
+    return live_page(request, "plan", context, urlencode(asked.address))
 
 
 def _tabs(request: HttpRequest, platform: Platform, values: dict[str, Any], answer: Any) -> list[tuple[str, str]]:

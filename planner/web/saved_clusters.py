@@ -8,29 +8,40 @@ from urllib.parse import urlencode
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from planner.clusters.models import SavedCluster
 from planner.services.access import Caller
 from planner.services.clusters.inventory import LaunchChoices
 from planner.services.clusters.lookup import readable_clusters, require_owner
-from planner.services.clusters.overview import ClusterDetail, NodeFilter, cluster_detail, filtered, node_uses
+from planner.services.clusters.overview import ClusterDetail, NodeFilter, cluster_detail, filtered, node_uses, stored_of
 from planner.services.clusters.saving import ClusterChange, NewCluster, change_cluster, save_cluster
 from planner.services.form_values import form_values
+from planner.services.plans.saved import plans_naming
 from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.inventory.findings import problem_text
 from planner.sizing.kubernetes.inventory.groups import UNLABELLED
 from planner.sizing.kubernetes.inventory.use import NEEDED_SHARE_PERCENT, NodeUse, shortage, use_bars
+from planner.sizing.wording import counted
 from planner.web.bars import LEGEND, drawn
+from planner.web.buttons import button_on
+from planner.web.elsewhere import CONFIG, INVENTORY, NEW_CLUSTER, pointer
 from planner.web.forms import Form
 from planner.web.inventory import drop_long_uploads, inventory_context, require_text
 
 CLUSTERS_ON_A_PAGE = 100
 NODES_ON_A_PAGE = 48
 GROUPS_IN_A_PARTITION = 50
+PLANS_LISTED = 20
+_SLURM_COMMANDS = (
+    "scontrol -d show nodes",
+    *(f"scontrol show {what}" for what in ("partition", "config", "reservation", "topology")),
+    "scontrol show assoc_mgr flags=assoc,qos",
+    *(f"sacctmgr -P show {what}" for what in ("qos", "assoc")),
+)
 _SHOW = (
     ("all", "All nodes"),
     ("free", "Accelerators free"),
@@ -48,7 +59,9 @@ _LEGEND = {
 
 
 def _readable(request: HttpRequest, key: uuid.UUID) -> SavedCluster:
-    return get_object_or_404(readable_clusters(Caller.of(request.user)).select_related("owner"), id=key)
+    if cluster := readable_clusters(Caller.of(request.user)).select_related("owner").filter(id=key).first():
+        return cluster
+    raise Http404("There is no cluster at this link that you may see. It may be deleted, or not shared.")
 
 
 def _own(request: HttpRequest, key: uuid.UUID) -> SavedCluster:
@@ -75,6 +88,7 @@ def new_cluster(request: HttpRequest) -> HttpResponse:
     form = Form.posted(request)
     if "draft" in form.values:  # from the inventory page: the name is still to come
         return _form_page(request, form)
+    form.refuse_replaced()
     require_text(form, "Paste the cluster's nodes or its config, or choose a file.")
     return _saved(request, form.ask(request, NewCluster, save_cluster)) or _form_page(request, form)
 
@@ -87,6 +101,7 @@ def edit_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     if request.method != "POST":
         return _form_page(request, Form({"name": cluster.name, "shared": cluster.shared}), cluster)
     form = Form.posted(request)
+    form.refuse_replaced()
     form.values.setdefault("shared", False)  # a browser leaves an unticked box out
     changed = form.ask(request, ClusterChange, lambda change, caller: change_cluster(cluster, change, caller))
     return _saved(request, changed) or _form_page(request, form, _own(request, key))
@@ -104,25 +119,38 @@ def _form_page(request: HttpRequest, form: Form, cluster: SavedCluster | None = 
     context = {
         "form": form,
         "cluster": cluster,
-        "needs_partitions": any(problem.field == "partitions" for problem in form.problems),
+        "pointer": pointer(form.values.get("text"), INVENTORY, CONFIG, NEW_CLUSTER)
+        if form.problems_at("text")
+        else None,
+        **(_plans_on(request, cluster) if cluster else {}),
         "push_command": _push_command(request, cluster),
+        "slurm_commands": "\n".join(_SLURM_COMMANDS),
         "dropped": drop_long_uploads(request, form),
         "memory_choices": (("", unchanged), ("true", "On (CR_CPU_Memory)"), ("false", "Off (CR_CPU)")),
     }
     return render(request, "clusters/form.html", context, status=form.status)
 
 
+def _plans_on(request: HttpRequest, cluster: SavedCluster) -> dict[str, Any]:
+    plans, user = plans_naming(cluster.id), Caller.of(request.user).user_id
+    own = list(plans.filter(owner=user)[:PLANS_LISTED])
+    return {"own_plans": own, "more_plans": plans.count() - len(own)}
+
+
 def _push_command(request: HttpRequest, cluster: SavedCluster | None) -> str:
     url, name = request.build_absolute_uri("/").rstrip("/"), cluster.name if cluster else "my-cluster"
-    return f"export NODEFIT_URL={shlex.quote(url)}\nexport NODEFIT_TOKEN=…\nnodefit cluster push {shlex.quote(name)}"
+    push = f"nodefit cluster push {shlex.quote(name)}{' --live' if cluster and cluster.kind == 'slurm' else ''}"
+    return f"export NODEFIT_URL={shlex.quote(url)}\nexport NODEFIT_TOKEN=…\n{push}"
 
 
 @login_required
-@require_POST
+@button_on("cluster")
 def delete_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     cluster = _own(request, key)
+    plans = plans_naming(cluster.id).count()
     cluster.delete()
-    messages.success(request, f"{cluster.name} is deleted.")
+    left = f" {counted(plans, 'saved plan')} named it. Each one's page offers another cluster." if plans else ""
+    messages.success(request, f"{cluster.name} is deleted.{left}")
     return redirect("clusters")
 
 
@@ -144,6 +172,7 @@ def cluster_page(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     context = {
         "form": form,
         "cluster": detail,
+        "nodes_observed_at": stored_of(cluster).nodes_observed_at,
         "plan_query": _plan_query(detail),
         "groups_shown": GROUPS_IN_A_PARTITION,
         "group_slice": f":{GROUPS_IN_A_PARTITION}",

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
 
 from planner.clusters.models import SavedPlan
 from planner.services.access import Caller
@@ -23,17 +23,21 @@ from planner.services.plans.saved import (
     own_plans,
     plan_detail,
     plan_entry,
-    save_plan,
+    save_plan_once,
     typed_answer,
 )
+from planner.web.buttons import button_on
 from planner.web.forms import Form
+from planner.web.labels import in_page_words, labels_in
 from planner.web.plan import TABS
 
 PLANS_ON_A_PAGE = 50
 
 
 def _linked(request: HttpRequest, key: uuid.UUID) -> SavedPlan:
-    return get_object_or_404(linked_plans(Caller.of(request.user)), id=key)
+    if plan := linked_plans(Caller.of(request.user)).filter(id=key).first():
+        return plan
+    raise Http404("There is no saved plan at this link. Its owner may have deleted it.")
 
 
 @login_required
@@ -52,7 +56,7 @@ def _save(request: HttpRequest) -> HttpResponse:
     fields = form_values(QueryDict(str(form.values.get("query", "")).removeprefix("?")))
     platform = form.values.get("platform", fields.pop("platform", None))
     values = {"name": form.values.get("name"), "platform": platform, "request": fields}
-    if plan := form.ask(request, NewPlan, save_plan, values):
+    if plan := form.ask(request, NewPlan, save_plan_once, values):
         messages.success(request, "The plan is saved. Any signed-in user can open its link.")
         return redirect(plan)
     return render(request, "saved_plans/form.html", {"form": form}, status=form.status)
@@ -66,12 +70,15 @@ def saved_plan(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
 
 
 @login_required
-@require_POST
+@button_on("saved-plan")
 def edit_saved_plan(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
-    """Renames it, or with `refresh` takes today's answer."""
+    """Renames it, or with `refresh` takes today's answer, on another cluster if the form has that field."""
     plan, form = _linked(request, key), Form.posted(request)
     require_owner(plan, Caller.of(request.user))
-    values = {"request": plan.request} if "refresh" in form.values else {"name": form.values.get("name", "")}
+    asked = plan.request
+    if "cluster" in request.POST:
+        asked = asked | {"cluster": form.values.get("cluster"), **_type_as_answered(plan, form.values.get("cluster"))}
+    values = {"request": asked} if "refresh" in form.values else {"name": form.values.get("name", "")}
     if form.ask(request, PlanChange, lambda change, caller: change_plan(plan, change, caller), values):
         messages.success(request, "The plan is saved.")
         return redirect(plan)
@@ -79,7 +86,7 @@ def edit_saved_plan(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
 
 
 @login_required
-@require_POST
+@button_on("saved-plan")
 def delete_saved_plan(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     plan = _linked(request, key)
     require_owner(plan, Caller.of(request.user))
@@ -88,18 +95,32 @@ def delete_saved_plan(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     return redirect("saved-plans")
 
 
+def _type_as_answered(plan: SavedPlan, cluster: object) -> dict[str, object]:
+    """A plan that left its type to its cluster needs one for an estimate."""
+    return {} if cluster or "instance_type" in plan.request else {"instance_type": plan.answer.get("instance_type")}
+
+
 def _page(request: HttpRequest, plan: SavedPlan, form: Form) -> HttpResponse:
     caller, saved = Caller.of(request.user), typed_answer(plan)
     fields = {name: value if isinstance(value, str) else json.dumps(value) for name, value in plan.request.items()}
     nested = any(isinstance(value, dict | list) for value in plan.request.values())  # the Plan page has no such field
     tabs = [(label, text) for label, name in TABS if (text := saved.get(name))]
+    detail, labels = plan_detail(plan, caller), labels_in("plan/page.html")
+    clusters = cluster_choices(caller, plan.platform) if "cluster" in fields else []
+    cluster_name = dict(clusters).get(fields.get("cluster", ""))
+    is_gone = "cluster" in fields and not cluster_name
+    linked = {name: value for name, value in fields.items() if not (is_gone and name == "cluster")}
+    linked |= {name: str(value) for name, value in _type_as_answered(plan, not is_gone).items() if value}
     context = {
         "form": form,
-        "plan": plan_detail(plan, caller),
+        "plan": detail,
+        "today_problem": in_page_words(detail.today_problem or "", labels),
         "saved": saved,
-        "fields": fields.items(),
-        "cluster_name": dict(cluster_choices(caller)).get(fields["cluster"]) if "cluster" in fields else None,
-        "plan_query": None if nested else urlencode({"platform": plan.platform, **fields}),
+        "fields": [(name, labels.get(name, name), value) for name, value in fields.items()],
+        "cluster_name": cluster_name,
+        "is_cluster_gone": is_gone,
+        "clusters": clusters,
+        "plan_query": None if nested else urlencode({"platform": plan.platform, **linked}),
         "tabs": [*tabs, ("JSON", json.dumps(plan.answer, indent=2, ensure_ascii=False))],
         "link": request.build_absolute_uri(plan.get_absolute_url()),
     }

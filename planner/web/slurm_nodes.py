@@ -1,10 +1,12 @@
 """The Slurm nodes page, and the page of the account's capacity blocks."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
+from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -24,11 +26,13 @@ from planner.services.parallelcluster.nodes import (
     plan_cluster_config,
     plan_slurm_nodes,
 )
-from planner.sizing.errors import BadInput
 from planner.sizing.fleet.launch import STRATEGIES
 from planner.sizing.slurm.config import SCALING_STRATEGIES
+from planner.web.elsewhere import BLOCKS, CONFIG, pointer
 from planner.web.forms import Form
-from planner.web.slurm_nodes_form import EXAMPLE, LAUNCH_FIELDS, NODE_FIELDS, question_values, queue_yaml
+from planner.web.live import live_page
+from planner.web.slurm_nodes_form import LAUNCH_FIELDS, NODE_FIELDS, queue_yaml
+from planner.web.slurm_nodes_tabs import Tabs
 
 _CHOICES = {
     "capacity_types": [("", "On demand"), ("SPOT", "Spot"), ("CAPACITY_BLOCK", "Capacity block")],
@@ -37,61 +41,47 @@ _CHOICES = {
 }
 
 
+@never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 @sensitive_post_parameters()
 def slurm_nodes(request: HttpRequest) -> HttpResponse:
-    """The form asks by GET, so its answer has a URL. Pasted text is only ever posted."""
-    query = form_values(request.GET)
-    forms = {"form": Form(query if query.keys() - {"tab"} else dict(EXAMPLE)), "config": Form({}), "blocks": Form({})}
-    values = _resource_values(forms["form"])
-    if values:
-        forms["config"].values = _config_values(values)
-    asked = request.POST.get("tab", "config") if request.method == "POST" else query.get("tab")
-    tab = asked if asked in ("config", "blocks") else "form"
-    if request.method == "POST" and tab != "form":
-        forms[tab] = Form.posted(request)
-    form = forms[tab]
-    context = {
+    """The first tab's fields are the page's address. Pasted text is only ever posted."""
+    tabs = Tabs.of(request)
+    form, query = tabs.form, urlencode(tabs.address)
+    is_sent = request.method == "POST" and "HX-Request" not in request.headers
+    if is_sent and tabs.tab == "form" and tabs.is_linkable and not form.problems:
+        return redirect(f"{request.path}?{query}#answer")
+    context = _answer(request, tabs, is_sent)
+    tabs.place_problems()
+    pasted, page = {"config": ("text", CONFIG), "blocks": ("statuses", BLOCKS)}.get(tabs.tab, ("", CONFIG))
+    context |= {
         **_CHOICES,
         **_regions(),
-        **_answer(request, tab, form, values),
-        "forms": forms,
         "form": form,
-        "tab": tab,
-        "more_launch": any(name in query for name in (*LAUNCH_FIELDS, "nodes")),
-        "more_node": any(name in query for name in NODE_FIELDS),
+        "form_updates": tabs.form_updates,
+        "tab": tabs.tab,
+        "pointer": pointer(form.values.get(pasted), page) if form.problems else None,
+        "more_launch": form.uses((*LAUNCH_FIELDS, "nodes")),
+        "more_node": form.uses(NODE_FIELDS),
     }
-    return render(request, "slurm_nodes/page.html", context, status=form.status)
+    return live_page(request, "slurm_nodes", context, query)
 
 
-def _resource_values(form: Form) -> dict[str, Any]:
-    try:
-        return question_values(form.values)
-    except BadInput as error:
-        form.problems += error.problems
-        return {}
-
-
-def _config_values(values: dict[str, Any]) -> dict[str, Any]:
-    zones = ", ".join(f"{subnet}={zone}" for subnet, zone in values.get("subnet_zones", {}).items())
-    return {"text": queue_yaml(values), "subnet_zones": zones}
-
-
-def _answer(request: HttpRequest, tab: str, form: Form, values: dict[str, Any]) -> dict[str, Any]:
-    if tab == "blocks":
-        posted = request.method == "POST"
-        return {"answer": form.ask(request, CapacityBlocksQuestion, check_capacity_blocks) if posted else None}
-    if tab == "form":
+def _answer(request: HttpRequest, tabs: Tabs, is_sent: bool) -> dict[str, Any]:
+    form, values = tabs.form, tabs.values()
+    if tabs.tab == "blocks":
+        own = Form(values).fields_of(CapacityBlocksQuestion)
+        is_asked = is_sent or "statuses" in own  # ids alone need a sign-in, which must not break into the typing
+        return {"answer": form.ask(request, CapacityBlocksQuestion, check_capacity_blocks, own) if is_asked else None}
+    if tabs.tab == "form":
         plan = form.ask(request, SlurmNodesQuestion, plan_slurm_nodes, values)
         if plan is None:
             return {}
-        return {
-            "answer": plan,
-            "workloads": [plan],
-            "alone": True,
-            "tabs": [*_texts(plan), ("YAML", queue_yaml(values))],
-        }
-    answer = form.ask(request, ClusterConfigQuestion, plan_cluster_config)
+        texts = [*_texts(plan), ("YAML", queue_yaml(values))]
+        return {"answer": plan, "workloads": [plan], "alone": True, "tabs": texts}
+    answer = form.ask(
+        request, ClusterConfigQuestion, plan_cluster_config, Form(values).fields_of(ClusterConfigQuestion)
+    )
     if answer is None:
         given = form.values.get("variables")
         return {"variables": list(given) if isinstance(given, dict) else []}

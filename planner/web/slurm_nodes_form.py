@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import yaml
 
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, Problem
 from planner.sizing.wording import quoted
+from planner.web.fields import YES
 
 EXAMPLE = {
     "instance_types": "g6.12xlarge, g6e.12xlarge",
@@ -33,6 +35,14 @@ _NUMBERS = {
     "static_priority": "StaticNodePriority",
     "dynamic_priority": "DynamicNodePriority",
 }
+# How the config's reader, which judges the form, speaks of each field.
+_CALLED = _NUMBERS | {
+    "allocation_strategy": "AllocationStrategy",
+    "capacity_type": "CapacityType",
+    "capacity_reservation_id": "CapacityReservationId",
+    "subnets": "SubnetIds|^subnet_zones",
+    "instance_types": "Instances|InstanceType|instance type",
+}
 _SETTING = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 
 
@@ -52,6 +62,21 @@ def queue_yaml(values: Mapping[str, Any]) -> str:
     """The entry of SlurmQueues that those values stand for."""
     queue = {**values.get("queue", {}), "ComputeResources": [values.get("compute_resource", {})]}
     return yaml.safe_dump([queue], sort_keys=False)
+
+
+def at_its_field(problem: Problem) -> Problem:
+    """The service names only the compute resource or its queue."""
+    if (
+        not (problem.field or "").startswith(("compute_resource", "queue", "subnet_zones"))
+        or problem.field == "queue_settings"
+    ):
+        return problem
+    for name, key in _CALLED.items():
+        if re.search(key, problem.message):
+            return replace(
+                problem, field=name, message=re.sub(rf"^\S*(?:{key})\S*(?= must| is)", name, problem.message)
+            )
+    return problem
 
 
 def _resource(fields: Mapping[str, str]) -> dict[str, Any]:
@@ -88,7 +113,7 @@ def _queue(fields: Mapping[str, str], subnet_ids: list[str]) -> dict[str, Any]:
 
 
 def _on(fields: Mapping[str, str], name: str) -> bool | None:
-    return fields.get(name, "").lower() == "true" or None
+    return fields.get(name, "").lower() in YES or None
 
 
 def _words(text: str) -> list[str]:

@@ -15,30 +15,47 @@ document.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
 
-// An answer that follows as you type keeps its open tab and open sections.
-let kept = [];
-document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  kept = [...detail.target.querySelectorAll("details[id][open], .tabs > input:checked")].map(({ id }) => id);
-});
-document.addEventListener("htmx:afterSwap", () => {
-  for (const element of kept.map((id) => document.getElementById(id))) {
-    if (element) element[element.tagName === "DETAILS" ? "open" : "checked"] = true;
-  }
-  const wrong = [...document.querySelectorAll("[data-field]")].map(({ dataset }) => dataset.field);
-  for (const input of document.querySelectorAll(".field [name]")) {
-    input.ariaInvalid = wrong.includes(input.name) ? "true" : null;
-  }
+// A link to a field opens its section and puts the cursor in it.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="#id_"]');
+  const input = link && document.getElementById(link.hash.slice(1));
+  if (!input) return;
+  event.preventDefault();
+  input.closest("details")?.setAttribute("open", "");
+  input.scrollIntoView({ block: "center" });
+  (input.querySelector("input") ?? input).focus();
 });
 
-// An answer that failed to update must not pass for the answer to what the form now says.
-document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  if (detail.successful) document.getElementById("connection").hidden = true;
+// Two boxes for one number.
+document.addEventListener("input", ({ target }) => {
+  if (target.dataset.twin) target.form.elements[target.dataset.twin].value = target.value;
 });
-for (const failure of ["htmx:responseError", "htmx:sendError"]) {
-  document.addEventListener(failure, ({ detail }) => {
-    const notice = document.getElementById("connection");
-    const cause = detail.xhr.status ? `answered ${detail.xhr.status}` : "cannot be reached";
-    notice.textContent = `The server ${cause}, so what is shown is out of date. Try again shortly.`;
-    notice.hidden = false;
-  });
+
+// Text that takes the place of a whole file does not have that file's line ends.
+document.addEventListener("beforeinput", ({ target }) => {
+  const box = document.getElementById(`${target.id}_line_ends`);
+  if (box && target.selectionEnd - target.selectionStart === target.value.length) box.checked = false;
+});
+
+// A double click sends a form once. The server makes sure of that too, but could not show a new token twice.
+const DOUBLE_CLICK_MS = 1500;
+let sent = {};
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.method !== "post" || event.target.id === "question") return;
+  if (sent.form === event.target && event.timeStamp - sent.at < DOUBLE_CLICK_MS) event.preventDefault();
+  else sent = { form: event.target, at: event.timeStamp };
+});
+
+// A table that is wider than its place says so.
+const tables = new ResizeObserver((entries) => {
+  for (const { target } of entries) markScrolling(target.closest(".scroll"));
+});
+function markScrolling(box) {
+  box?.classList.toggle("scrolls", box.scrollWidth > box.clientWidth + 1);
 }
+function watchTables() {
+  tables.disconnect();
+  for (const each of document.querySelectorAll(".scroll, .scroll > table")) tables.observe(each);
+}
+watchTables();
+document.addEventListener("htmx:afterSwap", watchTables);

@@ -61,7 +61,7 @@ def test_the_forms_yaml_gives_the_same_nodes_as_the_form(client):
         "max_count": 3,
     }
     first = client.get("/slurm-nodes/", fields).context
-    second = client.post("/slurm-nodes/", {"tab": "config", **first["forms"]["config"].values}).context
+    second = client.post("/slurm-nodes/", {"tab": "config", "text": first["form"].values["text"]}).context
     assert (
         'Feature=a,b,compute,dynamic,efa,gpu,p5.48xlarge Weight=1000 Gres=gpu:h100:8 Reason="x y"'
         in first["answer"].slurm_conf

@@ -121,3 +121,8 @@ def test_a_slurm_job_that_is_told_to_ask_for_less_cpu_keeps_its_one_gpu(db):
     (action,) = finding(plan_slurm_job(SlurmJobQuestion.read(asked)), "slurm_devices_idle").actions
     after = plan_slurm_job(SlurmJobQuestion.read(asked | action.set))
     assert (after.allocation.gpus_per_node, after.allocation.cpus_per_node, after.jobs_per_node) == (1, 12, 4)
+
+
+def test_a_fix_that_gives_cpu_leaves_a_whole_node_job_its_gpus(db):
+    (action,) = finding(plan("ml.g5.12xlarge", vcpu_limit=4), "request_above_limit").actions
+    assert plan("ml.g5.12xlarge", **{"vcpu_limit": 4} | action.set).requests["nvidia.com/gpu"] == "4"

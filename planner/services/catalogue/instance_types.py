@@ -1,5 +1,6 @@
 """Instance types: search, filter and sort them, or look one up."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,15 +14,18 @@ from planner.services.access import Caller
 from planner.services.questions import Answer, AnyCase, Bytes, Devices, Name, Part, Question, whole_number
 from planner.sizing.account_quota import Unit, charges, unit_of
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
-from planner.sizing.catalogue_notes import catalogue_findings, region_findings
+from planner.sizing.catalogue_notes import catalogue_findings, region_findings, unpriced_region
 from planner.sizing.cost import Price, Prices
 from planner.sizing.facts import HYPERPOD_TYPES, MIG_PROFILES
 from planner.sizing.findings import Finding
 from planner.sizing.hardware import HYPERPOD_PREFIX, AcceleratorKind, Hardware, ec2_name
-from planner.sizing.quantities import MIB
+from planner.sizing.quantities import GIB, MIB
 from planner.sizing.wording import listed, quoted
 
 MOST_VCPUS = 100_000
+_SIZE = re.compile(r"(?:^|[\s-])([0-9]{1,5}) ?(?:gi?b|gi|g)(?=\s|$)")
+_COUNT = re.compile(r"(?:^|\s)([0-9]{1,2}) ?[x×](?!l)")  # but not the size "8xlarge"
+_SIZE_TOLERANCE = 0.03  # a "180 GB" B200 is listed with 179 GiB
 # A key of None is a figure that is not known, which sorts last in either direction.
 _SORT_KEYS: dict[str, Callable[[Hardware, Catalogue], Any]] = {
     "name": lambda hardware, _: hardware.name,
@@ -50,7 +54,7 @@ class UnknownInstanceType(LookupError):
 class InstanceTypeSearch(Question):
     """Every filter is optional."""
 
-    search: Name | None = Field(None, description="Words to find in the name or the accelerator's maker and model.")
+    search: Name | None = Field(None, description="Words of the name, maker or model, and figures: 8x A100 80GB.")
     accelerator_kind: Annotated[Literal[AcceleratorKind, "any", "none"], AnyCase] | None = Field(
         None, description="A kind of accelerator, `any` for all types that have one, or `none`."
     )
@@ -157,7 +161,7 @@ def search_instance_types(question: InstanceTypeSearch, caller: Caller) -> Match
     types.sort(key=lambda it: (it.accelerator is None, it.accelerator and it.accelerator.kind != "gpu", *_by_size(it)))
     for term in reversed(question.ordering.split(",") if question.ordering else []):
         types = _sorted(types, term.strip(), catalogue)
-    return Matches(catalogue, types, tuple(region_findings(catalogue)))
+    return Matches(catalogue, types, (*region_findings(catalogue), *unpriced_region(catalogue)))
 
 
 def describe_instance_type(name: str, question: InstanceTypeLookup, caller: Caller) -> InstanceTypeAnswer:
@@ -181,7 +185,7 @@ def describe_instance_type(name: str, question: InstanceTypeLookup, caller: Call
         corrected_fields=catalogue.corrections.get(hardware.name, ()),
         quotas=_quotas(catalogue, names) if caller.signed_in else (),
         catalogue=catalogue.status,
-        findings=tuple(catalogue_findings(catalogue, hardware)),
+        findings=(*catalogue_findings(catalogue, hardware), *unpriced_region(catalogue)),
     )
 
 
@@ -194,8 +198,7 @@ def _quotas(catalogue: Catalogue, names: Sequence[str]) -> tuple[QuotaFigures, .
 
 
 def _filters(question: InstanceTypeSearch, catalogue: Catalogue) -> Iterator[Callable[[Hardware], object]]:
-    if words := [ec2_name(word) for word in (question.search or "").split()]:
-        yield lambda it: all(word in _searched_text(it) for word in words)
+    yield from _searched(question.search or "")
     if kind := question.accelerator_kind:
         yield lambda it: kind in ((it.accelerator.kind, "any") if it.accelerator else ("none",))
     if model := question.accelerator_model:
@@ -216,6 +219,23 @@ def _filters(question: InstanceTypeSearch, catalogue: Catalogue) -> Iterator[Cal
         yield lambda it: it.architecture == question.architecture
     if question.region and catalogue.zones:  # a region with no offerings stored may have any type
         yield lambda it: it.name in catalogue.zones
+
+
+def _searched(search: str) -> Iterator[Callable[[Hardware], object]]:
+    """Words, and figures as people write them: "8x A100-80GB"."""
+    search = search.lower()
+    if sizes := [int(size) for size in _SIZE.findall(search)]:
+        yield lambda it: all(_has_size(it, size) for size in sizes)
+    if counts := [int(count) for count in _COUNT.findall(search)]:
+        yield lambda it: all(it.accelerator_count == count for count in counts)
+    if words := [ec2_name(word) for word in _COUNT.sub(" ", _SIZE.sub(" ", search)).split()]:
+        yield lambda it: all(word in _searched_text(it) for word in words)
+
+
+def _has_size(hardware: Hardware, size: int) -> bool:
+    """Of one accelerator, or else of the node. Makers' "GB" are GiB for some models and decimal for others."""
+    memory = (hardware.accelerator.memory_mib if hardware.accelerator else hardware.memory_mib) * MIB
+    return any(abs(memory / unit - size) <= size * _SIZE_TOLERANCE for unit in (GIB, 10**9))
 
 
 def _searched_text(hardware: Hardware) -> str:

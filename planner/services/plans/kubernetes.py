@@ -20,6 +20,7 @@ from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import is_hyperpod_name
+from planner.sizing.kubernetes.devices import count_for
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
 from planner.sizing.kubernetes.job import Job
 from planner.sizing.kubernetes.judged import Judged
@@ -73,6 +74,8 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
 
     planned, cluster = _planned(question, catalogue, given, caller, attempt), given.observation
     judged, sized = planned.judged, planned.plan
+    is_whole = count_for(job) is None and job.cpu is None and job.memory is None
+    whole_node = sized.sized.requests.get(sized.resource, 0) if is_whole else 0
     price = priced(catalogue, planned.instance_type, usage_of(judged))
     manifest, launch_options, of_command = _manifest(question, job, planned)
     command, no_command = _hyp(question, job, planned, launch_options)
@@ -96,7 +99,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         cost=price.cost,
         catalogue=catalogue.status,
         cluster=cluster,
-        findings=with_proven_fixes(worst_first(findings), attempt),
+        findings=with_proven_fixes(worst_first(findings), attempt, whole_node),
     )
 
 

@@ -28,7 +28,17 @@ from planner.sizing.errors import BadInput
 from planner.sizing.findings import worst_first
 from planner.sizing.kubernetes.model import NodeSetup
 from planner.sizing.quantities import memory_field, quantity
-from planner.sizing.ranking import Needs, Trial, candidates, cheapest_first, maker_key, on_kubernetes, on_slurm, trial
+from planner.sizing.ranking import (
+    Needs,
+    Trial,
+    candidates,
+    cheapest_first,
+    is_near,
+    maker_key,
+    on_kubernetes,
+    on_slurm,
+    trial,
+)
 from planner.sizing.resources import CPU
 from planner.sizing.suggestions import pool, ranking_findings, unavailable
 from planner.sizing.wording import counted, listed, quoted
@@ -119,7 +129,9 @@ class NearMiss(Part):
 class RankingAnswer(Answer):
     summary: str
     results: tuple[RankedType, ...] = Field(description="Best first. Types with no known price come last.")
-    near_misses: tuple[NearMiss, ...] = Field(description="The cheapest types that one thing alone rules out.")
+    near_misses: tuple[NearMiss, ...] = Field(
+        description="The cheapest types that lack one thing, and have half of it."
+    )
     hours: Decimal
     capacity_type: str
     catalogue: CatalogueStatus
@@ -144,7 +156,12 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
         reasons = (*found.reasons, *unavailable(catalogue, found.hardware, question.capacity_type))
         if not reasons:
             results.append(_row(question, catalogue, found))
-        elif len(reasons) == 1 and len(misses) < NEAR_MISSES and told[reasons[0]] < MISSES_A_REASON:
+        elif (
+            len(reasons) == 1
+            and len(misses) < NEAR_MISSES
+            and told[reasons[0]] < MISSES_A_REASON
+            and is_near(needs, found)
+        ):
             told[reasons[0]] += 1
             misses.append(NearMiss(instance_type=found.hardware.name, reason=f"It {reasons[0]}."))
     return RankingAnswer(

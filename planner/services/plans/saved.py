@@ -2,10 +2,14 @@
 
 import json
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal
 
+from django.contrib.auth import get_user_model
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field, TypeAdapter, ValidationError
@@ -75,12 +79,46 @@ def linked_plans(caller: Caller) -> QuerySet[SavedPlan]:
 
 
 def save_plan(question: NewPlan, caller: Caller) -> SavedPlan:
-    if own_plans(caller).count() >= MAX_PLANS:
-        raise BadInput(f"You have {MAX_PLANS:,} saved plans, the limit. Delete some.", code="too_many")
+    _require_room(caller)
     return change_plan(SavedPlan(owner_id=owner_id(caller)), question, caller)
 
 
+def save_plan_once(question: NewPlan, caller: Caller) -> SavedPlan:
+    """For a form, which may be sent twice: a plan that is already saved just so is not saved again."""
+    plan = _changed(SavedPlan(owner_id=owner_id(caller)), question, caller)
+    with one_at_a_time(caller):
+        for same in own_plans(caller).filter(name=plan.name, platform=plan.platform)[:1]:
+            if same.request == plan.request and not differences(same.answer, plan.answer):
+                return same
+        _require_room(caller)
+        plan.save()
+    return plan
+
+
+@contextmanager
+def one_at_a_time(caller: Caller) -> Iterator[None]:
+    """Holds the user's row, so that two copies of one form cannot both find that they are the first."""
+    with transaction.atomic():
+        get_user_model().objects.select_for_update().get(pk=owner_id(caller))
+        yield
+
+
+def plans_naming(cluster: uuid.UUID) -> QuerySet[SavedPlan]:
+    """Everyone's. Show a caller only the names of their own."""
+    return SavedPlan.objects.filter(request__cluster=str(cluster)).defer("answer")
+
+
+def _require_room(caller: Caller) -> None:
+    if own_plans(caller).count() >= MAX_PLANS:
+        raise BadInput(f"You have {MAX_PLANS:,} saved plans, the limit. Delete some.", code="too_many")
+
+
 def change_plan(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -> SavedPlan:
+    _changed(plan, change, caller).save()
+    return plan
+
+
+def _changed(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -> SavedPlan:
     require_owner(plan, caller)
     if change.request is not None or change.platform is not None:
         platform = change.platform or plan.platform
@@ -91,7 +129,6 @@ def change_plan(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -
         plan.platform, plan.request, plan.answer = platform, request, answer
         plan.format_version, plan.answered_at = FORMAT_VERSION, timezone.now()
     plan.name = change.name or plan.name
-    plan.save()
     return plan
 
 

@@ -11,7 +11,6 @@ from django import template
 from django.db import Error as DatabaseError
 from django.template import Context
 from django.template.loader import render_to_string
-from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from planner.services.gates import GateAnswer
@@ -23,38 +22,16 @@ from planner.sizing.quantities import MIB, readable
 from planner.sizing.quantities import amount as amount_of
 from planner.sizing.resources import MEMORY
 from planner.web.bars import LEGEND, drawn
+from planner.web.fields import field, label_of, problem_list, with_code, worded
+from planner.web.forms import Form
 from planner.web.gate_strip import anchor, strip
 
 register = template.Library()
-
-
-@register.inclusion_tag("parts/field.html", takes_context=True)
-def field(
-    context: Context,
-    name: str,
-    label: str,
-    kind: str = "text",
-    choices: Iterable[tuple[str, str]] = (),
-    **options: Any,
-) -> dict[str, Any]:
-    """An input bound to `form`. Kinds: text, number, select, radio, checkbox, textarea, file.
-
-    Options: blank (a first, empty choice), hint, placeholder, list, rows, required, default, id.
-    """
-    form = context.get("form")
-    value: Any = form.values if form else {}
-    for part in name.split(".", 1):
-        value = value.get(part) if isinstance(value, Mapping) else None
-    return {
-        "id": f"id_{name}",
-        **options,
-        "name": name,
-        "label": label,
-        "kind": kind,
-        "choices": choices,
-        "value": str(options.get("default", "") if value is None else value),
-        "invalid": bool(form and any(problem.field == name for problem in form.problems)),
-    }
+register.inclusion_tag("parts/field.html", takes_context=True)(field)
+register.simple_tag(problem_list, takes_context=True)
+register.simple_tag(worded, takes_context=True)
+register.simple_tag(label_of, takes_context=True)
+register.filter(with_code)
 
 
 @register.inclusion_tag("parts/picture.html")
@@ -68,12 +45,13 @@ def node_picture(bars: Iterable[Bar], legend: bool = True) -> dict[str, Any]:
     }
 
 
-@register.inclusion_tag("parts/gates.html")
+@register.inclusion_tag("parts/gates.html", takes_context=True)
 def gate_strip(
-    gates: Mapping[GateName, GateAnswer] | str, findings: Iterable[Finding], prefix: object = ""
+    context: Context, gates: Mapping[GateName, GateAnswer] | str, findings: Iterable[Finding], prefix: object = ""
 ) -> dict[str, Any]:
     """`gates` is empty text for an answer that was saved before there were any."""
-    return {"prefix": prefix, "gates": [] if isinstance(gates, str) else strip(gates, list(findings), str(prefix))}
+    laid_out = [] if isinstance(gates, str) else strip(gates, list(findings), str(prefix))
+    return {"prefix": prefix, "gates": laid_out, "form_template": context.get("form_template")}
 
 
 @register.simple_tag
@@ -139,12 +117,26 @@ def workload_title(workload: Any) -> str:
     return " ".join(filter(None, (workload.kind, workload.name))) + (f": {workload.role}" if workload.role else "")
 
 
+@register.simple_tag(takes_context=True)
+def aside(context: Context) -> SafeString:
+    """For a link in the answer to a POST. With no script to keep a draft, Back could not bring that page again."""
+    request = context.get("request")
+    return mark_safe(
+        ' target="_blank"' if request and request.method == "POST" and "HX-Request" not in request.headers else ""
+    )
+
+
 @register.filter
-def with_code(message: str) -> SafeString:
-    """Escaped, with `backticks` as code."""
-    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+def uses(form: Form, names: str) -> bool:
+    return form.uses(names.split())
 
 
 @register.filter
 def mebibytes(size: int) -> str:
     return readable(MEMORY, size * MIB)
+
+
+@register.filter
+def unlisted_cluster(reference: str) -> str:
+    """An id means nothing to people."""
+    return "One that is deleted, or not shared" if re.fullmatch(r"[0-9a-f-]{36}", reference) else reference

@@ -1,0 +1,67 @@
+"""Points text that was pasted into the wrong page to the page that reads it."""
+
+import re
+from dataclasses import dataclass
+
+from planner.formats.cluster_config.reader import looks_like_cluster_config
+from planner.formats.kubectl.nodes import looks_like_node_list
+from planner.formats.sbatch.script import looks_like_sbatch
+from planner.formats.scontrol.records import looks_like_scontrol
+from planner.web.forms import line_ends_of
+
+HEAD = 16_384  # characters that the guess goes by
+MAX_HANDED_OVER = 500_000  # characters; longer text gets a link, since its button would double the page
+_BLOCKS = re.compile(r'"(CapacityBlockStatuses|CapacityReservations|CapacityBlockId|CapacityReservationId)"\s*:')
+_MODEL = re.compile(r'"(model_type|num_hidden_layers)"\s*:')
+_MANIFEST = re.compile(r"""\bapiVersion["']?[ \t]*:""")
+_PRICES = re.compile(r'\ufeff?"?instance[ _]?type"?[,;\t].*price', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Page:
+    what: str
+    title: str
+    route: str
+    field: str = ""  # that takes the text; empty where a POST would store it
+    tab: str = ""
+
+
+CHECK = Page("a manifest or a job script", "Check", "check", "text")
+CONFIG = Page("a ParallelCluster config", "Slurm nodes", "slurm-nodes", "text", "config")
+BLOCKS = Page("EC2's records of capacity blocks", "Slurm nodes", "slurm-nodes", "statuses", "blocks")
+INVENTORY = Page("a node list", "Node inventory", "inventory", "text")
+MODEL = Page("a model's config.json", "Model", "model", "llm_config")
+NEW_CLUSTER = Page("a Slurm cluster's nodes", "Save a cluster", "new-cluster")
+PRICES = Page("a price list", "Import prices", "import-prices")
+
+
+@dataclass(frozen=True)
+class Pointer:
+    page: Page
+    text: str  # empty where there is only a link
+
+    @property
+    def line_ends(self) -> str:
+        return line_ends_of(self.text)
+
+
+def pointer(text: object, *own: Page) -> Pointer | None:
+    """For text that a page could make nothing of. `own` is what that page reads."""
+    if not isinstance(text, str) or (page := _page_for(text[:HEAD].replace("\0", ""))) is None or page in own:
+        return None
+    return Pointer(page, text if page.field and len(text) <= MAX_HANDED_OVER else "")
+
+
+def _page_for(head: str) -> Page | None:
+    signs = (
+        (INVENTORY, looks_like_node_list),
+        (CHECK, _MANIFEST.search),
+        (CHECK, looks_like_sbatch),
+        (CHECK, re.compile(r"\s*JobId=").match),
+        (NEW_CLUSTER, looks_like_scontrol),
+        (CONFIG, looks_like_cluster_config),
+        (BLOCKS, _BLOCKS.search),
+        (MODEL, _MODEL.search),
+        (PRICES, _PRICES.match),
+    )
+    return next((page for page, is_its in signs if is_its(head)), None)
