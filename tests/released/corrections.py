@@ -155,6 +155,11 @@ def near_misses(change):
     return change.route == "rankings/" and change.path.startswith("near_misses.")
 
 
+def far_misses(change):
+    """A type with 1 accelerator was a near miss for a job that needs 58."""
+    return change.route == "rankings/" and change.path == "near_misses" and len(change.after) < len(change.before)
+
+
 def impossible_selector(change):
     """Node rules that contradict each other were taken as met by a new node."""
     return gained(change, "rules_unmet") or (
@@ -212,6 +217,7 @@ CORRECTIONS = {
         newer_prices,
         gb200_efa,
         near_misses,
+        far_misses,
         impossible_selector,
         blocked_rollout,
         idle_accelerators,
