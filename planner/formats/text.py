@@ -1,39 +1,31 @@
 """Users' files as clean text, however they were saved or pasted. Line numbers never change."""
 
-import codecs
 import re
 
 from planner.sizing.errors import BadInput
 
-_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_SNIFF = 512  # bytes
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # these codecs drop the byte-order mark that they start with
+_ENCODINGS = (*_MARKED, "ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252")
+_HEAD = 512  # characters in which a fence must start
+_OPENING = re.compile(r"\s*(?=```|~~~)")
 _FENCE = re.compile(r"[ \t]*(?:```|~~~)[\w+-]*[ \t]*")
 BOM = "\ufeff"
 
 
 def decode(data: bytes) -> str:
     """The text of a file, with its byte-order mark and line ends kept: sbatch minds both."""
-    try:
-        return data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        if b"\0" in data:
-            raise BadInput("This is not a text file. Save it as UTF-8 text.", "text", "not_text") from None
-        return data.decode("cp1252", errors="replace")
+    encoding = encoding_of(data)
+    text = BOM * (encoding in _MARKED) + data.decode(encoding, errors="replace")
+    if "\0" in text:
+        raise BadInput("This is not a text file. Save it as UTF-8 text.", "text", "not_text")
+    return text
 
 
-def _encoding(data: bytes) -> str:
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return name
-    head = data[:_SNIFF]
-    if head.count(0) * 3 > len(head):  # UTF-16 with no mark: every other byte of ASCII is 0
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    return "utf-8"
+def encoding_of(data: bytes) -> str:
+    from chardet import detect  # slow to import, and a plan reads no file
+
+    found = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"  # it names none where there are many control characters
 
 
 def clean(text: str) -> str:
@@ -42,12 +34,15 @@ def clean(text: str) -> str:
         raise BadInput("The text holds NUL characters. Save it as UTF-8 text.", "text", "not_text")
     text = text.lstrip(BOM).removesuffix("\x1a")
     if "\r" in text:
-        text = re.sub(r"\r{1,2}\n|\r", "\n", text)
-    if text[:_SNIFF].lstrip().startswith(("```", "~~~")):
-        lines = text.split("\n")
-        filled = [index for index, line in enumerate(lines) if line.strip()]
-        for index in (filled[0], filled[-1]):
-            if _FENCE.fullmatch(lines[index]):
-                lines[index] = ""
-        text = "\n".join(lines)
+        text = text.replace("\r\r\n", "\r\n").replace("\r\n", "\n").replace("\r", "\n")
+    if opening := _OPENING.match(text, 0, _HEAD):
+        text = _without_fence(text, len(text.rstrip()))
+        text = _without_fence(text, opening.end())
     return text
+
+
+def _without_fence(text: str, position: int) -> str:
+    """With the line at `position` blanked, if it is a fence."""
+    start, end = text.rfind("\n", 0, position) + 1, text.find("\n", position)
+    fence = _FENCE.fullmatch(text, start, len(text) if end < 0 else end)
+    return text[:start] + text[fence.end() :] if fence else text
