@@ -3,14 +3,11 @@
 import json
 import os
 from dataclasses import dataclass, field
-from http import HTTPStatus
-from http.client import HTTPException
 from itertools import count
 from typing import Any, TypeVar
-from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+import httpx2
 from pydantic import BaseModel, ValidationError
 
 from planner.services.access import Unavailable
@@ -18,13 +15,6 @@ from planner.sizing.errors import BadInput, Problem
 
 TIMEOUT_SECONDS = 300
 _Answer = TypeVar("_Answer", bound=BaseModel)
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """urllib would hand the token to the new address, and turn a POST into a GET."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
 
 
 @dataclass(frozen=True)
@@ -56,16 +46,15 @@ class Server:
 
     def call(self, method: str, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         headers = {"Authorization": f"Token {self.token}", "Content-Type": "application/json"}
-        data = None if body is None else json.dumps(body).encode()
-        try:
-            request = Request(f"{self.url}/api/v1/{route}", data, headers, method=method)
-            with build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as response:
-                answer = _object(response.read())
-        except HTTPError as error:
-            raise self._refusal(error) from None
-        except (OSError, HTTPException, ValueError) as error:
-            cause = getattr(error, "reason", error)
-            raise Unavailable(f"{self.url} cannot be reached ({cause}). Check NODEFIT_URL or --url.") from None
+        content = None if body is None else json.dumps(body)  # as ASCII, which holds any text that a flag can
+        try:  # it follows no redirect, which would turn a POST into a GET
+            address = f"{self.url}/api/v1/{route}"
+            response = httpx2.request(method, address, content=content, headers=headers, timeout=TIMEOUT_SECONDS)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+            raise Unavailable(f"{self.url} cannot be reached ({error}). Check NODEFIT_URL or --url.") from None
+        if not response.is_success:
+            raise self._refusal(response)
+        answer = _object(response.content)
         if not answer:
             raise self._not_nodefit("without JSON")
         return answer
@@ -82,17 +71,18 @@ class Server:
         found = [each for each in clusters if reference.strip() in (each["name"], each["id"])]
         return max(found, key=lambda each: each["owned"])["kind"] if found else None
 
-    def _refusal(self, error: HTTPError) -> Exception:
-        if error.code == HTTPStatus.UNAUTHORIZED:
+    def _refusal(self, response: httpx2.Response) -> Exception:
+        if response.status_code == httpx2.codes.UNAUTHORIZED:
             message = f"The server refused NODEFIT_TOKEN. Make a new one at {self.url}/accounts/tokens/."
             return BadInput(message, code="not_authenticated")
         try:
-            problems = [Problem(each["detail"], each["attr"], each["code"]) for each in _object(error.read())["errors"]]
+            errors = _object(response.content)["errors"]
+            problems = [Problem(each["detail"], each["attr"], each["code"]) for each in errors]
             first = problems[0]
-        except (LookupError, TypeError, OSError, HTTPException):
-            moved = f", pointing to {error.headers['Location']}" if "Location" in error.headers else ""
-            return self._not_nodefit(f"{error.code} {error.reason}{moved}")
-        if error.code >= HTTPStatus.INTERNAL_SERVER_ERROR or error.code == HTTPStatus.TOO_MANY_REQUESTS:
+        except (LookupError, TypeError):
+            moved = f", pointing to {response.headers['Location']}" if "Location" in response.headers else ""
+            return self._not_nodefit(f"{response.status_code} {response.reason_phrase}{moved}")
+        if response.is_server_error or response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
             return Unavailable(first.message)
         return BadInput.of(problems)
 

@@ -6,27 +6,25 @@ release that adds a field opens what an earlier one wrote.
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.model import Node, Taint
 from planner.sizing.kubernetes.policies import NO_POLICIES, Policies
 from planner.sizing.kubernetes.snapshot import Running, Snapshot
-from planner.sizing.resources import Resources
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.model import SlurmCluster
 from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.slurm.state import SlurmState
 
 # 1 has no groups of pods, namespaces or policies, and 2 has no state of a Slurm cluster: those read as not known.
 FORMAT_VERSION = 3
-T = TypeVar("T", NodeGroup, Partition, SlurmCluster)
+T = TypeVar("T")  # 7b4bedf has this name
 _FINDING_FIELDS = ("severity", "code", "message", "fix", "line")
-_RESOURCE_FIELDS = ("allocatable", "capacity", "daemons", "running")
 
 
 @dataclass(frozen=True)
@@ -58,32 +56,19 @@ class Stored:
         return SlurmSnapshot(self.slurm, self.nodes, self.slurm_state or SlurmState()) if self.slurm else None
 
 
-class _SinceVersion2(BaseModel):
-    running: Running | None = None
-    namespaces: Mapping[str, Mapping[str, str]] = {}
-    policies: Policies = NO_POLICIES
-    nodes_observed_at: datetime | None = None
-    slurm_state: SlurmState | None = None
+_STORED = TypeAdapter(Stored)
 
 
 def encode(stored: Stored) -> str:
-    data = {
-        "version": FORMAT_VERSION,
-        "nodes": [_node_data(node) for node in stored.nodes],
-        "use_known": stored.use_known,
-        "slurm": asdict(stored.slurm) if stored.slurm else None,
-    }
-    newer = _SinceVersion2.model_construct(**{name: getattr(stored, name) for name in _SinceVersion2.model_fields})
-    data |= newer.model_dump(mode="json", exclude_defaults=True)
-    return json.dumps(data, separators=(",", ":"))
+    data = _STORED.dump_python(stored, mode="json", exclude_defaults=True)
+    return json.dumps({"version": FORMAT_VERSION, **data}, separators=(",", ":"))
 
 
 def decode(text: str) -> Stored:
     data = json.loads(text)
-    shared: dict[tuple[Any, ...], Resources] = {}
-    nodes = tuple([_node(node, shared) for node in data["nodes"]])
-    slurm = _slurm(data["slurm"]) if data["slurm"] else None
-    return Stored(nodes, data["use_known"], slurm, **dict(_SinceVersion2.model_validate(data)))
+    for node in data["nodes"]:  # versions 1 and 2 wrote a taint as a list
+        node["taints"] = [Taint(*each) if isinstance(each, list) else each for each in node.get("taints", ())]
+    return _STORED.validate_python(data)
 
 
 def findings_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
@@ -92,44 +77,3 @@ def findings_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
 
 def stored_findings(data: list[dict[str, Any]]) -> tuple[Finding, ...]:
     return tuple(Finding(*(finding[key] for key in _FINDING_FIELDS)) for finding in data)
-
-
-def _node_data(node: Node) -> dict[str, Any]:
-    return {
-        "name": node.name,
-        "instance_type": node.instance_type,
-        "labels": node.labels,
-        "taints": [[taint.key, taint.effect, taint.value] for taint in node.taints],
-        "ready": node.ready,
-        "cordoned": node.cordoned,
-        **{name: getattr(node, name) for name in _RESOURCE_FIELDS},
-    }
-
-
-def _node(data: dict[str, Any], shared: dict[tuple[Any, ...], Resources]) -> Node:
-    amounts: dict[str, Any] = {name: shared.setdefault((*data[name].items(),), data[name]) for name in _RESOURCE_FIELDS}
-    return Node(
-        data["name"],
-        data["instance_type"],
-        labels=data["labels"],
-        taints=tuple([Taint(*taint) for taint in data["taints"]]),
-        ready=data["ready"],
-        cordoned=data["cordoned"],
-        **amounts,
-    )
-
-
-def _slurm(data: dict[str, Any]) -> SlurmCluster:
-    partitions = [
-        _built(Partition, {**partition, "groups": [_built(NodeGroup, group) for group in partition["groups"]]})
-        for partition in data["partitions"]
-    ]
-    return _built(SlurmCluster, {**data, "partitions": partitions})
-
-
-def _built(kind: type[T], data: dict[str, Any]) -> T:
-    return kind(**{each.name: _frozen(data[each.name]) for each in fields(kind) if each.name in data})
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value

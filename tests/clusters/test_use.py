@@ -99,7 +99,7 @@ def from_the_first_release(request, save):
     if request.param == "stored":
         row = SavedCluster.objects.get()
         row.data = json.dumps(
-            {key: json.loads(row.data)[key] for key in ("nodes", "use_known", "slurm")} | {"version": 1}
+            {key: json.loads(row.data).get(key) for key in ("nodes", "use_known", "slurm")} | {"version": 1}
         )
         row.save()
     return cluster
@@ -156,3 +156,17 @@ def test_an_answer_has_the_warnings_about_nodes_that_the_clusters_page_has(save,
     plan = mine.post("/api/v1/plans/kubernetes/", {"cluster": "research", "instance_type": "p5.48xlarge"}).json()
     for code in ("node_cordoned", "accelerators_unusable"):
         assert message(plan, code) == message(saved, code) != ""
+
+
+def test_a_taint_that_an_earlier_release_stored_as_a_list_is_kept():
+    amounts = {"allocatable": {"cpu": 4000}, "capacity": {"cpu": 4000}, "daemons": {}, "running": {}}
+    saved = {"name": "a", "instance_type": "", "labels": {}, "ready": False, "cordoned": True, **amounts}
+    text = {
+        "version": 1,
+        "nodes": [saved | {"taints": [["team", "NoSchedule", "x"]]}],
+        "use_known": True,
+        "slurm": None,
+    }
+    [opened] = decode(json.dumps(text)).nodes
+    assert [(each.key, each.effect, each.value) for each in opened.taints] == [("team", "NoSchedule", "x")]
+    assert (opened.ready, opened.cordoned, opened.allocatable) == (False, True, {"cpu": 4000})
