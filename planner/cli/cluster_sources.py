@@ -2,13 +2,17 @@
 
 import re
 import subprocess
+import tempfile
+import threading
 from collections.abc import Iterator
+from typing import IO, cast
 
 import typer
 
 from planner.cli.output import read_file
 from planner.formats.cluster_source import source_of
 from planner.formats.kubectl.cluster import joined, stripped_cluster
+from planner.formats.kubectl.long_lists import shortened
 from planner.formats.kubectl.pods import read_pods, write_pods
 from planner.formats.policies.kinds import KINDS
 from planner.formats.text import decode
@@ -37,10 +41,10 @@ def from_files(file: str, pods: str | None, partitions: str | None) -> dict[str,
     """A Slurm cluster's files go as they are: reading them needs the server's catalogue."""
     if [file, pods, partitions].count("-") > 1:
         raise BadInput("Only one file can come from standard input.")
-    text = read_file(file)
+    text = read_file(file, shortened)
     texts = {"text": stripped_cluster(text) if source_of(text) == "node_list" else text}
     if pods:
-        texts["pods"] = write_pods(read_pods(read_file(pods)))
+        texts["pods"] = write_pods(read_pods(read_file(pods, shortened)))
     if partitions:
         texts["partitions"] = read_file(partitions)
     return texts
@@ -49,10 +53,10 @@ def from_files(file: str, pods: str | None, partitions: str | None) -> dict[str,
 def _policies(options: list[str]) -> Iterator[str]:
     passed_over: dict[str, list[str]] = {cause: [] for cause in _CAUSES}
     for kind in ("namespaces", *(each.resource for each in KINDS.values() if each.field != "unread")):
-        done = _run(kind, ["--all-namespaces", *options], "Try again.", subprocess.PIPE)
-        complaint = decode(done.stderr).strip()
+        done = _run(kind, ["--all-namespaces", *options], "Try again.", keeps_errors=True)
+        complaint = done.stderr.strip()
         if not done.returncode:
-            yield decode(done.stdout)
+            yield done.stdout
         elif cause := next((cause for cause, words in _CAUSES.items() if words.search(complaint)), None):
             passed_over[cause].append(kind.partition(".")[0])
         else:
@@ -67,15 +71,30 @@ def _get(kind: str, options: list[str], fix: str) -> str:
     done = _run(kind, options, fix)
     if done.returncode:
         raise Unavailable(f"`kubectl get {kind}` failed, so nothing was sent. {fix}")
-    return decode(done.stdout)
+    return done.stdout
 
 
-def _run(kind: str, options: list[str], fix: str, stderr: int | None = None) -> "subprocess.CompletedProcess[bytes]":
-    command = ["kubectl", "get", kind, "--output=json", *options]
-    try:
-        return subprocess.run(command, stdout=subprocess.PIPE, stderr=stderr, timeout=KUBECTL_SECONDS, check=False)
-    except OSError as error:
-        message = f"kubectl cannot be run: {error.strerror}. Put it on PATH, or push a file of its output."
-        raise Unavailable(message) from None
-    except subprocess.TimeoutExpired:
-        raise Unavailable(f"`kubectl get {kind}` did not finish in {KUBECTL_SECONDS} seconds. {fix}") from None
+def _run(kind: str, options: list[str], fix: str, keeps_errors: bool = False) -> "subprocess.CompletedProcess[str]":
+    command, late = ["kubectl", "get", kind, "--output=json", *options], threading.Event()
+    with tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors if keeps_errors else None)
+        except OSError as error:
+            message = f"kubectl cannot be run: {error.strerror}. Put it on PATH, or push a file of its output."
+            raise Unavailable(message) from None
+
+        def give_up() -> None:
+            late.set()
+            process.kill()
+
+        timer = threading.Timer(KUBECTL_SECONDS, give_up)
+        timer.start()
+        try:
+            with process:
+                output = shortened(cast(IO[bytes], process.stdout))
+        finally:
+            timer.cancel()
+        if late.is_set():
+            raise Unavailable(f"`kubectl get {kind}` did not finish in {KUBECTL_SECONDS} seconds. {fix}")
+        errors.seek(0)
+        return subprocess.CompletedProcess(command, process.returncode, output, decode(errors.read()))

@@ -5,10 +5,10 @@ import os
 import sqlite3
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import IO, TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -30,10 +30,11 @@ Region = Annotated[str | None, typer.Option(help="AWS region, for zones and pric
 Cluster = Annotated[str | None, typer.Option(help="A saved cluster's name or id; with NODEFIT_URL, that server's.")]
 
 
-def read_file(path: str) -> str:
+def read_file(path: str, read: Callable[[IO[bytes]], str] = lambda stream: decode(stream.read())) -> str:
     """A user's file, or standard input for "-"."""
     try:
-        return decode(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+            return read(stream)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 

@@ -36,10 +36,11 @@ def read_pods(text: str) -> tuple[RunningPod, ...]:
 
 def write_pods(pods: Iterable[RunningPod]) -> str:
     """A pod list that holds only what `read_pods` keeps: no names, images, environment or annotations."""
-    return json.dumps({"apiVersion": "v1", "kind": "PodList", "items": list(_pod_items(pods))})
+    items = ", ".join(map(json.dumps, pod_items(pods)))  # one at a time, to spare memory
+    return f'{{"apiVersion": "v1", "kind": "PodList", "items": [{items}]}}'
 
 
-def _pod_items(pods: Iterable[RunningPod]) -> Iterator[dict[str, Any]]:
+def pod_items(pods: Iterable[RunningPod]) -> Iterator[dict[str, Any]]:
     for each in pods:
         owner = each.owner or ("DaemonSet" if each.daemon else "")
         metadata: dict[str, Any] = {"ownerReferences": [{"kind": owner}] if owner else []}
