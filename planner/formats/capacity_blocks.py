@@ -1,13 +1,12 @@
 """EC2's records of capacity reservations and block statuses: boto3's, or the AWS CLI's JSON."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from planner.formats.json_text import load_json
+from planner.formats.json_text import DECODER, limit_values, load_json
 from planner.formats.text import clean
 from planner.sizing.capacity_blocks.blocks import CapacityBlockStatus, CapacityReservation, ReservationShare
 from planner.sizing.errors import BadInput, TooLarge
@@ -74,7 +73,8 @@ def read_records(value: object, field: str) -> CapacityRecords:
 
 
 def _outputs(text: str) -> Iterator[object]:
-    text, decoder, start = clean(text), json.JSONDecoder(), 0
+    limit_values(text)
+    text, start = clean(text), 0
     filled = re.compile(r"\S")
     if not filled.search(text):
         raise BadInput(f"The JSON is empty. Check that {_COMMANDS} succeeded.")
@@ -86,7 +86,7 @@ def _outputs(text: str) -> Iterator[object]:
             line = text.count("\n", 0, start) + 1
             raise BadInput(f"Line {line} is not JSON. Paste only the output of {_COMMANDS}, with --output json.")
         try:
-            output, start = decoder.raw_decode(text, start)
+            output, start = DECODER.raw_decode(text, start)
         except (ValueError, RecursionError):
             yield load_json("\n" * text.count("\n", 0, start) + text[start:])  # raises, naming the line
             return

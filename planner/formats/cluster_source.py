@@ -9,6 +9,7 @@ from planner.formats.scontrol.records import looks_like_scontrol
 from planner.formats.text import clean
 
 Source = Literal["node_list", "scontrol", "config"]
+_CONFIG_HEAD = 2**20  # characters in which a config shows what it is
 _CONFIG_KEY = re.compile(r"""\b(?:SlurmQueues|HeadNode|ComputeResources)["']?[ \t]*:""")
 _OBJECTS = re.compile(r"""\A[\s\ufeff]*[{\[]|\b(?:apiVersion|kind)["']?[ \t]*:""")
 
@@ -19,7 +20,7 @@ def source_of(text: str) -> Source:
         return "node_list"
     if looks_like_scontrol(text):
         return "scontrol"
-    return "config" if _CONFIG_KEY.search(text) else "node_list"
+    return "config" if _CONFIG_KEY.search(text, 0, _CONFIG_HEAD) else "node_list"
 
 
 def is_of_kubernetes(text: str) -> bool:

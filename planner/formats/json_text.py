@@ -7,13 +7,19 @@ from planner.sizing.errors import BadInput, TooLarge
 
 # Each value costs some 70 bytes once read, so the size of the text alone does not bound memory.
 MAX_VALUES = 12_000_000
+# The hook is Python, so other threads get their turns during a long text, and a deadline can end it.
+DECODER = json.JSONDecoder(object_hook=lambda mapping: mapping)
+
+
+def limit_values(text: str) -> None:
+    if len(text) > MAX_VALUES and text.count(",") + text.count("[") + text.count("{") > MAX_VALUES:
+        raise TooLarge(f"JSON is limited to {MAX_VALUES:,} values. Send less, or use `nodefit cluster push`.", "text")
 
 
 def load_json(text: str) -> Any:
-    if len(text) > MAX_VALUES and text.count(",") + text.count("[") + text.count("{") > MAX_VALUES:
-        raise TooLarge(f"JSON is limited to {MAX_VALUES:,} values. Send less, or use `nodefit cluster push`.", "text")
+    limit_values(text)
     try:
-        return json.loads(text)
+        return DECODER.decode(text)
     except json.JSONDecodeError as error:
         cut = " It seems to be cut off." if error.pos >= len(text.rstrip()) else ""
         message = f"Line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.{cut}"

@@ -18,6 +18,7 @@ MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 200_000  # values that aliases may add to a text
 _VALUES_AN_ENTRY = 3  # a list item, its key and its value
 _MAX_NUMBER_LENGTH = 64  # characters; a longer "number" stays text
+_USE_JSON = "For kubectl's output, use -o json."
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER = yaml.resolver.Resolver()
@@ -61,10 +62,16 @@ def line_of(mapping: object, key: str | None = None) -> int | None:
     return mapping.places[key].line if key in mapping.places else mapping.line or None
 
 
-def load_documents(text: str, most: int = MAX_ENTRIES, remedy: str = "For kubectl's output, use -o json.") -> list[Any]:
-    """Every document that is not empty. `text` has been through `text.clean`."""
+def limit_length(text: str, remedy: str = _USE_JSON, field: str = "text") -> str:
+    """Call it before anything searches or copies the text."""
     if len(text) > MAX_CHARACTERS:
-        raise TooLarge(f"YAML is limited to {MAX_CHARACTERS // 2**20} MiB. {remedy}", "text")
+        raise TooLarge(f"YAML is limited to {MAX_CHARACTERS // 2**20} MiB. {remedy}", field)
+    return text
+
+
+def load_documents(text: str, most: int = MAX_ENTRIES, remedy: str = _USE_JSON) -> list[Any]:
+    """Every document that is not empty. `text` has been through `text.clean`."""
+    limit_length(text, remedy)
     too_long = TooLarge(f"The text is limited to {most:,} lines and entries. {remedy}", "text")
     if sum(map(text.count, "\n,[{")) > most:  # counted first, since parsing that many takes seconds
         raise too_long
@@ -81,6 +88,8 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> BadInput:
     index = error.problem_mark.line if error.problem_mark else 0
     before, line = ["", "", *text.split("\n", index + 1)[: index + 1]][-2:]
     indent = line[: len(line) - len(line.lstrip())]
+    if "nesting depth" in str(error.problem):  # libyaml's scanner reads ahead, and has its own limit
+        return BadInput(f"Line {index + 1}: nesting is limited to {MAX_DEPTH} levels. Flatten it.", "text", "too_deep")
     if "\t" in indent:
         cause = "it is indented with a tab. Indent with spaces"
     elif "\xa0" in line:

@@ -16,7 +16,7 @@ from planner.formats.cluster_config.queues import (
 from planner.formats.cluster_config.values import Reading, Section
 from planner.formats.placeholders import mask
 from planner.formats.text import clean
-from planner.formats.yaml_text import Map, load_documents
+from planner.formats.yaml_text import Map, limit_length, load_documents
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding
 from planner.sizing.slurm.config import SCALING_STRATEGIES, ClusterConfig, ReadConfig, ScalingStrategy
@@ -43,6 +43,7 @@ def looks_like_cluster_config(text: str) -> bool:
 
 def read_config(text: str, variables: Mapping[str, str] | None = None) -> ReadConfig:
     """YAML or JSON: a whole config, its Scheduling section, queues, or compute resources."""
+    limit_length(text, "Check that this is a cluster's config.")
     document, reading = _only_document(clean(text)), Reading(variables or {})
     first = document[0] if isinstance(document, list) and document else document
     keys = set(first) if isinstance(first, Mapping) else set()
@@ -81,7 +82,7 @@ def _only_document(text: str) -> Any:
     if _VERSION_2.search(text):
         message = "This is a ParallelCluster 2 config. Convert it with pcluster3-config-converter first."
         raise BadInput(message, "text")
-    documents = load_documents(mask(text))
+    documents = load_documents(mask(text), remedy="Send a part of the config.")
     if len(documents) > 1:
         raise BadInput(f"The text holds {len(documents)} YAML documents. Check one config at a time.", "text")
     return documents[0] if documents else None

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.wording import quoted
 
 _START = re.compile(r"^([ \t]*)Name:[ \t]+\S+[ \t]*\n\s{0,200}(?:Roles?|Labels|Taints|Capacity):", re.MULTILINE)
@@ -21,21 +21,27 @@ def looks_like_description(text: str) -> bool:
     return start is not None and not _YAML_KEY.search(text, 0, start.start())  # else it is inside an annotation
 
 
-def described_nodes(text: str) -> list[dict[str, Any]]:
+def described_nodes(text: str, most: int | None = None) -> list[dict[str, Any]]:
     """`text` is clean, and `looks_like_description`."""
     text = text.replace("\xa0", " ")
     start = _START.search(text)
     if start and start[1]:  # indented as a whole, as in a ticket or a Markdown block
         text = f"\n{text}".replace(f"\n{start[1]}", "\n")
     nodes: list[dict[str, str]] = []
-    for heading, body in _SECTION.findall(text):
+    for heading, body in map(re.Match.groups, _SECTION.finditer(text)):
         if heading == "Name":
+            if len(nodes) == most:
+                raise too_many_nodes(most)
             nodes.append({})
         if nodes:
             nodes[-1][heading] = body
     if nodes and _ends_early(nodes[-1]):
         raise _cut_off(_name(nodes[-1]), "Allocatable")
     return [_node(sections) for sections in nodes]
+
+
+def too_many_nodes(most: int) -> TooLarge:
+    return TooLarge(f"A node list is limited to {most:,} nodes. Select some with kubectl's -l.", "text")
 
 
 def _ends_early(last: dict[str, str]) -> bool:

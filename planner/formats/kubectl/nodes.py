@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeGuard
 
-from planner.formats.kubectl.describe import described_nodes, looks_like_description
+from planner.formats.kubectl.describe import described_nodes, looks_like_description, too_many_nodes
 from planner.formats.kubectl.output import by_kind, collector_paused, documents, require_kind, without_chatter
-from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Node, Taint
 from planner.sizing.quantities import INT64_MAX, KIB, amount, quantities
@@ -52,7 +52,7 @@ def require_nodes(objects: Mapping[str, list[dict[str, Any]]]) -> None:
 
 def nodes_of(items: list[dict[str, Any]]) -> tuple[Node, ...]:
     if len(items) > MAX_NODES:
-        raise TooLarge(f"A node list is limited to {MAX_NODES:,} nodes. Select some with kubectl's -l.", "text")
+        raise too_many_nodes(MAX_NODES)
     nodes = _Reader().nodes(items)
     if len({node.name for node in nodes}) < len(nodes):
         [(name, _)] = Counter(node.name for node in nodes).most_common(1)
@@ -93,7 +93,7 @@ def objects_in(text: str) -> dict[str, list[dict[str, Any]]]:
     if _TABLE.match(text):
         raise BadInput(f"kubectl's table shows no resources. Give the output of `{COMMAND}`.", "text", "wrong_kind")
     if looks_like_description(text):
-        return {"Node": described_nodes(text)}
+        return {"Node": described_nodes(text, MAX_NODES)}
     return by_kind(documents(text), "Node", COMMAND)
 
 

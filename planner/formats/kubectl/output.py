@@ -1,13 +1,12 @@
 """The objects in kubectl's JSON or YAML, however they were wrapped or copied from a terminal."""
 
 import gc
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from planner.formats.json_text import load_json
+from planner.formats.json_text import DECODER, limit_values, load_json
 from planner.formats.text import clean
 from planner.sizing.errors import BadInput
 from planner.sizing.wording import quoted
@@ -52,20 +51,21 @@ def documents(text: str) -> list[Any]:
 
 
 def _yaml_documents(text: str) -> list[Any]:
-    from planner.formats.yaml_text import load_documents  # the command starts faster without PyYAML
+    from planner.formats.yaml_text import limit_length, load_documents  # the command starts faster without PyYAML
 
-    return load_documents(_NEXT_YAML.sub("\n---\n", text))
+    return load_documents(_NEXT_YAML.sub("\n---\n", limit_length(text)))
 
 
 def _json_documents(text: str) -> list[Any]:
     """One value, or several in a row as `jq '.items[]'` and `>>` write them."""
+    limit_values(text)
     found: list[Any] = []
-    decoder, position = json.JSONDecoder(), 0
+    position = 0
     try:
         while (gap := _JSON_GAP.match(text, position)) and gap.end() < len(text):
             if (gap[1] or text.startswith("apiVersion:", gap.end())) and not _JSON_START.match(text, gap.end()):
                 return found + _yaml_documents("\n" * text.count("\n", 0, gap.end()) + text[gap.end() :])
-            value, position = decoder.raw_decode(text, gap.end())
+            value, position = DECODER.raw_decode(text, gap.end())
             found.append(value)
     except (ValueError, RecursionError):
         return [load_json("\n" * text.count("\n", 0, position) + text[position:])]  # for its message

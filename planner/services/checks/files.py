@@ -9,6 +9,7 @@ from planner.catalogue.store import current
 from planner.formats.cluster_config.reader import looks_like_cluster_config
 from planner.formats.sbatch.script import looks_like_sbatch
 from planner.formats.scontrol.jobs import looks_like_shown_job
+from planner.formats.yaml_text import MAX_CHARACTERS, limit_length
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.checks.config import check_cluster_config
 from planner.services.checks.manifest import KubernetesWorkload, check_manifest
@@ -20,7 +21,7 @@ from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
 from planner.services.plans.slurm import SlurmJobAnswer
 from planner.services.questions import Answer
 from planner.sizing.catalogue import CatalogueStatus
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.observation import Observation
 
@@ -33,6 +34,8 @@ _CHECKERS = {
 }
 MAX_DIFF_LINES = 20_000  # comparing takes quadratic time at worst
 DIFF_CONTEXT = 2
+MAX_SCRIPT_LINES = 1_000_000
+_HEAD = 2**16  # characters
 
 
 class CheckAnswer(Answer):
@@ -74,6 +77,7 @@ def check(question: CheckQuestion, caller: Caller = ANONYMOUS) -> CheckAnswer:
     """Check a manifest, an sbatch script or a ParallelCluster config, or say why a Slurm job is pending."""
     if question.cluster:
         caller.require_login("use a saved cluster")
+    limit_length(question.beside or "", "Give fewer objects beside the file.", "beside")
     catalogue, kind = current(question.region), _format(question.text)
     checked: Checked[Any] = _CHECKERS[kind](question, caller, catalogue)
     cluster = checked.cluster
@@ -103,6 +107,23 @@ def _identity(finding: Finding) -> tuple[str, str, int | None]:
 
 
 def _format(text: str) -> Format:
+    kind = _guessed(text) if len(text) <= MAX_CHARACTERS else _of_long(text[:_HEAD])
+    if kind == "sbatch" and text.count("\n") + text.count("\r") - text.count("\r\n") > MAX_SCRIPT_LINES:
+        raise TooLarge(f"A script is limited to {MAX_SCRIPT_LINES:,} lines. Check only its first part.", "text")
+    return kind
+
+
+def _of_long(head: str) -> Format:
+    """Guessing reads a text several times, so one too long for a manifest or a config is judged by its start."""
+    if looks_like_shown_job(head):
+        return "slurm_job"
+    if looks_like_sbatch(head):
+        return "sbatch"
+    fix = "Check a part of it. A cluster's nodes and pods go in `inventory`, or in a saved cluster."
+    raise TooLarge(f"A manifest or config is limited to {MAX_CHARACTERS // 2**20} MiB. {fix}", "text")
+
+
+def _guessed(text: str) -> Format:
     if not text.strip("\ufeff \t\r\n"):
         raise BadInput("The text is empty. Paste a manifest, an sbatch script or a cluster config.", "text", "blank")
     if looks_like_shown_job(text):
