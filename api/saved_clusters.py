@@ -23,7 +23,7 @@ from planner.services.clusters.overview import (
     filtered,
     node_uses,
 )
-from planner.services.clusters.saving import ClusterChange, NewCluster, change_cluster, save_cluster
+from planner.services.clusters.saving import ClusterChange, NewCluster, change_cluster, kind_findings, save_cluster
 from planner.services.questions import Name, Part, Question
 
 EXAMPLE_NODES = """\
@@ -57,6 +57,13 @@ class ClusterViewSet(SavedViewSet):
     def _detail(self, cluster: SavedCluster, status: int = 200) -> Response:
         return Response(cluster_detail(cluster, self.caller, node_uses(cluster)), status)
 
+    def _changed(self, question: type[NewCluster | ClusterChange]) -> Response:
+        cluster = self.own_object()
+        kind, change = cluster.kind, question.read(request_values(self.request))
+        detail = cluster_detail(change_cluster(cluster, change, self.caller), self.caller, node_uses(cluster))
+        findings = (*kind_findings(cluster, kind, change), *detail.findings)
+        return Response(detail.model_copy(update={"findings": findings}))
+
     @extend_schema(
         summary="List your own and shared clusters",
         parameters=[OpenApiParameter("name"), OpenApiParameter("kind", enum=Platform.values)],
@@ -81,11 +88,11 @@ class ClusterViewSet(SavedViewSet):
 
     @extend_schema(summary="Replace a cluster", request={"application/json": NewCluster}, responses=ClusterDetail)
     def update(self, request: Request, **_: Any) -> Response:
-        return self._detail(change_cluster(self.own_object(), NewCluster.read(request_values(request)), self.caller))
+        return self._changed(NewCluster)
 
     @extend_schema(summary="Change a cluster", request={"application/json": ClusterChange}, responses=ClusterDetail)
     def partial_update(self, request: Request, **_: Any) -> Response:
-        return self._detail(change_cluster(self.own_object(), ClusterChange.read(request_values(request)), self.caller))
+        return self._changed(ClusterChange)
 
     @extend_schema(
         summary="List a cluster's nodes and their use",

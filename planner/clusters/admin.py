@@ -17,6 +17,9 @@ class SavedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.save(update_fields=[*form.changed_data, "updated_at"])  # the rest may have been pushed anew meanwhile
+
 
 @admin.register(SavedCluster)
 class SavedClusterAdmin(SavedAdmin):

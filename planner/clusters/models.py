@@ -47,6 +47,11 @@ class SavedCluster(Saved):
     def get_absolute_url(self) -> str:
         return reverse("cluster", args=[self.pk])
 
+    @property
+    def version(self) -> str:
+        """Every change gives another."""
+        return f"{self.updated_at:%Y%m%dT%H%M%S.%f}"
+
 
 class SavedPlan(Saved):
     platform = models.CharField(max_length=16, choices=Platform)

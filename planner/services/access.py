@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from planner.sizing.errors import BadInput
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -33,3 +35,7 @@ class LoginRequired(Exception):
 
 class Unavailable(Exception):
     """Something that the request needs is down: a 503. The message says what, and the fix."""
+
+
+class Conflict(BadInput):
+    """What was to be changed has changed meanwhile: a 409."""

@@ -54,6 +54,7 @@ class ClusterEntry(Part):
     observed_at: datetime = Field(description="When its nodes or pods were last given.")
     created_at: datetime
     updated_at: datetime
+    version: str = Field("", description="Send it with a change, to be sure of what you change.")
 
 
 class ClusterDetail(ClusterEntry):

@@ -11,7 +11,7 @@ from planner.catalogue.store import current
 from planner.clusters.models import Platform, SavedCluster
 from planner.clusters.stored import encode, findings_data, stored_findings
 from planner.formats.cluster_source import source_of
-from planner.services.access import Caller, LoginRequired
+from planner.services.access import Caller, Conflict, LoginRequired
 from planner.services.clusters.lookup import decoded, require_owner
 from planner.services.clusters.reading import (
     Reading,
@@ -24,6 +24,7 @@ from planner.services.clusters.reading import (
 from planner.services.questions import Name, Question
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
+from planner.sizing.findings import Finding, warning
 from planner.sizing.wording import quoted
 
 MAX_CLUSTERS = 1000  # of one user
@@ -45,6 +46,12 @@ class ClusterOptions(Question):
     memory_scheduling: bool | None = Field(None, description="Whether Slurm schedules memory. Overrides the files.")
     shared: bool | None = Field(None, description="Whether every signed-in user may use it. At first, false.")
     region: Name | None = Field(None, description="The region whose catalogue the files are read with.")
+    version: Name | None = Field(
+        None, description="The `version` that you last read. If the cluster has changed since, the answer is 409."
+    )
+    change_kind: bool | None = Field(
+        None, description="Whether `text` may turn Kubernetes into Slurm or back. By default it may, with a warning."
+    )
 
 
 class NewCluster(ClusterOptions):
@@ -74,25 +81,52 @@ def save_cluster(question: NewCluster, caller: Caller) -> SavedCluster:
 
 def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, caller: Caller) -> SavedCluster:
     require_owner(cluster, caller)
-    catalogue = current(change.region)
+    was_read_at, catalogue = cluster.updated_at, current(change.region)
+    if was_read_at and change.version not in (None, cluster.version):
+        raise _conflict(cluster)
     changed: dict[str, object] = {"name": change.name, "shared": change.shared, "updated_at": timezone.now()}
     if reading := _reading(cluster, change, catalogue):
         changed |= _columns(reading, catalogue)
+    if was_read_at and change.change_kind is False and (kind := changed.get("kind", cluster.kind)) != cluster.kind:
+        message = (
+            f"This would turn {_turning(cluster, cluster.kind, str(kind))}. Check the files, or confirm the change."
+        )
+        raise BadInput(message, "change_kind", "kind_changes")
     if change.text is not None or change.pods is not None:
         changed["observed_at"] = timezone.now()
     changed = {column: value for column, value in changed.items() if value is not None}
-    for column, value in changed.items():
-        setattr(cluster, column, value)
+    row = SavedCluster.objects.filter(id=cluster.id)
+    if reading or change.version:  # a rename alone writes no other column, so it can undo nothing
+        row = row.filter(updated_at=was_read_at)
     try:
         with transaction.atomic():
-            if cluster.created_at:  # only these columns, so that a rename cannot undo a push made meanwhile
-                SavedCluster.objects.filter(id=cluster.id).update(**changed)
-            else:
+            if was_read_at and not row.update(**changed):
+                raise _conflict(cluster)
+            for column, value in changed.items():
+                setattr(cluster, column, value)
+            if not was_read_at:
                 cluster.save()
     except IntegrityError:
-        message = f"A cluster named {quoted(cluster.name)} is already saved. Update it, or choose another name."
+        message = f"A cluster named {quoted(change.name)} is already saved. Update it, or choose another name."
         raise BadInput(message, "name", "duplicate_name") from None
     return cluster
+
+
+def kind_findings(cluster: SavedCluster, kind_before: str, change: ClusterOptions) -> tuple[Finding, ...]:
+    """For the answer to a change that has been made."""
+    if cluster.kind == kind_before or change.change_kind:
+        return ()
+    message = f"This turned {_turning(cluster, kind_before, cluster.kind)}, so plans that name it no longer work."
+    return (warning("cluster_kind_changed", message, "If that was a slip, save its earlier files again."),)
+
+
+def _turning(cluster: SavedCluster, before: str, after: str) -> str:
+    return f"the {Platform(before).label} cluster {quoted(cluster.name)} into a {Platform(after).label} one"
+
+
+def _conflict(cluster: SavedCluster) -> Conflict:
+    message = f"{quoted(cluster.name)} has changed meanwhile, so nothing was saved. Look at it, then save again."
+    return Conflict(message, "version", "conflict")
 
 
 def _reading(cluster: SavedCluster, change: NewCluster | ClusterChange, catalogue: Catalogue) -> Reading | None:
