@@ -1,18 +1,23 @@
 """The services' refusals, in drf-standardized-errors' shape."""
 
+import logging
+
 from django.core.exceptions import SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from drf_standardized_errors import handler
 from rest_framework import exceptions
 
-from planner.services.access import LoginRequired, Unavailable
+from planner.outages import DATABASE_FAULTS, OUT_OF_MEMORY, RETRY_SECONDS, Busy, database_message, first_line
+from planner.services.access import Conflict, LoginRequired, Unavailable
 from planner.sizing.errors import BadInput, TooLarge
+
+log = logging.getLogger("planner.requests")
 
 
 class Refusal(exceptions.APIException):
     def __init__(self, status: int, code: str, detail: str) -> None:
         super().__init__(detail, code)
         self.status_code = status
+        self.wait = RETRY_SECONDS if status == 503 else None  # becomes Retry-After
 
 
 class ExceptionHandler(handler.ExceptionHandler):
@@ -20,6 +25,10 @@ class ExceptionHandler(handler.ExceptionHandler):
         match exc:
             case TooLarge():
                 return Refusal(413, "too_large", str(exc))
+            case Conflict():
+                return Refusal(409, "conflict", str(exc))
+            case MemoryError():
+                return Refusal(413, "too_large", OUT_OF_MEMORY)
             case BadInput():
                 details: dict[str, list[exceptions.ErrorDetail]] = {}
                 for problem in exc.problems:
@@ -30,10 +39,13 @@ class ExceptionHandler(handler.ExceptionHandler):
                 refusal = exceptions.NotAuthenticated(str(exc))
                 refusal.auth_header = "Token"  # type: ignore[attr-defined]
                 return refusal
+            case Busy():
+                return Refusal(503, "busy", f"{exc} Try again in {RETRY_SECONDS} seconds.")
             case Unavailable():
                 return Refusal(503, "unavailable", str(exc))
-            case OperationalError() | InterfaceError():
-                return Refusal(503, "database_unavailable", "The database is not answering. Try again shortly.")
+            case _ if isinstance(exc, DATABASE_FAULTS):
+                log.error("The database failed: %s", first_line(exc))
+                return Refusal(503, "database_unavailable", database_message(exc))
             case SuspiciousOperation():
                 return exceptions.ParseError("The request has too many fields or files.")
         return super().convert_known_exceptions(exc)

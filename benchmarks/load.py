@@ -1,7 +1,9 @@
-"""64 clients for a minute on SQLite and on PostgreSQL, while refreshes keep replacing the catalogue.
+"""64 clients on SQLite and on PostgreSQL, while refreshes keep replacing the catalogue: a minute alone, and a minute
+beside 12 heavy checks and an oversized upload.
 
 Each refresh gives every type the same new GPU memory and price, so a mixed catalogue shows as two values in one answer.
-Exits 1 on any error status, or on a mix. `python -m benchmarks.load SECONDS` changes the length.
+Exits 1 on any error status for the 64, on a mix, or if the heavy requests make the slowest plan 3 times slower.
+`python -m benchmarks.load SECONDS` changes the length.
 """
 
 import itertools
@@ -9,12 +11,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 import requests
 
+from benchmarks import heavy
 from tests.fake_aws import FakeAws, instance_type
 from tests.servers import environment, fake_aws, nodefit_server, postgres
 from tests.tokens import staff_token
@@ -23,12 +27,14 @@ CLIENTS = 64
 TYPES = 200
 REGION = "mx-central-1"  # the snapshot lacks it, so these types are all that it offers
 TIMEOUT = 60  # seconds
+MOST_SLOWDOWN = 3
 
 
 @dataclass
 class Tally:
     statuses: Counter[int] = field(default_factory=Counter)
     seconds: list[float] = field(default_factory=list)
+    slowest_plan: float = 0
     generations: set[int] = field(default_factory=set)
     mixed: int = 0
 
@@ -66,6 +72,8 @@ def _client(url: str, token: str, number: int, deadline: float) -> Tally:
         headers = {"Authorization": f"Token {token}"} if "saved" in path else {}
         response = session.request(method, url + path, json=body, headers=headers, timeout=TIMEOUT)
         tally.seconds.append(time.monotonic() - began)
+        if "/plans/" in path:
+            tally.slowest_plan = max(tally.slowest_plan, tally.seconds[-1])
         tally.statuses[response.status_code] += 1
         if "rankings" in path and response.ok:
             memories, prices = _figures(response.json())
@@ -74,26 +82,43 @@ def _client(url: str, token: str, number: int, deadline: float) -> Tally:
     return tally
 
 
+def _phase(name: str, url: str, token: str, refresh: Callable[[], str], seconds: float) -> tuple[bool, float]:
+    """Whether every answer was right, and the slowest plan."""
+    deadline, states = time.monotonic() + seconds, []
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        clients = [pool.submit(_client, url, token, number, deadline) for number in range(CLIENTS)]
+        while time.monotonic() < deadline:
+            states.append(refresh())
+        tallies = [client.result() for client in clients]
+    statuses = sum((tally.statuses for tally in tallies), Counter[int]())
+    waits = sorted(wait for tally in tallies for wait in tally.seconds)
+    seen, mixed = set().union(*(tally.generations for tally in tallies)), sum(tally.mixed for tally in tallies)
+    slowest_plan = max(tally.slowest_plan for tally in tallies)
+    print(
+        f"{name}: answers {dict(statuses)}; median {waits[len(waits) // 2]:.2f} s, slowest {waits[-1]:.2f} s, "
+        f"slowest plan {slowest_plan:.2f} s; refreshes {dict(Counter(states))}; {len(seen)} catalogues seen; "
+        f"{mixed} mixed answers"
+    )
+    return set(statuses) <= {200, 201} and not mixed and len(seen) > 1 and set(states) == {"succeeded"}, slowest_plan
+
+
 def run(name: str, database_url: str, seconds: float) -> bool:
     with tempfile.TemporaryDirectory() as folder, fake_aws() as aws:
         aws.page_size = 100
         env = environment(folder, DATABASE_URL=database_url, AWS_ENDPOINT_URL=aws.url, NODEFIT_REGIONS=REGION)
-        token = staff_token(env)
-        with nodefit_server(env) as server, ThreadPoolExecutor(CLIENTS) as pool:
-            states = [_refresh(server.url, token, aws, 1)]
-            deadline = time.monotonic() + seconds
-            clients = [pool.submit(_client, server.url, token, number, deadline) for number in range(CLIENTS)]
-            while time.monotonic() < deadline:
-                states.append(_refresh(server.url, token, aws, len(states) + 1))
-            tallies = [client.result() for client in clients]
-    statuses = sum((tally.statuses for tally in tallies), Counter[int]())
-    waits = sorted(wait for tally in tallies for wait in tally.seconds)
-    seen, mixed = set().union(*(tally.generations for tally in tallies)), sum(tally.mixed for tally in tallies)
-    print(
-        f"{name}: answers {dict(statuses)}; median {waits[len(waits) // 2]:.2f} s, slowest {waits[-1]:.2f} s; "
-        f"refreshes {dict(Counter(states[1:]))}; {len(seen)} catalogues seen; {mixed} mixed answers"
-    )
-    return set(statuses) <= {200, 201} and not mixed and len(seen) > 1 and set(states) == {"succeeded"}
+        token, generations = staff_token(env), itertools.count(1)
+        with nodefit_server(env) as server:
+
+            def refresh() -> str:
+                return _refresh(server.url, token, aws, next(generations))
+
+            refresh()
+            _phase(f"{name}, warming up", server.url, token, refresh, 3)  # or a first plan would flatter the ratio
+            right_alone, alone = _phase(name, server.url, token, refresh, seconds)
+            with heavy.sending(server.url) as sent:
+                right_beside, beside = _phase(f"{name}, beside heavy requests", server.url, token, refresh, seconds)
+    print(f"{name}: {sent}; the slowest plan took {beside / alone:.2f} times as long (at most {MOST_SLOWDOWN})")
+    return right_alone and right_beside and sent.as_promised and beside <= MOST_SLOWDOWN * alone
 
 
 if __name__ == "__main__":

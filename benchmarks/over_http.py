@@ -16,7 +16,6 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmarks.figures import Figure, median_seconds
 from planner.catalogue.store import current
-from planner.cli.serve import THREADS
 from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
 from planner.sizing.facts import HYPERPOD_TYPES
 
@@ -31,14 +30,14 @@ def _server() -> Iterator[socket.socket]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         # gunicorn sets this on sockets that it opens itself. Without it, every answer waits 40 ms for an ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        command = [sys.executable, "-m", "gunicorn", f"--bind=fd://{listener.fileno()}", f"--threads={THREADS}"]
+        command = [sys.executable, "-m", "gunicorn", f"--bind=fd://{listener.fileno()}"]
         env = {
             **os.environ,
             "DJANGO_SETTINGS_MODULE": "benchmarks.settings",
             "NODEFIT_RATE_LIMIT": "100000000",
             "PROMETHEUS_MULTIPROC_DIR": os.environ["NODEFIT_DATA_DIR"],
         }
-        options = ["--no-control-socket", "--keep-alive=60", "planner.wsgi"]
+        options = ["--config=python:planner.gunicorn_config"]
         process = subprocess.Popen(
             [*command, *options], env=env, pass_fds=[listener.fileno()], stderr=subprocess.DEVNULL
         )

@@ -8,6 +8,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from planner.catalogue.settings import *  # noqa: F403
+from planner.catalogue.settings import number
 from planner.data_dir import DATABASE_FILE, data_dir, secret_key
 
 env = environ.Env()
@@ -22,13 +23,16 @@ ALLOWED_HOSTS = env.list("NODEFIT_ALLOWED_HOSTS", default=[]) + ["localhost", "1
 CSRF_TRUSTED_ORIGINS = env.list("NODEFIT_TRUSTED_ORIGINS", default=[])
 CSRF_FAILURE_VIEW = "planner.web.refusals.stale_form"
 REQUIRE_LOGIN = env.bool("NODEFIT_REQUIRE_LOGIN", default=False)
-DEFAULT_RATE_LIMIT = 6000  # requests a minute, for each client and server process
-RATE_LIMIT = env.int("NODEFIT_RATE_LIMIT", default=DEFAULT_RATE_LIMIT)
+DEFAULT_RATE_LIMIT = 6000  # requests a minute, for each client
+RATE_LIMIT = number("NODEFIT_RATE_LIMIT", DEFAULT_RATE_LIMIT)
 SLURM_VERSION = env.str("NODEFIT_SLURM_VERSION", default="").strip()
 if not re.fullmatch(r"(\d\d\.\d\d)?", SLURM_VERSION):
     raise ImproperlyConfigured("NODEFIT_SLURM_VERSION takes a release such as 25.11.")
-PROXY_COUNT = env.int("NODEFIT_PROXY_COUNT", default=0)
-MAX_FILE_BYTES = env.int("NODEFIT_MAX_FILE_MIB", default=192) * 2**20
+PROXY_COUNT = number("NODEFIT_PROXY_COUNT", 0)
+MAX_FILE_BYTES = number("NODEFIT_MAX_FILE_MIB", 192) * 2**20
+REQUEST_SECONDS = number("NODEFIT_REQUEST_SECONDS", 60)
+if REQUEST_SECONDS < 1:
+    raise ImproperlyConfigured("NODEFIT_REQUEST_SECONDS takes a number of seconds from 1 up, such as 60.")
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -56,6 +60,7 @@ MIDDLEWARE = [
     "planner.web.monitoring.MonitoringMiddleware",
     "csp.middleware.CSPMiddleware",
     "planner.web.limits.LimitsMiddleware",
+    "planner.web.dispatch.DispatchMiddleware",  # nothing above it may use the database
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -89,6 +94,8 @@ TIME_ZONE = "UTC"
 # --- Database ------------------------------------------------------------------------------------
 SQLITE_FILE = DATA_DIR / DATABASE_FILE
 DATABASE_URL = env.str("DATABASE_URL", default="")
+if DATABASE_URL and DATABASE_URL.partition("://")[0] not in env.DB_SCHEMES:
+    raise ImproperlyConfigured("DATABASE_URL takes an address such as postgres://user:password@host/name.")
 DATABASES: dict[str, dict[str, Any]] = {
     "default": env.db_url_config(DATABASE_URL)
     if DATABASE_URL
@@ -184,7 +191,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"outages": {"()": "planner.outages.WithoutTraceback"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["outages"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "planner": {"level": env.str("NODEFIT_LOG_LEVEL", default="INFO").upper()},

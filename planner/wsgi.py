@@ -1,12 +1,19 @@
 """The WSGI application."""
 
+import gc
 import os
+import sys
 
 from django.core.signals import request_started
 from django.core.wsgi import get_wsgi_application
+from django.urls import reverse
 
 from planner.connections import drop_if_closed
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
 request_started.connect(drop_if_closed)
 application = get_wsgi_application()
+reverse("healthz")  # imports the views now, so that no request's deadline pays for that
+gc.freeze()  # so that collections pass over all that
+# A plan lets go of the interpreter at each read and write. By default a heavy check would then keep it for 5 ms.
+sys.setswitchinterval(0.0005)

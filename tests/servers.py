@@ -15,7 +15,18 @@ from pathlib import Path
 from tests import components
 from tests.fake_aws import fake_aws
 
-__all__ = ["celery", "environment", "fake_aws", "moto", "nodefit_server", "postgres", "process", "redis", "wait_for"]
+__all__ = [
+    "caddy",
+    "celery",
+    "environment",
+    "fake_aws",
+    "moto",
+    "nodefit_server",
+    "postgres",
+    "process",
+    "redis",
+    "wait_for",
+]
 ROOT = Path(__file__).parent.parent
 PATIENCE_SECONDS = 120  # only a failing test waits this long
 NODEFIT = [sys.executable, "-m", "planner.cli"]
@@ -155,12 +166,27 @@ def moto():
 
 
 @contextmanager
-def nodefit_server(env, *options):
-    """`nodefit serve`, with `env` from `environment`."""
+def nodefit_server(env, *options, before=()):
+    """`nodefit serve`, with `env` from `environment`. `before` is a command that is to run it."""
     port = free_port()
     command = [*NODEFIT, "serve", "--port", port, *options]
-    with process(command, "Listening at", url=f"http://127.0.0.1:{port}", env=env) as server:
-        yield server
+    with tempfile.TemporaryDirectory() as scratch:  # for its metrics, which a killed server leaves behind
+        env = {"TMPDIR": scratch, **env}
+        with process([*before, *command], "Listening at", url=f"http://127.0.0.1:{port}", env=env) as server:
+            yield server
+
+
+@contextmanager
+def caddy(upstream_port):
+    """With the deployment's own Caddyfile, but for plain HTTP on loopback."""
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        written = (ROOT / "deploy/Caddyfile").read_text().replace("web:8000", f"127.0.0.1:{upstream_port}")
+        Path(folder, "Caddyfile").write_text(written.replace("\tencode", "\tbind 127.0.0.1\n\tencode"))
+        url = f"http://127.0.0.1:{port}"
+        options = {"url": url, "cwd": folder, "env": {"HOME": folder, "NODEFIT_DOMAIN": url}}
+        with process([components.program("caddy"), "run"], "serving initial configuration", **options) as server:
+            yield server
 
 
 @contextmanager

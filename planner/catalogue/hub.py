@@ -15,16 +15,19 @@ from planner.catalogue.configured import settings
 from planner.data_dir import data_dir
 from planner.formats.llm_config.reader import MAX_CHARACTERS, config_values
 from planner.formats.text import decode
+from planner.outages import Busy
 from planner.sizing.errors import BadInput
 from planner.sizing.wording import quoted
 
 T = TypeVar("T")
 KEPT_SECONDS = 24 * 3600
 REFUSAL_SECONDS = 60
-MOST_AT_ONCE = 4  # look-ups that one process has under way
+MOST_WAITING = 3  # requests of one process that wait for the Hub: one fewer than its threads for models
+MOST_AT_ONCE = 8  # look-ups that it has under way, those given up on included
 _ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
 _UNREACHABLE = "hub_unreachable"
 _FIX = "Give its config.json instead."
+_waiting = threading.BoundedSemaphore(MOST_WAITING)
 _slots = threading.BoundedSemaphore(MOST_AT_ONCE)
 
 
@@ -47,6 +50,8 @@ def look_up(name: str, with_token: bool) -> Checkpoint:
     key = f"{name.lower()}:{with_token}"
     found = _cached(key) or _cached(_UNREACHABLE)
     if found is None:
+        if not _waiting.acquire(blocking=False):
+            raise Busy("Other models are being looked up on the Hugging Face Hub.")
         try:
             checkpoint = _fetched(name, None if with_token else False)
             seconds = REFUSAL_SECONDS if checkpoint.loaded_bytes is None else KEPT_SECONDS
@@ -54,6 +59,8 @@ def look_up(name: str, with_token: bool) -> Checkpoint:
         except BadInput as error:
             code = error.problems[0].code
             found = _keep(code if code == _UNREACHABLE else key, [str(error), code], REFUSAL_SECONDS)
+        finally:
+            _waiting.release()
     if isinstance(found[0], str):
         raise BadInput(found[0], "llm", found[1])
     return Checkpoint(*found)

@@ -4,13 +4,17 @@ import configparser
 from pathlib import Path
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 _env = environ.Env()
 
 
-def _number(name: str, default: int) -> int:
+def number(name: str, default: int) -> int:
     """An empty variable, as Compose passes for one that is not set, means the default."""
-    return int(_env.str(name, default="").strip() or default)
+    try:
+        return int(_env.str(name, default="").strip() or default)
+    except ValueError:
+        raise ImproperlyConfigured(f"{name} takes a whole number, such as {default}.") from None
 
 
 def _profile_region() -> str:
@@ -35,23 +39,23 @@ CATALOGUE_DEFAULT_REGION = (
     or "us-east-1"
 )
 CATALOGUE_FILE: Path | None = None  # a SQLite file to read without the ORM; a command sets it
-CATALOGUE_STALE_DAYS = _number("NODEFIT_STALE_DAYS", 7)
-CATALOGUE_BUNDLED_STALE_DAYS = _number("NODEFIT_BUNDLED_STALE_DAYS", 90)
+CATALOGUE_STALE_DAYS = number("NODEFIT_STALE_DAYS", 7)
+CATALOGUE_BUNDLED_STALE_DAYS = number("NODEFIT_BUNDLED_STALE_DAYS", 90)
 
 HUB_LOOKUPS = _env.str("NODEFIT_HUB", default="").strip().lower() not in ("0", "false", "no", "off")
-HUB_SECONDS = _number("NODEFIT_HUB_SECONDS", 5)  # for a model's config, and again for its tensor sizes
+HUB_SECONDS = number("NODEFIT_HUB_SECONDS", 5)  # for a model's config, and again for its tensor sizes
 
 REFRESH_ROLE_ARN = _env.str("NODEFIT_AWS_ROLE_ARN", default="")
 REFRESH_EXTERNAL_ID = _env.str("NODEFIT_AWS_EXTERNAL_ID", default="")
-REFRESH_ATTEMPTS = _number("NODEFIT_AWS_ATTEMPTS", 6)  # of each call, the first included
+REFRESH_ATTEMPTS = number("NODEFIT_AWS_ATTEMPTS", 6)  # of each call, the first included
 REFRESH_PRICE_FILES_URL = (
     _env.str("NODEFIT_PRICE_FILES_URL", default="").strip()
     or _env.str("AWS_ENDPOINT_URL", default="").strip()  # whoever sets it means that nothing is to reach AWS
     or "https://pricing.us-east-1.amazonaws.com"
 )
-REFRESH_HOUR = _number("NODEFIT_REFRESH_HOUR", 4)  # UTC
-REFRESH_LEASE_SECONDS = _number("NODEFIT_REFRESH_LEASE_SECONDS", 30)  # of silence, after which a run is lost
-REFRESH_QUEUE_SECONDS = _number("NODEFIT_REFRESH_QUEUE_SECONDS", 30)  # that a run waits while no worker is busy
+REFRESH_HOUR = number("NODEFIT_REFRESH_HOUR", 4)  # UTC
+REFRESH_LEASE_SECONDS = number("NODEFIT_REFRESH_LEASE_SECONDS", 30)  # of silence, after which a run is lost
+REFRESH_QUEUE_SECONDS = number("NODEFIT_REFRESH_QUEUE_SECONDS", 30)  # that a run waits while no worker is busy
 
 CELERY_BROKER_URL = REDIS_URL or "memory://"
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True

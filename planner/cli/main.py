@@ -12,5 +12,12 @@ def main() -> None:
 
     try:
         application(*sys.argv[1:2])(prog_name="nodefit")
+    except Exception as error:
+        from django.core.exceptions import ImproperlyConfigured
+
+        if not isinstance(error, ImproperlyConfigured):
+            raise
+        print(f"nodefit: {error}", file=sys.stderr)
+        sys.exit(2)
     finally:
         gc.freeze()  # or the interpreter would collect them all on its way out

@@ -15,14 +15,9 @@ def start_for_answers(catalogue_only: bool = False) -> None:
 
 
 def start_with_database() -> None:
-    """All of Django, with the database migrated and a catalogue in it."""
-    import django
-    from django.core.management import call_command
+    """All of Django, with the database migrated and a catalogue in it. Raises Unavailable with the cause."""
+    from planner.cli.database import prepare
 
     gc.enable()  # these commands can run for long; see main()
     os.environ["DJANGO_SETTINGS_MODULE"] = "planner.settings"
-    django.setup()
-    from planner.catalogue.loading import load_if_empty
-
-    call_command("migrate", interactive=False, verbosity=0)
-    load_if_empty()
+    prepare()

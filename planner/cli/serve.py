@@ -1,18 +1,22 @@
 """nodefit serve, and Django's own commands."""
 
+import errno
 import os
-import shutil
 import socket
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
+from planner import gunicorn_config
 from planner.cli.runtime import start_with_database
-from planner.data_dir import data_dir
+from planner.services.access import Unavailable
 
 app = typer.Typer()
-THREADS = 4
+THREADS = gunicorn_config.threads
 
 
 @app.command()
@@ -22,19 +26,46 @@ def serve(
     workers: Annotated[int, typer.Option(envvar="NODEFIT_WORKERS", min=1, help="Server processes.")] = 2,
 ) -> None:
     """Migrate, load the bundled catalogue if none is stored, and serve the pages and the API."""
-    start_with_database()
+    with _starting():
+        listener = _listening(host, port)  # first, so that a second server on the port changes nothing
+        start_with_database()
+        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ[gunicorn_config.OWN_METRICS_DIR] = _metrics_dir()
     typer.echo(f"Nodefit is at http://{host}:{port}/")
-    options = [f"--bind={host}:{port}", f"--workers={workers}", f"--threads={THREADS}", "--no-control-socket"]
-    os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", _empty_metrics_dir(port))
-    os.execv(sys.executable, [sys.executable, "-m", "gunicorn", *options, "planner.wsgi"])
+    os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # or glibc keeps freed memory apart for up to 8 threads a core
+    options = ["--config=python:planner.gunicorn_config", f"--bind=fd://{listener.fileno()}", f"--workers={workers}"]
+    os.execv(sys.executable, [sys.executable, "-m", "gunicorn", *options])
 
 
-def _empty_metrics_dir(port: int) -> str:
-    """Where the server's processes add their metrics up."""
-    directory = data_dir() / f"metrics-{socket.gethostname()}-{port}"
-    shutil.rmtree(directory, ignore_errors=True)
-    directory.mkdir(parents=True)
-    return str(directory)
+@contextmanager
+def _starting() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        typer.echo(f"nodefit: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        family, address = socket.AF_INET6 if ":" in host else socket.AF_INET, host.strip("[]")
+        listener = socket.create_server((address, port), family=family, dualstack_ipv6=address == "::")
+    except OSError as error:
+        taken = error.errno == errno.EADDRINUSE
+        fix = "Stop the server that has it, or choose another --port." if taken else "Check --host and --port."
+        cause = str(error.strerror).partition(" (")[0]
+        raise Unavailable(f"Cannot listen on {host}:{port}: {cause}. {fix}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # gunicorn sets it only on sockets that it opens
+    listener.set_inheritable(True)
+    return listener
+
+
+def _metrics_dir() -> str:
+    """Where this server's processes add their metrics up."""
+    try:
+        return tempfile.mkdtemp(prefix="nodefit-metrics-")
+    except OSError as error:
+        raise Unavailable(f"No temporary folder can be made: {error.strerror}. Set TMPDIR to a writable one.") from None
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
@@ -42,5 +73,6 @@ def manage(context: typer.Context) -> None:
     """Run one of Django's commands, such as createsuperuser, on a migrated database."""
     from django.core.management import execute_from_command_line
 
-    start_with_database()
+    with _starting():
+        start_with_database()
     execute_from_command_line(["nodefit manage", *context.args])

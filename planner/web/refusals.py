@@ -4,12 +4,12 @@ import sys
 from contextlib import suppress
 
 from django.core.exceptions import DisallowedHost, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse, RawPostDataException, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
 
+from planner.outages import DATABASE_FAULTS, database_message
 from planner.web.resending import is_browsers_form, resend_page
 
 MAX_RESENT_BYTES = 2**20  # a server that is turning requests away should not read more
@@ -60,6 +60,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if isinstance(sys.exception(), OperationalError | InterfaceError):
-        return refusal(request, 503, "database_unavailable", "The database is not answering. Try again shortly.")
+    if isinstance(error := sys.exception(), DATABASE_FAULTS):
+        return refusal(request, 503, "database_unavailable", database_message(error))
     return refusal(request, 500, "error", "Nodefit failed on this request. Its log has the cause.")

@@ -47,3 +47,22 @@ def test_an_unknown_address_is_json_in_the_api_and_a_page_elsewhere(api):
 
 def test_an_unlisted_host_name_says_which_setting_to_change(api):
     assert "NODEFIT_ALLOWED_HOSTS" in api.get("/", HTTP_HOST="nodefit.example").text
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "status"),
+    [
+        ("127.0.0.2:50001", "127.0.0.2:50002", 429),
+        ("127.0.0.2:50001", "127.0.0.2", 429),
+        ("[2001:db8::1]:50001", "[2001:DB8:0::1]:50002", 429),
+        ("2001:db8::1", "[2001:db8::1]", 429),
+        ("::ffff:127.0.0.2", "127.0.0.2", 429),
+        ("unknown", "_hidden", 429),
+        ("127.0.0.2:50001", "127.0.0.3:50001", 200),
+        ("2001:db8::1", "2001:db8::2", 200),
+    ],
+)
+def test_a_client_is_its_address_however_the_proxy_writes_it(api, settings, first, second, status):
+    settings.RATE_LIMIT, settings.PROXY_COUNT = 1, 1
+    api.post(PLAN, JOB, HTTP_X_FORWARDED_FOR=first)
+    assert api.post(PLAN, JOB, HTTP_X_FORWARDED_FOR=second).status_code == status
