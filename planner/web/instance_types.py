@@ -24,7 +24,7 @@ from planner.web.forms import Form
 PAGE_SIZE = 100
 _KIND_LABELS = {"gpu": "GPU", "neuron": "Neuron", "inference": "Other inference", "fpga": "FPGA", "media": "Media"}
 _KINDS = [
-    ("", "With or without"),
+    ("", "Either"),
     ("any", "Any kind"),
     *((kind, _KIND_LABELS[kind]) for kind in get_args(AcceleratorKind)),
     ("none", "None"),

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.manifests.samples import case
@@ -81,3 +83,21 @@ def test_a_phone_shows_a_files_total_with_its_stranded_cost(page, live_server):
     page.get_by_role("button", name="Check").click()
     expect(page.locator(".total").get_by_role("row", name="g5.12xlarge")).to_contain_text("4")
     expect(page.locator(".total .cost .wasted")).to_be_in_viewport(ratio=1)
+
+
+def test_a_lone_replicas_correction_cuts_no_more_than_its_finding_says(client, db):
+    text = POD.replace("256m", "200Gi\n          cpu: 40").replace("${GPUS}", "1")
+    answer = client.post("/check/", {"text": text, "instance_type": "g5.12xlarge"}).context["answer"]
+    assert "at most 168794Mi" in answer.findings[0].fix
+    assert "memory: 168794Mi" in answer.fixed_text
+
+
+def test_the_workload_that_fails_stands_right_under_the_files_verdict(client, db):
+    pods = (POD.replace("one", name).replace("${GPUS}", count) for name, count in (("small", "1"), ("big", "9")))
+    page = client.post("/check/", {"text": "---\n".join(pods), "instance_type": "g5.xlarge"}).text
+    assert re.findall(r'class="verdict (\w+)', page) == ["no", "no", "yes"]
+
+
+def test_a_pending_slurm_job_shows_its_reason(client, db):
+    sent = {"text": case("show-job.txt"), "inventory": case("site-scontrol.txt"), "user": "ana"}
+    assert "Slurm's reason</dt><dd>QOSMaxGRESPerUser" in client.post("/check/", sent).text

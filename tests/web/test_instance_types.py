@@ -1,4 +1,7 @@
+import re
+
 import pytest
+from django.contrib.auth.models import Permission
 from playwright.sync_api import expect
 
 
@@ -43,3 +46,39 @@ def test_pages_explain_themselves(client, db, path, status, words):
     response = client.get(f"/instance-types/{path}")
     assert response.status_code == status
     assert words in response.text
+
+
+@pytest.mark.parametrize(
+    ("search", "names"),
+    [
+        ("a100 80gb", ["p4de.24xlarge"]),
+        ("A100-40GB", ["p4d.24xlarge"]),
+        ("8x H100 80 GB", ["p5.48xlarge"]),
+        ("4xa10g 24gb", ["g5.12xlarge", "g5.24xlarge"]),
+        ("g6e 8xlarge", ["g6e.8xlarge", "g6e.48xlarge"]),
+    ],
+)
+def test_search_takes_sizes_and_counts_as_people_write_them(client, db, search, names):
+    assert [each.name for each in client.get("/instance-types/", {"search": search}).context["types"]] == names
+
+
+@pytest.mark.parametrize("path", ["/instance-types/", "/instance-types/g5.xlarge/"])
+def test_a_region_with_no_prices_says_why_it_shows_dashes(client, db, path):
+    assert "No on-demand price is known in eu-west-2" in client.get(path, {"region": "eu-west-2"}).text
+    assert "No on-demand price is known" not in client.get(path).text
+
+
+def test_staff_are_offered_only_the_admin_pages_that_they_may_open(client, user):
+    user.is_staff = True
+    user.save()
+    client.force_login(user)
+
+    def offered():
+        pages = (client.get(path).text for path in ("/catalogue/", "/catalogue/prices/", "/instance-types/g5.xlarge/"))
+        return {
+            link: client.get(link).status_code for page in pages for link in re.findall(r'href="(/admin/[^"?]*)', page)
+        }
+
+    assert offered() == {}
+    user.user_permissions.add(Permission.objects.get(codename="add_correction"))
+    assert offered() == {"/admin/": 200, "/admin/catalogue/correction/add/": 200}
