@@ -83,7 +83,7 @@ class Form:
 
     @property
     def status(self) -> int:
-        return 400 if self.problems else 200
+        return 409 if self.problems_at("version") else 400 if self.problems else 200
 
     def fields_of(self, question: type[Question]) -> dict[str, Any]:
         return {name: value for name, value in self.values.items() if name in question.model_fields}

@@ -99,12 +99,21 @@ def new_cluster(request: HttpRequest) -> HttpResponse:
 def edit_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     cluster = _own(request, key)
     if request.method != "POST":
-        return _form_page(request, Form({"name": cluster.name, "shared": cluster.shared}), cluster)
+        return _form_page(request, Form({"name": cluster.name, **_as_saved(cluster)}), cluster)
     form = Form.posted(request)
     form.refuse_replaced()
-    form.values.setdefault("shared", False)  # a browser leaves an unticked box out
+    form.values = {"shared": False, "change_kind": False} | form.values  # a browser leaves an unticked box out
     changed = form.ask(request, ClusterChange, lambda change, caller: change_cluster(cluster, change, caller))
-    return _saved(request, changed) or _form_page(request, form, _own(request, key))
+    if saved := _saved(request, changed):
+        return saved
+    cluster = _own(request, key)
+    if form.problems_at("version"):  # the next Save is deliberate, and cannot share it again unseen
+        form.values |= _as_saved(cluster)
+    return _form_page(request, form, cluster)
+
+
+def _as_saved(cluster: SavedCluster) -> dict[str, Any]:
+    return {"shared": cluster.shared, "version": cluster.version}
 
 
 def _saved(request: HttpRequest, cluster: SavedCluster | None) -> HttpResponse | None:
@@ -123,6 +132,7 @@ def _form_page(request: HttpRequest, form: Form, cluster: SavedCluster | None = 
         if form.problems_at("text")
         else None,
         **(_plans_on(request, cluster) if cluster else {}),
+        "may_change_kind": form.values.get("change_kind") or form.problems_at("change_kind"),
         "push_command": _push_command(request, cluster),
         "slurm_commands": "\n".join(_SLURM_COMMANDS),
         "dropped": drop_long_uploads(request, form),

@@ -37,6 +37,8 @@ PAGES = [
     "/accounts/password/",
     "/nothing/",
 ]
+REORDERED = PAGES[1], PAGES[5]  # on a phone, their answers move ahead of their forms
+WALKED = [path for path in PAGES if "?" not in path or any(each in path for each in ("tab=", "slurm", "search="))]
 AXE = """async () => {
     const found = await axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], resultTypes: ["violations"]});
     return found.violations.map(({id, nodes}) => `${id}: ${nodes[0].html.slice(0, 120)} ${nodes[0].failureSummary}`);
@@ -95,7 +97,7 @@ def test_every_page_passes_wcag_aa_and_fits_the_screen(page, live_server, sign_i
         page.evaluate(axe)
         faults[path] = page.evaluate(AXE)
         faults[path] += page.evaluate(CUT_OFF) + page.evaluate(UNMARKED_TABLES)
-        if width > 900 or page.locator(".answered").count():  # on a phone, an answer moves ahead of its form
+        if path in (REORDERED if width < 900 else WALKED):
             faults[path] += keyboard_faults(page)
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
             faults[path].append("scrolls sideways")

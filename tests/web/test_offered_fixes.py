@@ -11,6 +11,7 @@ import pytest
 from planner.services.plans.slurm import SlurmJobQuestion, plan_slurm_job
 from tests.clusters.samples import with_policies
 from tests.conftest import ROOT
+from tests.manifests.samples import case
 from tests.plans import codes, finding, plan
 
 PLANS = 1500 if os.environ.get("NODEFIT_FULL") else 60
@@ -87,6 +88,30 @@ def test_so_does_every_button_on_a_cluster_with_a_queue_and_a_pool(client, user)
     followed, failed = follow_every_button(client, "kubernetes", PLANS // 4, seed=2, **place)
     assert failed == []
     assert followed.total() >= PLANS // 8
+
+
+def test_so_does_every_button_on_a_slurm_cluster_with_limits(client, user):
+    client.force_login(user)
+    assert client.post("/clusters/new/", {"name": "hpc", "text": case("site-scontrol.txt")}).status_code == 302
+    place = {"cluster": "hpc", "instance_type": "", "user": "ana"}
+    followed, failed = follow_every_button(client, "slurm", PLANS // 4, seed=3, **place)
+    assert failed == []
+    assert followed.total() >= PLANS // 8
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"llm": "llama-3.1-8b", "instance_type": "g5.2xlarge"},
+        {"llm": "qwen3-32b", "instance_type": "g5.12xlarge", "concurrency": 16, "platform": "slurm"},
+        {"llm": "llama-3.1-8b", "instance_type": "g6e.xlarge", "task": "train"},
+    ],
+    ids=["serve", "serve on Slurm", "train"],
+)
+def test_so_does_every_button_on_the_model_page(client, db, asked):
+    links = [link for _, link in buttons(client.get("/model/", asked, headers={"HX-Request": "true"}))]
+    assert links
+    assert [link for link in links if not client.get(link).context["answer"].fits] == []
 
 
 def test_where_two_values_must_change_one_button_changes_both(db):

@@ -55,3 +55,28 @@ def test_a_link_to_a_deleted_cluster_can_be_taken_off_it(client, cluster):
     page = client.get("/", {"instance_type": "g5.xlarge", "cluster": cluster}).text
     assert "selected>One that is deleted, or not shared</option>" in page
     assert '<option value="">None: estimate a new node' in page
+
+
+def test_a_stale_form_neither_shares_a_cluster_again_nor_changes_its_kind_unasked(
+    page, live_server, sign_in, client, cluster
+):
+    edit = f"/clusters/{cluster}/edit/"
+    client.post(edit, {"name": "research", "shared": "true"})
+    sign_in(live_server.url, "engineer")
+    page.goto(live_server.url + edit)
+    client.post(edit, {"name": "research"})  # made private in another tab
+    config, save = (ROOT / "examples/cluster-config.yaml").read_text(), page.get_by_role("button", name="Save")
+    page.get_by_label("Nodes or cluster config").fill(config)
+    with page.expect_response(f"**{edit}") as refused:
+        save.click()
+    assert refused.value.status == 409
+    expect(page.get_by_label("Shared")).not_to_be_checked()
+    expect(page.get_by_label("Nodes or cluster config")).to_have_value(config)
+    save.click()
+    box = page.get_by_label("Change the cluster's kind")
+    expect(box).to_have_accessible_description(re.compile("Slurm"))
+    assert list(SavedCluster.objects.values_list("kind", "shared")) == [("kubernetes", False)]
+    box.check()
+    save.click()
+    expect(page.get_by_text("research is saved.")).to_be_visible()
+    assert list(SavedCluster.objects.values_list("kind", "shared")) == [("slurm", False)]
