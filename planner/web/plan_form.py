@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from planner.services.access import Caller
 from planner.services.plans.implied import accelerators_in, all_accelerators, cluster_offer
 from planner.services.plans.platforms import Platform, platform_named
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, Problem
 from planner.sizing.hardware import ec2_name
 from planner.web.forms import Form
 
@@ -100,6 +100,10 @@ class PlanForm:
             values.pop("queue", None)  # the page's is Kueue's
             if "accelerators_limit" in form.values:
                 values.setdefault("accelerators", form.values["accelerators_limit"])
+        if not values.keys() & {"instance_type", "cluster"}:  # the service would name fields that the page lacks
+            form.problems.append(
+                Problem("instance_type is required, such as g5.12xlarge.", "instance_type", "required")
+            )
         is_implied = values.keys() & _AMOUNTS and not values.keys() & {"accelerators", *_INSTEAD}
         if is_implied and "accelerators" in request.GET:  # the box was left at "All"
             rest = {name: value for name, value in values.items() if name not in _AMOUNTS}

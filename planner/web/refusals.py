@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 
+from django.conf import settings
 from django.core.exceptions import DisallowedHost, SuspiciousOperation
 from django.http import HttpRequest, HttpResponse, JsonResponse, RawPostDataException, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
@@ -16,16 +17,20 @@ MAX_RESENT_BYTES = 2**20  # a server that is turning requests away should not re
 _PASSING = (429, 503)
 
 
-def _is_short(request: HttpRequest) -> bool:
-    length = str(request.META.get("CONTENT_LENGTH") or "")
-    return length.isdecimal() and int(length[:20]) <= MAX_RESENT_BYTES
+def _may_resend(request: HttpRequest) -> bool:
+    """The CSRF check may not have run yet, and another site's form must not come back as one of this site's."""
+    origin, length = request.headers.get("Origin"), str(request.META.get("CONTENT_LENGTH") or "")
+    is_own = origin in (None, *settings.CSRF_TRUSTED_ORIGINS) or str(origin).partition("://")[2] == request.headers.get(
+        "Host"
+    )
+    return is_own and length.isdecimal() and int(length[:20]) <= MAX_RESENT_BYTES
 
 
 def refusal(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
     if request.path.startswith("/api/"):
         kind = "server_error" if status >= 500 else "client_error"
         return JsonResponse({"type": kind, "errors": [{"code": code, "detail": message, "attr": None}]}, status=status)
-    if status in _PASSING and is_browsers_form(request) and _is_short(request):
+    if status in _PASSING and is_browsers_form(request) and _may_resend(request):
         with suppress(UnreadablePostError, RawPostDataException, SuspiciousOperation, MultiPartParserError):
             return resend_page(request, status, "Not taken yet", message, request.POST.get("csrfmiddlewaretoken", ""))
     # Without the request, so that the page needs neither the session nor the database.

@@ -30,6 +30,7 @@ from planner.sizing.fleet.launch import STRATEGIES
 from planner.sizing.slurm.config import SCALING_STRATEGIES
 from planner.web.elsewhere import BLOCKS, CONFIG, pointer
 from planner.web.forms import Form
+from planner.web.inventory import require_text
 from planner.web.live import live_page
 from planner.web.slurm_nodes_form import LAUNCH_FIELDS, NODE_FIELDS, queue_yaml
 from planner.web.slurm_nodes_tabs import Tabs
@@ -79,6 +80,10 @@ def _answer(request: HttpRequest, tabs: Tabs, is_sent: bool) -> dict[str, Any]:
             return {}
         texts = [*_texts(plan), ("YAML", queue_yaml(values))]
         return {"answer": plan, "workloads": [plan], "alone": True, "tabs": texts}
+    if is_sent:
+        require_text(form, "Paste a cluster config, or choose a file.")
+    if "text" not in values:
+        return {}
     answer = form.ask(
         request, ClusterConfigQuestion, plan_cluster_config, Form(values).fields_of(ClusterConfigQuestion)
     )

@@ -46,7 +46,7 @@ class Tabs:
                 tabs.unnamed = {name: value for name, value in sent.items() if name not in names}
                 tabs.form.values = linked | {names[name]: value for name, value in sent.items() if name in names}
         values = tabs.form.values
-        is_empty = "text" not in values and (is_whole or not posted or tabs.tab != "config")
+        is_empty = "text" not in values and not (posted and tabs.tab == "config")  # there, a paste may be coming
         tabs.follows = is_empty or values.get("yaml_shown") == tabs._digest()
         if tabs.follows:
             tabs._write_yaml()

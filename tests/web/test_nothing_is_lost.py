@@ -164,6 +164,8 @@ def test_a_busy_server_hands_the_form_back_without_the_database(status):
     response = refusal(request, status, "busy", "Try again shortly.")
     assert response.status_code == status
     assert all(each in response.text for each in ("our-secret", 'value="its-own"', "Try again shortly."))
+    foreign = RequestFactory().post("/check/", {"text": SCRIPT}, headers=BROWSER | {"Origin": "http://other.example"})
+    assert "our-secret" not in refusal(foreign, status, "busy", "Try again shortly.").text
 
 
 def test_the_address_of_a_button_leads_to_its_page(client, cluster):
@@ -185,7 +187,12 @@ def test_the_yaml_follows_the_form_and_no_tab_wipes_another(page, live_server):
     page.get_by_label("Instance types", exact=True).fill("g5.2xlarge")
     expect(yaml).to_have_value(re.compile("g5.2xlarge"))
     page.get_by_text("YAML or config").click()
-    yaml.fill(yaml.input_value().replace("g5.2xlarge", "g5.4xlarge"))
+    edited = yaml.input_value().replace("g5.2xlarge", "g5.4xlarge")
+    yaml.fill("")
+    expect(page.get_by_text("Paste a config, a queue")).to_be_visible()
+    yaml.focus()
+    page.keyboard.insert_text(edited)
+    expect(yaml).to_have_value(edited)
     expect(verdict).to_contain_text("of 16 CPUs")
     page.locator("label", has_text="Capacity blocks").click()
     expect(verdict).to_be_hidden()

@@ -94,7 +94,7 @@ def test_so_does_every_button_on_a_slurm_cluster_with_limits(client, user):
     client.force_login(user)
     assert client.post("/clusters/new/", {"name": "hpc", "text": case("site-scontrol.txt")}).status_code == 302
     place = {"cluster": "hpc", "instance_type": "", "user": "ana"}
-    followed, failed = follow_every_button(client, "slurm", PLANS // 4, seed=3, **place)
+    followed, failed = follow_every_button(client, "slurm", PLANS // 2, seed=3, **place)
     assert failed == []
     assert followed.total() >= PLANS // 8
 
@@ -103,7 +103,13 @@ def test_so_does_every_button_on_a_slurm_cluster_with_limits(client, user):
     "asked",
     [
         {"llm": "llama-3.1-8b", "instance_type": "g5.2xlarge"},
-        {"llm": "qwen3-32b", "instance_type": "g5.12xlarge", "concurrency": 16, "platform": "slurm"},
+        {
+            "llm": "qwen3-32b",
+            "instance_type": "g5.12xlarge",
+            "concurrency": 16,
+            "tensor_parallel": 2,
+            "platform": "slurm",
+        },
         {"llm": "llama-3.1-8b", "instance_type": "g6e.xlarge", "task": "train"},
     ],
     ids=["serve", "serve on Slurm", "train"],
