@@ -44,6 +44,16 @@ FIELDS = {
         "memory_scheduling": (0.5, ("true", "false")),
     },
 }
+LIMITS = """
+Name|Priority|Flags|GrpTRES|MaxTRES|MaxTRESPerNode|MaxWall|MaxTRESPU|MaxJobsPU
+normal|0|DenyOnLimit||||08:00:00||
+max8gpu|0|DenyOnLimit||gres/gpu=8||||
+
+Cluster|Account|User|Partition|Share|GrpTRES|MaxJobs|MaxTRES|MaxWall|QOS|Def QOS
+hpc|root|||1|||||normal|
+hpc|chem|||1|||||normal|
+hpc|chem|ana||1|||||normal|
+"""
 
 
 def buttons(response):
@@ -92,11 +102,11 @@ def test_so_does_every_button_on_a_cluster_with_a_queue_and_a_pool(client, user)
 
 def test_so_does_every_button_on_a_slurm_cluster_with_limits(client, user):
     client.force_login(user)
-    assert client.post("/clusters/new/", {"name": "hpc", "text": case("site-scontrol.txt")}).status_code == 302
-    place = {"cluster": "hpc", "instance_type": "", "user": "ana"}
+    assert client.post("/clusters/new/", {"name": "hpc", "text": case("site-scontrol.txt") + LIMITS}).status_code == 302
+    place = {"cluster": "hpc", "instance_type": "", "user": "ana", "time": "12:00:00"}
     followed, failed = follow_every_button(client, "slurm", PLANS // 2, seed=3, **place)
     assert failed == []
-    assert followed.total() >= PLANS // 8
+    assert followed["slurm_limit_refuses"] >= PLANS // 8
 
 
 @pytest.mark.parametrize(
