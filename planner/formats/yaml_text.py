@@ -62,6 +62,13 @@ def line_of(mapping: object, key: str | None = None) -> int | None:
     return mapping.places[key].line if key in mapping.places else mapping.line or None
 
 
+def is_plainly_text(place: Place) -> bool:
+    """False for a date or a number in base 60 with no quotes, which PyYAML's own loader would not leave as text."""
+    text = place.text or ""
+    is_bare = place.start[0] == place.end[0] and place.end[1] - place.start[1] == len(text)
+    return not is_bare or _RESOLVER.resolve(yaml.ScalarNode, text, (True, False)) == _RESOLVER.DEFAULT_SCALAR_TAG
+
+
 def limit_length(text: str, remedy: str = _USE_JSON, field: str = "text") -> str:
     """Call it before anything searches or copies the text."""
     if len(text) > MAX_CHARACTERS:

@@ -3,14 +3,17 @@
 import copy
 import json
 import logging
+import re
 import sys
 from unittest import mock
 
-from marshmallow import ValidationError
+from marshmallow import ValidationError, fields, validate
 from pcluster.aws.aws_api import AWSApi
 from pcluster.aws.aws_resources import InstanceTypeInfo
 from pcluster.config.common import Resource
-from pcluster.schemas.cluster_schema import ClusterSchema, SlurmQueueSchema
+from pcluster.schemas.cluster_schema import ClusterSchema, OneOrManyCustomActionField, SlurmQueueSchema
+from pcluster.schemas.common_schema import ALLOWED_VALUES, is_cidr_or_prefix_list
+from pcluster.utils import yaml_load
 from pcluster.validators.common import FailureLevel, ValidatorContext
 from slurm_plugin.fleet_manager import FleetManagerFactory
 
@@ -20,6 +23,7 @@ SIZING_VALIDATORS = (
     *("MaxCount", "QueueSubnets", "SingleInstanceTypeSubnet", "MultiAzPlacementGroup", "CapacityType"),
     *("InstanceArchitectureCompatibility", "HeadNodeMemorySize", "PlacementGroupNaming"),
 )
+TYPES = {"String": "text", "Integer": "whole", "Float": "number", "Boolean": "flag", "Dict": "mapping", "Raw": "any"}
 EC2_CAPACITY_TYPES = {"ONDEMAND": "on-demand", "SPOT": "spot", "CAPACITY_BLOCK": "capacity-block"}
 
 
@@ -61,6 +65,61 @@ def refusals(config):
     return sorted(refused)
 
 
+def loads(text):
+    """Whether the schema takes a config's text."""
+    try:
+        ClusterSchema(cluster_name="cluster").load(yaml_load(text))
+    except Exception:  # some misshapen sections crash it
+        return False
+    return True
+
+
+def schema(_):
+    """By section, what each key takes."""
+    sections = {}
+    _section(ClusterSchema(cluster_name="cluster"), sections)
+    return sections
+
+
+def _section(real, sections):
+    name = type(real).__name__.partition("Schema")[0]
+    keys = {each.data_key: _field(each, sections) for each in real.fields.values()}
+    try:
+        real.load({}, many=False)
+    except TypeError as error:  # the schema lets a key be absent that the class behind it needs
+        for attribute in re.findall(r"'(\w+)'", str(error)):
+            keys[real.fields[attribute].data_key]["required"] = True
+    except ValidationError:
+        pass
+    while sections.setdefault(name, keys) != keys:  # two classes are named ImdsSchema
+        name = f"Other{name}"
+    return name
+
+
+def _field(real, sections):
+    found = {"required": True} if real.required else {}
+    if isinstance(real, fields.Nested):
+        kind = "action" if isinstance(real, OneOrManyCustomActionField) else "section"
+        inner = {"type": kind, "name": _section(real.schema, sections)}
+        found |= {"type": "list", "of": inner} if real.many else inner
+    elif isinstance(real, fields.List):
+        found |= {"type": "list", "of": _field(real.inner, sections)}
+    else:
+        found["type"] = TYPES[type(real).__name__]
+    for rule in (inner for each in real.validators for inner in getattr(each, "validators", [each])):
+        if isinstance(rule, validate.OneOf):
+            found["choices"] = list(rule.choices)
+        elif isinstance(rule, validate.Regexp):
+            found["pattern"] = rule.regex.pattern
+        elif rule is is_cidr_or_prefix_list:
+            found["pattern"] = f"{ALLOWED_VALUES['cidr']}|{ALLOWED_VALUES['prefix-list']}"
+        else:
+            equal = getattr(rule, "equal", None)
+            bounds = {"least": equal or rule.min, "most": equal or rule.max}
+            found |= {key: value for key, value in bounds.items() if value is not None}
+    return found
+
+
 def _tree(resource: Resource):
     yield resource
     for nested in resource._nested_resources():
@@ -80,6 +139,8 @@ def _aws(records):
 if __name__ == "__main__":
     logging.disable()
     request = json.load(sys.stdin)
-    task = {"launch": launch, "figures": figures, "refusals": refusals}[request["task"]]
+    task = {"launch": launch, "figures": figures, "refusals": refusals, "schema": schema, "loads": loads}[
+        request["task"]
+    ]
     with mock.patch.object(AWSApi, "instance", return_value=_aws(request["instance_types"])):
         json.dump([task(case) for case in request["cases"]], sys.stdout)

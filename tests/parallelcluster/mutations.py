@@ -17,18 +17,18 @@ _SCALARS = st.one_of(
 _VALUES = _SCALARS | st.lists(_SCALARS, max_size=2) | st.dictionaries(st.text(max_size=4), _SCALARS, max_size=2)
 
 
-def _slots(value):
+def slots(value):
     keys = list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     for key in keys:
         yield value, key
-        yield from _slots(value[key])
+        yield from slots(value[key])
 
 
 @st.composite
 def mutated(draw, document):
     document = copy.deepcopy(document)
     for _ in range(draw(st.integers(1, 3))):
-        slots = list(_slots(document))
-        holder, key = slots[draw(st.integers(0, len(slots) - 1))]
+        places = list(slots(document))
+        holder, key = places[draw(st.integers(0, len(places) - 1))]
         holder[key] = draw(_VALUES)
     return document

@@ -163,7 +163,10 @@ def test_a_config_is_refused_when_parallelclusters_validators_refuse_it(records)
     differing = []
     for document, refusals in zip(configs, real, strict=True):
         answer = config(json.dumps(document))
-        if answer.fits is not (not refusals):
+        fits = (
+            answer.fits if answer.fits is not None else "config_region_needed" in codes(answer)
+        )  # no region is mocked
+        if fits is not (not refusals):
             differing.append((refusals, codes(answer, "error"), document["Scheduling"]))
     accepted = sum(not refusals for refusals in real)
     print(f"{len(configs)} configs, {accepted} accepted, {len(differing)} differ", sorted(set(itertools.chain(*real))))

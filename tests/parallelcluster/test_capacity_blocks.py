@@ -36,6 +36,35 @@ def test_statuses_alone_give_a_verdict_sizes_and_topology():
     ]
 
 
+def test_a_rejected_block_is_neither_healthy_nor_recommended():
+    alone = blocks(statuses=[status(1, 16)], nodes=12)
+    assert (alone.blocks[0].health, alone.job.fits_one_domain, alone.job.capacity_block_id) == ("rejected", False, None)
+    assert "1 rejected" in alone.summary and "job_in_one_domain" not in codes(alone)
+    assert blocks(statuses=[status(1, 16), status(2, 18)], nodes=12).job.capacity_block_id == "cb-2"
+
+
+def test_nor_is_a_block_of_another_type_than_was_asked_for():
+    answer = blocks(statuses=[status()], reservations=[reservation()], nodes=12, instance_type="p5.48xlarge")
+    assert (answer.blocks[0].health, answer.job.capacity_block_id, answer.topology_conf) == ("rejected", None, "")
+
+
+@pytest.mark.parametrize(
+    ("size", "keys", "health"),
+    [
+        (18, {}, "healthy"),
+        (20, {}, "rejected"),
+        (18, {"AvailabilityZoneId": "use1-az6"}, "rejected"),
+        (18, {"InstancePlatform": "Windows"}, "rejected"),
+    ],
+)
+def test_nor_is_one_that_a_config_cannot_use(size, keys, health):
+    text = ULTRASERVER_CONFIG.read_text().replace("cr-0a1b2c3d4e5f60718", "cr-1")
+    records = {"statuses": [status(1, size)], "reservations": [reservation(1, size, **keys)]}
+    answer = config(text, nodes=12, subnet_zones={"subnet-0aaa1111": "use1-az4"}, **records)
+    assert {answer.blocks[0].health, answer.workloads[0].capacity_block.health} == {health}
+    assert answer.job.capacity_block_id == ("cb-1" if health == "healthy" else None)
+
+
 def test_every_invalid_size_is_named_in_one_finding():
     answer = blocks(statuses=[status(1, 16), status(2, 9), status(3, 36)])
     found = finding(answer, "block_size_invalid")

@@ -38,9 +38,9 @@ def test_every_compute_resource_is_a_workload_and_the_head_node_is_not(catalogue
     assert checked.slurm_conf.count("Default=YES") == 1
 
 
-def test_sections_that_do_not_bear_on_sizing_are_passed_over():
+def test_sections_that_do_not_bear_on_sizing_change_no_node():
     extra = "SharedStorage: [{Name: 5, Odd: ~}]\nTags: nonsense\nDevSettings: {Url: '${SECRET}'}\n"
-    assert config(TEXT + extra) == config(TEXT)
+    assert config(TEXT + extra).workloads == config(TEXT).workloads
 
 
 def test_settings_reach_the_cluster_that_jobs_are_checked_against(catalogue):

@@ -1,4 +1,4 @@
-"""A ParallelCluster 3 config, or one queue or compute resource of it. Other sections are passed over."""
+"""A ParallelCluster 3 config, or one queue or compute resource of it. Other sections meet only the schema."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,15 +13,22 @@ from planner.formats.cluster_config.queues import (
     merged,
     read_queue,
 )
+from planner.formats.cluster_config.schema import refusals
 from planner.formats.cluster_config.values import Reading, Section
 from planner.formats.placeholders import mask
 from planner.formats.text import clean
 from planner.formats.yaml_text import Map, limit_length, load_documents
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.findings import Finding
+from planner.sizing.findings import Finding, info
 from planner.sizing.slurm.config import SCALING_STRATEGIES, ClusterConfig, ReadConfig, ScalingStrategy
 
 MAX_CUSTOM_LINES = 500  # cluster-wide
+MAX_POOLS = 20  # of login nodes; ParallelCluster allows 10
+_ONLY_SCHEDULING = info(
+    "config_partial",
+    "Only the Scheduling section was given, and only it was checked.",
+    "A whole config also needs Image and HeadNode.",
+)
 _CONFIG_KEY = re.compile(
     r"""(?:^[ \t\ufeff-]{0,40}|[{,] ?)["']?(?:Scheduling|SlurmQueues|ComputeResources|HeadNode)["']?[ \t]{0,8}:""", re.M
 )
@@ -89,16 +96,33 @@ def _only_document(text: str) -> Any:
 
 
 def _whole(top: Section) -> ReadConfig:
-    region = top.text("Region", needed=False)
+    region_key = "Region" if "Region" in top.data else next((k for k in top.data if k.lower() == "region"), "Region")
+    region = top.text(region_key, needed=False)
+    if region != region.lower():
+        top.note_spelling(region_key, region, region := region.lower())
     system = top.section("Image").text("Os", needed=False)
     head_node = top.section("HeadNode")
     head_node_type = head_node.text("InstanceType", needed=False)
+    others = [(head_node_type, head_node.line("InstanceType"))]
+    others += _login_types(top)
     read = _scheduling(top.section("Scheduling"))
     lines = {**read.config.lines, **top.lines()}
     if line := head_node.line("InstanceType"):
         lines["HeadNode"] = line
     config = replace(read.config, whole=True, region=region, os=system, head_node_type=head_node_type, lines=lines)
-    return replace(read, config=config)
+    config = replace(config, other_types=tuple(each for each in others if each[0]))
+    notes = [_ONLY_SCHEDULING] if top.data.keys() == {"Scheduling"} else []
+    return replace(read, config=config, of_schema=(*refusals(top.data, top.reading.variables), *notes))
+
+
+def _login_types(top: Section) -> list[tuple[str, int | None]]:
+    """A misshapen section keeps no job from being sized. The schema tells of it."""
+    aside = Section(top.data, "", top.field, Reading(top.reading.variables))
+    try:
+        pools = aside.section("LoginNodes").sections("Pools", MAX_POOLS)
+        return [(pool.text("InstanceType"), pool.line("InstanceType")) for pool in pools]
+    except BadInput:
+        return []
 
 
 def _scheduling(section: Section) -> ReadConfig:

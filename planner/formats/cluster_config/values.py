@@ -20,7 +20,7 @@ MAX_KEYS = 200  # of one section
 MAX_FINDINGS = 2000  # about how a config is written; aliases can repeat one mistake without end
 _WHOLE = re.compile(r"[+-]?\d{1,12}(\.0*)?", re.ASCII)
 _DOLLARS = re.compile(r"(\d{1,6}\.?\d{0,20}|\.\d{1,20})([eE]-\d\d?)?", re.ASCII)
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
@@ -196,9 +196,9 @@ class Section:
     def flag(self, key: str) -> bool | None:
         if not (text := self.text(key)):
             return None
-        if text.lower() not in _FLAGS:
+        if text.lower() not in FLAGS:
             raise self.refusal(key, f"must be true or false, not {quoted(text)}")
-        return _FLAGS[text.lower()]
+        return FLAGS[text.lower()]
 
     def choice(self, key: str, choices: Collection[str]) -> str:
         """One of `choices`, written in any case and with any separators; empty when absent."""

@@ -18,9 +18,11 @@ from planner.sizing.capacity_blocks.health import (
     domain_fit,
     domains,
     health,
+    marked,
 )
 from planner.sizing.capacity_blocks.matching import (
     BlockIndex,
+    type_findings,
 )
 from planner.sizing.capacity_blocks.survey import (
     ASSUMED_FAMILY,
@@ -74,7 +76,10 @@ class BlockReport(Part):
     zone: str | None = Field(description="The zone's name, else its id.")
     start: datetime | None = Field(description="When the block starts.")
     end: datetime | None = Field(description="When the block ends.")
-    health: Health = Field(description="A busy block is healthy and in use. A degraded one has unavailable instances.")
+    health: Health = Field(
+        description="A busy block is healthy and in use. A degraded one has unavailable instances. "
+        "A rejected one has a size that is not allowed, or does not match what is to run in it."
+    )
     interconnect: str | None = Field(description="EC2's InterconnectStatus.")
     size: int | None = Field(description="Instances in the block.")
     healthy: int | None = Field(description="Instances that pass status checks, in use or not. Null without a status.")
@@ -128,6 +133,7 @@ def survey_capacity_blocks(question: CapacityBlocksQuestion, caller: Caller) -> 
     known = known_blocks(question, caller, catalogue.status.region)
     chosen, findings = chosen_blocks(known, question.capacity_reservation_ids)
     blocks = [replace(block, assumed_type=instance_type or ASSUMED_FAMILY) for block in chosen]
+    blocks = [marked(block, type_findings(block, [instance_type] if instance_type else [])) for block in blocks]
     findings += survey_findings(
         blocks, question.capacity_reservation_ids, question.max_count, question.nodes, instance_type, known.now
     )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -29,6 +29,7 @@ from planner.sizing.fleet.launch import (
 )
 from planner.sizing.slurm.config import CapacityType, ClusterConfig, ComputeResource, Queue, ReadConfig, ScalingStrategy
 from planner.sizing.slurm.config_checks import resource_findings
+from planner.sizing.slurm.config_region import lacking_findings, without_milder
 from planner.sizing.slurm.config_standing import config_gates
 
 MAX_SUBNET_ZONES = 1000
@@ -131,6 +132,9 @@ class Launcher:
             *zone_findings(queue, subnets, self.catalogue.status.region, self._region_zones),
         ]
 
+    def lacking(self, config: ClusterConfig, resource: ComputeResource) -> list[Finding]:
+        return lacking_findings(config, resource, self.catalogue, bool(self.question.region))
+
     @cached_property
     def _region_zones(self) -> set[str]:
         return {zone for zones in self.catalogue.zones.values() for zone in zones}
@@ -175,6 +179,8 @@ def fleet_answer(read: ReadConfig, index: int, launcher: Launcher) -> FleetAnswe
         raise BadInput(gap or "Add InstanceType: a launch plan needs it.", "compute_resource")
     plan, own = launcher.plan(read.config, queue, resource)
     doubts = [found for one in hardware for found in catalogue_findings(catalogue, one)]
+    lacking = launcher.lacking(replace(read.config, whole=False), resource)
+    doubts = [*without_milder(doubts, lacking), *lacking]
     written = [*read.findings, *noted, *resource_findings(queue, resource)]
     findings, gates = distinct([*own, *written, *doubts]), gate_answers(config_gates(written, [*own, *doubts]))
     fits = not has_error(findings)

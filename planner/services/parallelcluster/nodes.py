@@ -23,14 +23,23 @@ from planner.services.parallelcluster.config_blocks import ConfigBlocks
 from planner.services.parallelcluster.fleet import FleetAnswer, Launcher, LaunchFields, ResourceFields, fleet_answer
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan, resource_plan
 from planner.services.questions import Answer, Name, Part
-from planner.sizing.capacity_blocks.health import DomainFit, domain_fit
+from planner.sizing.capacity_blocks.blocks import Block
+from planner.sizing.capacity_blocks.health import DomainFit, domain_fit, marked
 from planner.sizing.capacity_blocks.survey import verdict
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.findings import all_fit, distinct
+from planner.sizing.findings import Finding, all_fit, distinct
 from planner.sizing.gates import worst_of
 from planner.sizing.slurm.config import ClusterConfig, ReadConfig
-from planner.sizing.slurm.config_standing import BLOCKS_UNUSED, config_gates, in_other_region, summary_of, with_refusals
+from planner.sizing.slurm.config_region import other_node_findings, without_milder
+from planner.sizing.slurm.config_standing import (
+    BLOCKS_UNUSED,
+    config_gates,
+    in_other_region,
+    summary_of,
+    unsaid,
+    with_refusals,
+)
 from planner.sizing.slurm.nodes import DEFAULT_MEMORY_RATIO
 from planner.sizing.slurm.partitions import schedules_memory
 from planner.sizing.slurm.sized_config import SizedResource, require_types, size_config, with_memory_scheduling
@@ -152,8 +161,11 @@ def plan_cluster(
     blocks, launcher = ConfigBlocks(sized, known), Launcher(question, caller, catalogue)
     workloads = tuple(_workload(one, launcher, blocks) for one in sized.resources)
     findings, job = [*with_refusals(sized.findings, config), *known.age_findings()], None
-    if question.nodes and blocks.blocks:
-        job, finding = domain_fit(blocks.blocks, question.nodes, known.now)
+    findings += other_node_findings(config, catalogue, bool(question.region))
+    findings += unsaid(read.of_schema, [*findings, *(found for one in workloads for found in one.findings)])
+    judged = [marked(block, _findings_on(block, workloads)) for block in blocks.blocks]
+    if question.nodes and judged:
+        job, finding = domain_fit(judged, question.nodes, known.now)
         findings.append(finding)
     elif question.nodes or (known.source == "pasted" and not names_reservation):
         findings.append(BLOCKS_UNUSED)
@@ -172,13 +184,19 @@ def plan_cluster(
         gres_conf=conf_text(line for one in sized.resources if one.node for line in gres_lines(one.node)),
         topology_conf=blocks.topology_conf,
         block_sizes=blocks.block_sizes,
-        blocks=tuple(block_report(block, known.now) for block in blocks.blocks),
+        blocks=tuple(block_report(block, known.now) for block in judged),
         job=job,
         gates=gate_answers(gates),
         variables=read.placeholders,
         catalogue=catalogue.status,
         findings=distinct(findings),
     )
+
+
+def _findings_on(block: Block, workloads: tuple[ComputeResourcePlan, ...]) -> list[Finding]:
+    ids = block.capacity_reservation_ids
+    using = (one for one in workloads if one.capacity_block and one.capacity_block.capacity_reservation_ids == ids)
+    return [found for one in using for found in one.findings]
 
 
 def _bound(config: ClusterConfig) -> None:
@@ -195,12 +213,16 @@ def _workload(one: SizedResource, launcher: Launcher, blocks: ConfigBlocks) -> C
     subnets = launch.grid.subnets if launch else ()
     findings += blocks.findings(one, subnets[0] if subnets else None)
     block = blocks.block_of(one)
-    written, launching = (with_refusals(each, config, has_subnets=bool(subnets)) for each in (one.findings, findings))
+    lacking = launcher.lacking(config, one.resource) if one.node and not block else []  # a reservation is proof enough
+    written, launching = (
+        [*with_refusals(without_milder(each, lacking), config, has_subnets=bool(subnets)), *lacking]
+        for each in (one.findings, findings)
+    )
     plan = resource_plan(
         one,
         default_queue=one.queue is config.queues[0],
         launch=launch if subnets else None,
-        block=block_report(block, blocks.known.now) if block else None,
+        block=block_report(marked(block, launching), blocks.known.now) if block else None,
         findings=distinct([*written, *launching]),
     )
     return plan.model_copy(update={"gates": gate_answers(config_gates(written, launching, one.node is not None))})

@@ -68,6 +68,7 @@ class Block:
     status: CapacityBlockStatus | None
     reservations: tuple[CapacityReservation, ...]  # those of its reservations that were described
     assumed_type: str = ""  # a status does not say what its instances are
+    mismatched: bool = False  # of another type, kind, zone or platform than what is to run in it
 
     @property
     def instance_type(self) -> str:

@@ -1,7 +1,7 @@
 """Whether a capacity block can take nodes now, and whether a job fits in one NVLink domain."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -9,12 +9,13 @@ from planner.sizing.capacity_blocks.blocks import Block, CapacityReservation
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.wording import counted, listed
 
-Health = Literal["healthy", "busy", "degraded", "impaired", "unknown", "upcoming", "ended"]
+Health = Literal["healthy", "busy", "degraded", "impaired", "unknown", "upcoming", "ended", "rejected"]
 
 UPCOMING_STATES = ("scheduled", "payment-pending", "assessing", "delayed", "pending")
 ENDED_STATES = ("expired", "cancelled", "cancelling", "failed", "payment-failed", "unsupported", "unavailable")
 ENDING_SOON = timedelta(hours=24)
 _MAY_SPLIT = "In a cluster that also has smaller blocks, Slurm may split the job when that block is busy."
+_MISMATCHES = tuple(f"reservation_{what}_mismatch" for what in ("type", "kind", "zone", "platform"))
 _USABLE = ("healthy", "busy", "degraded")
 
 
@@ -45,7 +46,18 @@ def _unlaunchable(block: Block) -> list[str]:
     return [one.capacity_reservation_id for one in block.reservations if one.launch_status == "unlaunchable"]
 
 
+def marked(block: Block, findings: Iterable[Finding]) -> Block:
+    """With what its findings say of whether it is the right one."""
+    return replace(block, mismatched=any(each.code in _MISMATCHES for each in findings))
+
+
 def health(block: Block, now: datetime) -> Health:
+    state = _condition(block, now)
+    is_refused = block.mismatched or has_invalid_size(block)
+    return "rejected" if is_refused and state not in ("ended", "impaired") else state
+
+
+def _condition(block: Block, now: datetime) -> Health:
     interconnect = block.status.interconnect if block.status else ""
     if any(_ended(one, now) for one in block.reservations):
         return "ended"
@@ -64,7 +76,7 @@ def health(block: Block, now: datetime) -> Health:
 
 def block_findings(block: Block, now: datetime, needed: int | None = None) -> list[Finding]:
     """`needed` is how many of its instances must work; by default, all."""
-    state = health(block, now)
+    state = _condition(block, now)
     findings = [finding for one in block.reservations for finding in _window(block, one, now)]
     if state == "ended":
         return findings
@@ -162,7 +174,8 @@ def size_findings(blocks: Sequence[Block]) -> Iterator[Finding]:
 
 def domains(blocks: Sequence[Block], now: datetime) -> list[Block]:
     """The UltraServers that belong in topology.conf."""
-    return [block for block in blocks if block.size in block.allowed_sizes and health(block, now) != "ended"]
+    sized = (block for block in blocks if block.size in block.allowed_sizes)
+    return [block for block in sized if health(block, now) not in ("ended", "rejected")]
 
 
 def domain_fit(blocks: Sequence[Block], nodes: int, now: datetime) -> tuple[DomainFit, Finding]:
@@ -174,7 +187,7 @@ def domain_fit(blocks: Sequence[Block], nodes: int, now: datetime) -> tuple[Doma
     if roomy := [block for block in usable if (block.healthy or 0) >= nodes]:
         best = min(roomy, key=lambda block: block.healthy or 0)
         message = f"{job} fits in one NVLink domain. {best.label} has {counted(best.healthy or 0, 'healthy instance')}."
-        mixed = any((block.size or 0) < nodes for block in ultraservers)
+        mixed = any((block.size or 0) < nodes for block in ultraservers if health(block, now) != "rejected")
         fix = _MAY_SPLIT if mixed else ""
         return DomainFit(nodes, True, best.capacity_block_id, most), info("job_in_one_domain", message, fix)
     undecided = [block for block in ultraservers if health(block, now) in ("upcoming", "unknown")]

@@ -30,7 +30,7 @@ ASSUMED_FAMILY = next(iter(ULTRASERVER_SIZES))
 _NO_VERDICT = frozenset(
     (
         *("capacity_block_not_active", "block_status_missing", "interconnect_unknown", "job_domain_unknown"),
-        *("reservations_not_fetched", "reservation_not_on_page"),
+        *("reservations_not_fetched", "reservation_not_on_page", "config_region_needed"),
     )
 )
 

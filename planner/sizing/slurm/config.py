@@ -102,6 +102,7 @@ class ClusterConfig(Located):
     region: str = ""
     os: str = ""
     head_node_type: str = ""
+    other_types: tuple[tuple[str, int | None], ...] = ()  # of the head node and login nodes, each with its line
 
     @property
     def resources(self) -> list[tuple[Queue, ComputeResource]]:
@@ -119,3 +120,4 @@ class ReadConfig:
     findings: tuple[Finding, ...]  # about the file as a whole
     resource_findings: tuple[tuple[Finding, ...], ...]  # in the order of `config.resources`
     placeholders: tuple[str, ...] = ()
+    of_schema: tuple[Finding, ...] = ()  # for a whole config's own verdict; they do not bear on a job

@@ -17,12 +17,20 @@ _REFUSED_IN_A_QUEUE = frozenset(("efa_across_zones", "placement_group_across_zon
 # These are forgiven in a part of a config, which may have been retyped, but not in the file itself.
 _REFUSED_IN_A_FILE = frozenset(("config_key_unknown", "config_key_repeated", "config_value_null", "config_spelling"))
 
+_OTHER_PARTITIONS = ("us-gov-", "us-iso", "eu-isoe-", "cn-", "eusc-")  # the bundled catalogue has none of their regions
+
 
 def with_refusals(findings: Iterable[Finding], config: ClusterConfig, has_subnets: bool = False) -> list[Finding]:
     codes = (_REFUSED_IN_A_FILE if config.whole else frozenset()) | (
         _REFUSED_IN_A_QUEUE if has_subnets else frozenset()
     )
     return [replace(finding, severity="error") if finding.code in codes else finding for finding in findings]
+
+
+def unsaid(of_schema: Iterable[Finding], said: Iterable[Finding]) -> list[Finding]:
+    """Where sizing has an error on the same line, its own is the more exact."""
+    lines = {each.line for each in said if each.severity == "error"} - {None}
+    return [each for each in of_schema if each.line not in lines]
 
 
 def in_other_region(read: ReadConfig, catalogue: Catalogue, was_asked: bool) -> tuple[ReadConfig, Catalogue]:
@@ -35,7 +43,11 @@ def in_other_region(read: ReadConfig, catalogue: Catalogue, was_asked: bool) -> 
         message = f"There is no catalogue for {quoted(own)}, so zones and prices are not checked."
         finding = warning("config_region_unknown", message, "Check Region, or ask an admin to refresh it.", line=line)
         catalogue = replace(catalogue, zones={}, prices={}, spot_by_zone={}, retired=frozenset(), subnets={})
-    return replace(read, findings=(*read.findings, finding)), catalogue
+    doubts = []
+    if not was_asked and not own.startswith(_OTHER_PARTITIONS):
+        message = f"{quoted(own)} may be misspelt, and ParallelCluster refuses a region that it does not know."
+        doubts = [warning("config_region_needed", message, "Check Region.", line=line)]
+    return replace(read, findings=(*read.findings, finding, *doubts)), catalogue
 
 
 BLOCKS_UNUSED = info(
