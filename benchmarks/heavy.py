@@ -15,7 +15,7 @@ from benchmarks import node_lists
 
 CHECKS = 12
 TIMEOUT = 120  # seconds
-PAUSE = 1  # seconds between a sender's requests: less than any Retry-After, as from a careless script
+PAUSE = 1  # seconds between a sender's requests, unless the answer has Retry-After
 _POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers: [{name: a, image: a}]\n"
 
 
@@ -41,10 +41,8 @@ def _posts(url: str, bodies: Iterable[bytes], ended: threading.Event) -> Counter
     for body in itertools.cycle(bodies):
         headers = {"Content-Type": "application/json"}
         response = requests.post(f"{url}/api/v1/checks/", body, headers=headers, timeout=TIMEOUT)
-        if response.status_code == 503 and "Retry-After" not in response.headers:
-            raise RuntimeError(response.text)
         statuses[response.status_code] += 1
-        if ended.wait(PAUSE):
+        if ended.wait(int(response.headers["Retry-After"]) if response.status_code == 503 else PAUSE):
             break
     return statuses
 

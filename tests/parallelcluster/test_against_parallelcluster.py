@@ -163,9 +163,9 @@ def test_a_config_is_refused_when_parallelclusters_validators_refuse_it(records)
     differing = []
     for document, refusals in zip(configs, real, strict=True):
         answer = config(json.dumps(document))
-        fits = (
-            answer.fits if answer.fits is not None else "config_region_needed" in codes(answer)
-        )  # no region is mocked
+        fits = answer.fits
+        if fits is None:  # the mock has every type in every region
+            fits = "config_region_needed" in codes(answer)
         if fits is not (not refusals):
             differing.append((refusals, codes(answer, "error"), document["Scheduling"]))
     accepted = sum(not refusals for refusals in real)
