@@ -4,6 +4,7 @@ import pytest
 
 from tests import components
 
+pytestmark = pytest.mark.standalone
 PAGES = [
     "/",
     "/?instance_type=g5.xlarge&accelerators=2&vcpu=4&max_pods=20&policy=packed",

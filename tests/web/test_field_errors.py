@@ -16,6 +16,7 @@ from tests.conftest import ROOT
 from tests.manifests.samples import case
 from tests.web.test_model_page import CONFIG
 
+pytestmark = pytest.mark.standalone
 RAW = re.compile(r"[a-z]_[a-z]|\bvcpu\b|should|pattern|\^|valid (boolean|decimal|number)")
 FORMS = {
     "kubernetes": ("plan/page.html", "/", {"instance_type": "g5.12xlarge"}),

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.standalone
+
 
 def test_an_empty_accelerators_box_means_all_on_both_schedulers(page, live_server):
     page.goto(live_server.url)

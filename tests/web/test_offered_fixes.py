@@ -14,6 +14,7 @@ from tests.conftest import ROOT
 from tests.manifests.samples import case
 from tests.plans import codes, finding, plan
 
+pytestmark = pytest.mark.standalone
 PLANS = 1500 if os.environ.get("NODEFIT_FULL") else 60
 TYPES = (
     *("g5.xlarge", "g5.12xlarge", "g6e.48xlarge", "g4dn.12xlarge", "g5g.16xlarge", "p4d.24xlarge", "p5.48xlarge"),

@@ -1,7 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.conftest import PHONE
 
+pytestmark = pytest.mark.standalone
 LINKS = (
     "/?instance_type=g5.xlarge&accelerators=1&vcpu=4&memory=16",
     "/model/?llm=qwen3-8b",
