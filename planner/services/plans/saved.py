@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -16,10 +17,11 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from planner.clusters.models import SavedPlan
 from planner.services.access import Caller
-from planner.services.clusters.lookup import Kind, find_cluster, may_change, require_owner
+from planner.services.clusters.lookup import Kind, find_cluster, may_change, readable_clusters, require_owner
 from planner.services.clusters.saving import owner_id
 from planner.services.plans.changes import PlanDifference, differences
 from planner.services.plans.platforms import platform_named
+from planner.services.plans.withheld import answer_without_accounts, request_without_accounts
 from planner.services.questions import AnyCase, Name, Part, Question
 from planner.sizing.errors import BadInput, TooLarge
 
@@ -132,6 +134,16 @@ def _changed(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -> S
     return plan
 
 
+def as_shown(plan: SavedPlan, caller: Caller) -> SavedPlan:
+    """The plan itself or, for one who may not read its Slurm cluster, a copy that is not to be saved."""
+    key = plan.request.get("cluster") if plan.platform == "slurm" else None
+    if key is None or may_change(plan, caller) or readable_clusters(caller).filter(id=key).exists():
+        return plan
+    shown = copy(plan)
+    shown.request, shown.answer = request_without_accounts(plan.request), answer_without_accounts(plan.answer)
+    return shown
+
+
 def plan_entry(plan: SavedPlan, caller: Caller) -> SavedPlanEntry:
     fits, summary = plan.answer.get("fits"), plan.answer.get("summary")
     derived = {
@@ -147,7 +159,7 @@ def plan_entry(plan: SavedPlan, caller: Caller) -> SavedPlanEntry:
 
 def plan_detail(plan: SavedPlan, caller: Caller) -> SavedPlanDetail:
     """Today's answer is worked out as the caller, so a link gives no access to the owner's cluster."""
-    today, problem = None, None
+    plan, today, problem = as_shown(plan, caller), None, None
     try:
         today = _answer(plan.platform, plan.request, caller)
     except BadInput as error:
