@@ -34,6 +34,8 @@ _IN_MANAGER = {  # assoc_mgr's name for a limit, where it is not sacctmgr's
     "MaxTRESMinsPJ": "MaxTRESMins",
     "MinTRESPJ": "MinTRES",
 }
+# assoc_mgr lacks these, so a listing whose format= leaves one out is not complete.
+_ONLY_LISTED_OF_QOS = {"flags", "maxtrespu", "maxjobspu", "maxsubmitpu", "maxtrespa", "maxjobspa", "maxsubmitpa"}
 _FIGURE = re.compile(r"(?:([^=]{1,100})=)?(N|\d{1,20})(?:\((\d{1,20})(?:\.\d+)?\))?", re.ASCII)  # limit(use)
 _SIZE = re.compile(r"([^=]{1,100})=(\d{1,20}(?:\.\d{1,9})?)([KMGTP]?)", re.ASCII)
 _HOLDER = re.compile(r"(\S+)\s+(MaxJobsP[AU]=.*?)(?=\s+(?:User Limits|\S+\s+MaxJobsP[AU]=)|\Z)", re.DOTALL)
@@ -59,7 +61,11 @@ def read_accounting(shown: Shown) -> Accounting | None:
     for record in held_qos:
         name = _name_and_id(record.name)[0]
         qos[name] = _with_use(qos.get(name, Qos(name)), record, users)
-    given = {USAGE_COMMAND: held and held_qos, QOS_COMMAND: rows.qos, ASSOCIATIONS_COMMAND: rows.associations}
+    given = {
+        USAGE_COMMAND: held and held_qos,
+        QOS_COMMAND: any(row.keys() >= _ONLY_LISTED_OF_QOS for row in rows.qos),
+        ASSOCIATIONS_COMMAND: any(row.keys() >= {"qos", "def qos"} for row in rows.associations),
+    }
     missing = tuple(command for command, output in given.items() if not output)
     return Accounting(tuple(associations.values()), tuple(qos.values()), missing)
 
@@ -163,6 +169,7 @@ def _held_association(record: Record) -> Association:
 def _with_use(qos: Qos, record: Record, users: dict[str, str]) -> Qos:
     """Its limits for each user and account show only once someone has used it. Slurm 22.05 gives users by number."""
     own, _, holders = record.body.partition("Account Limits")
+    holders = re.sub(r"=\{|\}|(?<=Limits)=", " ", holders)  # with -o, each is name={...}
     limits, used = _held_figures(record, Record.fields_in(own))
     by_user, by_account = {}, {}
     for holder, figures in _HOLDER.findall(holders):

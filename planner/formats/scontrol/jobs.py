@@ -27,8 +27,6 @@ _AS_SHOWN = {
     "ReqNodeList": "nodelist",
     "ExcNodeList": "exclude",
     "Features": "constraint",
-    "MinMemoryNode": "mem",
-    "MinMemoryCPU": "mem-per-cpu",
     "SegmentSize": "segment",
 }
 _OF_GPUS = {"TresPerNode": "gpus-per-node", "TresPerJob": "gpus", "TresPerTask": "gpus-per-task"}
@@ -90,13 +88,18 @@ def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
     """Slurm shows what it filled in too, so counts that only follow from others are left out."""
     for key, name in _AS_SHOWN.items():
         if key in given:
-            yield name, _whole_mib(given[key]) if name.startswith("mem") else given[key]
+            yield name, given[key]
+    if "MemPerTres" not in given:  # which replaces a default of the others
+        name, key = ("mem-per-cpu", "MinMemoryCPU") if "MinMemoryCPU" in given else ("mem", "MinMemoryNode")
+        yield name, _whole_mib(given.get(key, "0"))
     for key, name in (_OF_GPUS | _FOR_EACH_GPU).items():
         if found := _GPUS.search(given.get(key, "")):
             yield name, f"{found[1]}:" * bool(found[1] and key in _OF_GPUS) + (found[2] or "1")
     least, _, most = given.get("NumNodes", "1").partition("-")
-    if most or least != "1":
-        yield "nodes", f"{least}-{most or least}"
+    if most:
+        yield "nodes", f"{least}-{most}"
+    else:  # the job named no count, and this is scontrol's estimate
+        least = "1"
     tasks, per_node = given.get("NumTasks", "1"), given.get("NtasksPerN:B:S:C", "0").partition(":")[0]
     if per_node not in _UNSET:
         yield "ntasks-per-node", per_node

@@ -20,6 +20,7 @@ from planner.sizing.wording import listed, quoted
 
 _LISTED = 8  # names that a message offers
 _NOT_CHECKED = "Whether it may use its partition was not checked."
+NOT_IN_GROUP = "not in group permitted to use this partition"  # squeue puts the user's id before it
 _ELSEWHERE = "Choose another partition."
 
 
@@ -41,6 +42,12 @@ class Access:
     def is_down(self) -> bool:
         return self._own.get("state") == "down"
 
+    @cached_property
+    def named_elsewhere(self) -> list[str]:
+        """The nodes that the job must have and the partition lacks."""
+        stretches = self.snapshot.stretches(self.partition) if self.demand.required else ()
+        return sorted(self.demand.required.difference(*(each.names for each in stretches)))
+
     def state(self) -> Iterator[Obstacle]:
         name, line = self.partition.name, self.demand.job.line("partition")
         if self.is_down:
@@ -60,9 +67,7 @@ class Access:
                 reason = "PartitionConfig"
             reason = "" if self.is_down else reason
             yield Obstacle("nodes", "never", finding, reason)
-        required = self.demand.required
-        own = {name for each in self.snapshot.stretches(self.partition) for name in each.names} if required else set()
-        if outside := sorted(required - own):
+        if outside := self.named_elsewhere:
             message = f"--nodelist names {outside[0]}, which is not in the partition {self.partition.name}."
             fix, line = "Change --nodelist or --partition.", self.demand.job.line("nodelist")
             yield Obstacle("nodes", "never", error("slurm_node_unknown", message, fix, line=line))
@@ -87,7 +92,8 @@ class Access:
         elif not {group.lower() for group in who.groups} & set(groups):
             fate: Fate = barred if self.demand.has(GROUPS_ALWAYS_ENFORCED) else "never"
             message = f"The partition {name} {rule}, and {who.user} is in none of them."
-            yield self._denied(fate, message, "Choose another partition, or ask to join one.", "PartitionConfig")
+            reason = "PartitionConfig" if self.demand.has(GROUPS_ALWAYS_ENFORCED) else NOT_IN_GROUP
+            yield self._denied(fate, message, "Choose another partition, or ask to join one.", reason)
 
     def lists(self) -> Iterator[Obstacle]:
         who = self.who

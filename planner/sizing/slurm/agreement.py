@@ -65,8 +65,7 @@ def _with_same_fate(several: list[Submission]) -> Submission:
     if len({one.fate for one in several}) == 1:
         return first
     if first.fate in FAILING:
-        obstacles = [replace(each, fate="stops") if each.fate in FAILING else each for each in first.obstacles]
-        return replace(first, obstacles=tuple(obstacles))
+        return first.stopping()
     finding = warning("slurm_may_wait", "Slurm's releases differ on whether it waits.", _NAME_IT.capitalize())
     kept = [each for each in first.obstacles if each.fate == "unchecked"]
     return replace(first, obstacles=(Obstacle("nodes", "may_wait", finding, lead=MAY_WAIT), *kept), tasks_now=None)

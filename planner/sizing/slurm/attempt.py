@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from planner.sizing.findings import has_error
-from planner.sizing.slurm.access import Access
+from planner.sizing.slurm.access import NOT_IN_GROUP, Access
 from planner.sizing.slurm.accounting.charges import Charge, allocated
 from planner.sizing.slurm.accounting.identity import Identity
 from planner.sizing.slurm.accounting.stage import Quota
@@ -20,12 +20,14 @@ from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import FAILING, Fate, Obstacle, Submission
 from planner.sizing.slurm.occupancy import TOO_FEW_IN_SERVICE, Occupancy
 from planner.sizing.slurm.offers import is_big_enough
-from planner.sizing.slurm.partition_rules import UNLIMITED, node_limit, time_limit
+from planner.sizing.slurm.partition_rules import UNLIMITED, least_nodes, node_limit, time_limit
 from planner.sizing.slurm.placement import place_on_idle
 from planner.sizing.slurm.reservations import booking_of
 from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.slurm.stock import Stock
 from planner.sizing.slurm.unmodelled import Case, bearing_settings, unmodelled_finding
+
+_OF_SIZE = ("slurm_too_many_nodes", "slurm_too_few_nodes", "slurm_too_many_cpus")
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,13 @@ class Attempt:
         ]
 
     @cached_property
-    def _most_nodes(self) -> int:
+    def _partition_nodes(self) -> int:
         is_lifted = self.who.qos and self.who.qos.has("PartitionMaxNodes") and self.demand.max_nodes
-        limit = min(UNLIMITED if is_lifted else node_limit(self.partition), self.quota.most_nodes)
+        return UNLIMITED if is_lifted else node_limit(self.partition)
+
+    @cached_property
+    def _most_nodes(self) -> int:
+        limit = min(self._partition_nodes, self.quota.most_nodes)
         return max(limit, self.demand.min_nodes)  # a job over the limit has been told so already
 
     def submission(self) -> Submission:
@@ -80,15 +86,23 @@ class Attempt:
         outcome = (here and (here.now or here.in_service)) or idle
         found = [*self.admission, *self.quota.on_node_count()]
         groups = tuple({id(lot.group): lot.group for lot in self.stock.idle}.values())
-        settings = bearing_settings(Case(self.snapshot, self.demand, self.partition, groups, outcome))
+        case = Case(self.snapshot, self.demand, self.partition, groups, outcome)
+        settings = bearing_settings(case)
         if settings and not idle.wanted:
             found.append(Obstacle("nodes", "unknown", unmodelled_finding(settings)))
         elif not idle.starts:
             found += self._unplaced(idle, found)
         else:
             found += self._placed((here and here.in_service) or idle, here)
+            if here and here.now and case.choice_matters:
+                may_spread = bool(here.shareable) and not case.is_fixed_per_node
+                found += self.quota.steering(may_spread) if case.kinds_differ or may_spread else ()
+                found += here.doubt_of_amounts()
         ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
         result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
+        if result.fate == "never" and any(each.fate == "unknown" for each in found):
+            is_untested = any(each.fate == "never" for each in self.admission)
+            return result if is_untested else result.stopping()  # the test of its nodes may refuse it
         is_countable = self.is_alone and (len(outcome.held) == 1 or self.demand.whole_node)
         if here and here.now and is_countable and (size := self.demand.job.array_size) and result.starts_now:
             tasks = min(size, self.demand.job.array_throttle or size, here.copies_now)
@@ -100,8 +114,11 @@ class Attempt:
             return [Obstacle("nodes", "unknown", finding) for finding in idle.findings]
         as_several = not self.is_alone or self.demand.has(TESTS_ONE_PARTITION_LIKE_SEVERAL)
         passed = [each for each in self.partition_stage if (each.reason == "PartitionDown") != as_several]
+        passed = [each for each in passed if not as_several or each.reason != NOT_IN_GROUP]
         if self.demand.has(SKIPS_NODES_OF_TOO_SMALL_PARTITIONS):
             passed = [each for each in passed if each.reason == "PartitionTimeLimit"]
+        if self._has_no_node_count and not self._fails_first_test:
+            passed = [each for each in passed if each.finding.code not in _OF_SIZE]
         holding = [each for each in earlier if each.reason and each not in passed]
         if self._fails_first_test:
             holding = [each for each in holding if each in self.admission]
@@ -112,6 +129,11 @@ class Attempt:
             "never" if holding or self.demand.job.delay == "JobHeldUser" else "stops" if is_doubtful else "refused"
         )
         return [Obstacle("nodes", fate, finding) for finding in idle.findings]
+
+    @property
+    def _has_no_node_count(self) -> bool:
+        """That suits both the job and the partition. Slurm looks for one before it chooses nodes."""
+        return self.demand.min_nodes > self._partition_nodes or 0 < self.demand.max_nodes < least_nodes(self.partition)
 
     @property
     def _fails_first_test(self) -> bool:
@@ -128,7 +150,7 @@ class Attempt:
             return when_idle
         lasting = [each for each in when_idle if each.fate in FAILING]
         charge = self._charge(here.now) if here.now else self.quota.request
-        now = list(self.quota.after_placement(charge, here.shareable if here.now else 0))
+        now = list(self.quota.after_placement(charge, here.shareable))
         if here.now and not any(each.fate in FAILING for each in now):
             lasting = []
         found, nodes = [self.quota.as_wait(each) for each in now], here.obstacle()

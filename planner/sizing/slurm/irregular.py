@@ -51,7 +51,7 @@ def require_regular_options(demand: Demand, nodes: Collection[NodeGroup]) -> Non
         (job.cpus_per_gpu and not job.wants_gpus, "--cpus-per-gpu without GPUs", "cpus-per-gpu"),
         (demand.gpus and 0 < job.segment < demand.min_nodes, "--segment with GPUs counted over the job", "segment"),
         (
-            one_thread and per_task and not demand.whole_node and demand.has(ONE_THREAD_MAY_STALL_TASK_GPUS),
+            one_thread and per_task and demand.has(ONE_THREAD_MAY_STALL_TASK_GPUS),
             "--gpus-per-task with one thread to a core, which can stay pending on idle nodes",
             "gpus-per-task",
         ),
@@ -59,6 +59,16 @@ def require_regular_options(demand: Demand, nodes: Collection[NodeGroup]) -> Non
             one_thread and job.tasks_per_core and demand.whole_node and demand.memory_per_cpu and demand.counts_memory,
             "--ntasks-per-core with memory per CPU on whole nodes",
             "ntasks-per-core",
+        ),
+        (
+            one_thread and demand.cpus_per_gpu and demand.required and not (with_gpus or demand.whole_node),
+            "CPUs per GPU with one thread to a core on named nodes, which can leave the job held",
+            "nodelist",
+        ),
+        (
+            job.nodelist and demand.sent_nodes > max(job.min_nodes, len(job.nodelist)),
+            "--nodelist with fewer nodes than the job must have",
+            "nodelist",
         ),
         (job.both_sharing_options, "--exclusive with --oversubscribe", "oversubscribe"),
         (

@@ -154,7 +154,8 @@ class _Choice:
             self._among_neighbours(stock)
         has_required = nodes_of(entry for entry in self.chosen if entry[0].required) >= len(self.demand.required)
         enough = self.taken >= self.demand.min_nodes and self.cpus <= 0 and self.gpus <= 0
-        return self.chosen if enough and (has_required or self.demand.job.segment) else []
+        in_segments = 0 < self.demand.job.segment < self.demand.min_nodes  # they are then chosen among the required
+        return self.chosen if enough and (has_required or in_segments) else []
 
     def _among_neighbours(self, stock: Stock) -> None:
         for entry in stock:

@@ -1,16 +1,18 @@
 """What stands between a job and its start, and what becomes of a job that is submitted."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
-from planner.sizing.findings import Finding
+from planner.sizing.findings import Finding, info
 from planner.sizing.gates import GateName
 from planner.sizing.slurm.job import Options, Outcome
 
 # Worst first. A job that "stops" is refused or waits for ever, and which is not known.
-Fate = Literal["refused", "never", "stops", "unknown", "waits", "may_wait", "unchecked", "clear"]
+# One that "may_differ" has room, but may get other amounts than those worked out.
+Fate = Literal["refused", "never", "stops", "unknown", "waits", "may_wait", "may_differ", "unchecked", "clear"]
 FATES: tuple[Fate, ...] = get_args(Fate)
 FAILING: tuple[Fate, ...] = ("refused", "never", "stops")
+OUTLAST_JOBS = ("slurm_partition_down", "slurm_nodes_unavailable")  # codes of waits that the end of no job ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,11 @@ class Obstacle:
     excess: Excess | None = None
 
 
+def may_differ(message: str) -> Obstacle:
+    finding = info("slurm_nodes_uncertain", message, "On other nodes, it may get other amounts than those shown.")
+    return Obstacle("nodes", "may_differ", finding, lead="Has room now, but on which nodes is not known.")
+
+
 @dataclass(frozen=True)
 class Submission:
     """`outcome` is the allocation that the job gets now or, if it must wait, on the idle cluster."""
@@ -55,6 +62,11 @@ class Submission:
     def starts_now(self) -> bool:
         """As far as was checked."""
         return self.fate in ("clear", "unchecked")
+
+    def stopping(self) -> "Submission":
+        """Of a job that fails, where it is not known whether sbatch refuses it."""
+        obstacles = (replace(each, fate="stops") if each.fate in FAILING else each for each in self.obstacles)
+        return replace(self, obstacles=tuple(obstacles))
 
     @property
     def reason(self) -> str:

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from planner.sizing.findings import info, warning
+from planner.sizing.slurm.behaviours import TASKS_STAY_WITH_GPUS
 from planner.sizing.slurm.hosts import hostlist
 from planner.sizing.slurm.job import Held, Outcome, Stop, time_text
 from planner.sizing.slurm.lots import Lot, cpus_to_a_slot
-from planner.sizing.slurm.obstacles import Obstacle
+from planner.sizing.slurm.obstacles import Obstacle, may_differ
 from planner.sizing.slurm.offers import offer_of, usable_memory
 from planner.sizing.slurm.placement import place
 from planner.sizing.slurm.shares import takes_all_memory
@@ -75,7 +76,9 @@ class Occupancy:
 
     @property
     def shareable(self) -> int:
-        return sum(lot.count for lot in self._able if lot.busy)
+        """Of the nodes that it gets now, the most that could be ones on which other jobs run."""
+        named_idle = sum(lot.count for lot in self._able if lot.required and not lot.busy)
+        return min(sum(lot.count for lot in self._able if lot.busy), len(self.now.held) - named_idle) if self.now else 0
 
     @cached_property
     def nodes_ready(self) -> int:
@@ -118,6 +121,8 @@ class Occupancy:
             return self._may_wait(f"It is not known whether the job has room now: {doubts}.")
         if not self.in_service:
             return self._withheld()
+        if self._needs_reserved_nodes():
+            return self._may_wait(f"It may have to wait for more than the running jobs: {self._in_doubt}.")
         message = f"{_THEN} {self.nodes_ready} of the {needed} that the job needs had room."
         if self.nodes_ready == len(self.idle.held):
             message = f"{_THEN} the nodes with room did not lie together as the job needs."
@@ -138,14 +143,36 @@ class Occupancy:
 
     def _doubts(self) -> str:
         """Empty unless the job could start if they all went its way."""
+        with suppress(Stop):
+            if not self._in_doubt or not self._place(self.stock.now(hopeful=True)):
+                return ""
+        return self._in_doubt
+
+    def doubt_of_amounts(self) -> Iterator[Obstacle]:
+        """For a job that has room, and that would get other amounts on other nodes."""
+        if self._in_doubt:
+            yield may_differ(f"It has room, and may be given other nodes than it seems: {self._in_doubt}.")
+        demand, now = self.stock.demand, self.now
+        by_gpu = demand.job.gpus and demand.cpus_per_gpu and demand.has(TASKS_STAY_WITH_GPUS)
+        if by_gpu and now and len(now.held) > 1 and any(own.gpus < own.node.gpu_count for own, _ in now.shares):
+            yield may_differ(
+                "Slurm follows no dependable rule for spreading --gpus with CPUs per GPU over these nodes."
+            )
+
+    @cached_property
+    def _in_doubt(self) -> str:
         names: dict[str, list[str]] = {}
         for stretch in self.stock.stretches:
             if not self.stock.is_withheld(stretch) and (doubt := self.stock.doubt(stretch)):
                 names.setdefault(doubt, []).extend(stretch.names)
-        with suppress(Stop):
-            if not names or not self._place(self.stock.now(hopeful=True)):
-                return ""
         return "; ".join(f"{doubt} on {_hosts(own)}" for doubt, own in list(names.items())[:_TOLD])
+
+    def _needs_reserved_nodes(self) -> bool:
+        """Of a reservation that may or may not let the job have them."""
+        if doubted := self.stock.booking.in_doubt:
+            with suppress(Stop):
+                return not self._place(self.stock.in_service(without=doubted))
+        return bool(doubted)
 
     def _leeway(self) -> Iterator[str]:
         """Settings under which a job can start on nodes that are full."""

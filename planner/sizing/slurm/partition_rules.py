@@ -1,11 +1,11 @@
 """A partition's defaults and limits, applied to a job."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from planner.sizing.findings import Finding, error
-from planner.sizing.slurm.behaviours import COUNTS_ONE_NODE_AGAINST_MIN_NODES
+from planner.sizing.slurm.behaviours import COUNTS_ONE_NODE_AGAINST_MIN_NODES, TASKS_COUNT_ONE_NODE
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.job import CPU_OPTIONS, Job, Stop, time_text
 from planner.sizing.slurm.model import Partition, SlurmCluster
@@ -106,7 +106,7 @@ def node_limit(partition: Partition) -> int:
     return _number(lowered(partition.settings), "MaxNodes") or UNLIMITED
 
 
-def _least_nodes(partition: Partition) -> int:
+def least_nodes(partition: Partition) -> int:
     return _number(lowered(partition.settings), "MinNodes")
 
 
@@ -130,11 +130,14 @@ def default_memory_per_gpu(cluster: SlurmCluster, partition: Partition) -> int:
     return _number(lowered(cluster.settings) | lowered(partition.settings), "DefMemPerGPU")
 
 
-def with_defaults(demand: Demand, cluster: SlurmCluster, partition: Partition) -> Demand:
-    """The demand with the partition's defaults, which beat the cluster's."""
+def with_defaults(
+    demand: Demand, cluster: SlurmCluster, partition: Partition, others: Iterable[Partition] = ()
+) -> Demand:
+    """The demand with the partition's defaults, which beat the cluster's. `others` are the job's other partitions."""
     job, own, general = demand.job, lowered(partition.settings), lowered(cluster.settings)
-    least = _least_nodes(partition)
-    is_counted = job.min_nodes or demand.has(COUNTS_ONE_NODE_AGAINST_MIN_NODES)
+    least = min(map(least_nodes, (partition, *others)))
+    counts_one = demand.has(TASKS_COUNT_ONE_NODE if job.tasks or job.wants_gpus else COUNTS_ONE_NODE_AGAINST_MIN_NODES)
+    is_counted = job.min_nodes or job.nodelist or counts_one
     is_raised = not is_counted or general.get("enforcepartlimits") == "no"
     if is_raised and demand.sent_nodes < least <= (demand.max_nodes or least):
         demand = replace(demand, sent_nodes=least, min_nodes=max(least, demand.min_nodes))
@@ -180,7 +183,7 @@ def size_breach(demand: Demand, partition: Partition) -> Finding | None:
 
 def limit_breaches(demand: Demand, partition: Partition, time: int, lifted: Container[str] = ()) -> Iterator[Finding]:
     """`time` is the job's limit in minutes, and `lifted` holds its QOS's flags."""
-    job, name, most, least = demand.job, partition.name, node_limit(partition), _least_nodes(partition)
+    job, name, most, least = demand.job, partition.name, node_limit(partition), least_nodes(partition)
     if max(demand.sent_nodes, demand.max_nodes) > most and "partitionmaxnodes" not in lifted:
         message = f"The partition {name} allows a job {counted(most, 'node')} (MaxNodes)."
         yield error("slurm_too_many_nodes", message, f"Ask for {most} at most.", line=job.line("nodes"))

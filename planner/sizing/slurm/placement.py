@@ -53,6 +53,8 @@ def place_on_idle(
     eligible = {id(lot.group): lot.group for lot in lots}.values()
     irregular.require_plain_cpus(demand.job, eligible)
     irregular.require_regular_options(demand, eligible)
+    if topology and demand.job.max_nodes > demand.job.min_nodes:
+        raise irregular.erratic(demand.job, "a range of nodes under switches or blocks", "nodes")
     if outcome := place(demand, partition, lots, limit, topology):
         return outcome
     if topology and place(demand, partition, lots, limit):

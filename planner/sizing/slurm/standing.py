@@ -17,7 +17,7 @@ from planner.sizing.gates import (
     worst_of,
 )
 from planner.sizing.slurm.job import Job
-from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Submission
+from planner.sizing.slurm.obstacles import FAILING, FATES, OUTLAST_JOBS, Fate, Obstacle, Submission
 from planner.sizing.slurm.occupancy import SlurmPlacement
 from planner.sizing.slurm.sharing import Sharing
 
@@ -88,6 +88,7 @@ _STATES: dict[Fate, GateState] = {
     "unknown": "unknown",
     "waits": "waits",
     "may_wait": "waits",
+    "may_differ": "passes",
     "unchecked": "unchecked",
     "clear": "passes",
 }
@@ -117,8 +118,8 @@ def submitted_gates(
     return worst_of([gates])
 
 
-def _worst_first(obstacle: Obstacle) -> int:
-    return FATES.index(obstacle.fate)
+def _worst_first(obstacle: Obstacle) -> tuple[int, bool]:
+    return FATES.index(obstacle.fate), obstacle.finding.code not in OUTLAST_JOBS
 
 
 def _gate(own: list[Obstacle], submitted: Submission) -> Gate:
@@ -127,7 +128,7 @@ def _gate(own: list[Obstacle], submitted: Submission) -> Gate:
     lead = ""
     if first.fate == "unchecked":
         reason = f"{reason} {first.finding.fix}"
-    elif first.fate in ("waits", "may_wait"):
+    elif first.fate in ("waits", "may_wait", "may_differ"):
         lead = min(submitted.obstacles, key=_worst_first).lead or first.lead
     elif first.fate == "never":
         lead = f"Waits for ever{_in_brackets(submitted.reason)}. {reason}"
@@ -139,7 +140,7 @@ def _gate(own: list[Obstacle], submitted: Submission) -> Gate:
 
 
 def _in_brackets(reason: str) -> str:
-    return f" ({reason})" if reason and " " not in reason else ""
+    return f" ({reason})" if reason not in ("", "Resources") and " " not in reason else ""
 
 
 def placement_of(submitted: Submission, job: Job, is_observed: bool) -> SlurmPlacement | None:

@@ -1,6 +1,6 @@
 """The nodes of a partition that one job may have: as they are when idle, and as they are now."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
@@ -66,8 +66,8 @@ class Stock:
         is_own_repair = self.booking.within is not None and "MAINTENANCE" in stretch.use.flags
         return (stretch.use.is_out and not is_own_repair) or is_reserved or stretch.names[0] in self.booking.kept_from
 
-    def in_service(self) -> list[Lot]:
-        return list(self._lots(lambda stretch: None if self.is_withheld(stretch) else Use()))
+    def in_service(self, without: Container[str] = ()) -> list[Lot]:
+        return list(self._lots(lambda each: None if self.is_withheld(each) or each.names[0] in without else Use()))
 
     def doubt(self, stretch: Stretch) -> str:
         """Why it is not known whether the job can have what seems free there."""
@@ -75,7 +75,8 @@ class Stock:
         if use.gpus is None and job.wants_gpus:
             return "the output does not say how many GPUs are in use"
         if reservation := self.booking.in_doubt.get(stretch.names[0]):
-            return f"the reservation {reservation.name} may keep it away"
+            effect = "draw it in" if "MAGNETIC" in reservation.flags else "keep it away"
+            return f"the reservation {reservation.name} may {effect}"
         if "PLANNED" in use.flags:
             return "the scheduler plans a waiting job"
         if use.owner:

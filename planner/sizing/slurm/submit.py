@@ -7,7 +7,7 @@ from functools import partial
 from planner.sizing.findings import Finding, error, has_error, warning
 from planner.sizing.gates import GateName
 from planner.sizing.slurm import irregular
-from planner.sizing.slurm.accounting.identity import identify
+from planner.sizing.slurm.accounting.identity import identify, require_one_association
 from planner.sizing.slurm.agreement import agreed
 from planner.sizing.slurm.attempt import Attempt
 from planner.sizing.slurm.behaviours import EXCLUSIVE_CLINGS, HAS_BLOCK_TOPOLOGY
@@ -48,7 +48,8 @@ def on_release(snapshot: SlurmSnapshot, user: str, job: Job, release: Release) -
         partitions = [one for one in snapshot.cluster.partitions if one.name in job.partitions or one.default]
         named = [one for one in partitions if one.name in job.partitions] or partitions
         if oversize := beyond_every_node(demand, named):
-            return _stopped(oversize, "nodes", named[0])
+            refused = _stopped(oversize, "nodes", named[0])
+            return refused.stopping() if len(named) > 1 else refused
     return result
 
 
@@ -69,10 +70,11 @@ def _submitted(snapshot: SlurmSnapshot, user: str, demand: Demand) -> Submission
         require_known_gres(snapshot.cluster, job)
         require_small_array(snapshot.cluster, job)
         require_features(snapshot.cluster, partition, job)
-        demands = [with_defaults(demand, snapshot.cluster, one) for one in partitions]
-        if demand.has(EXCLUSIVE_CLINGS) and any(map(_tried_whole, partitions, demands)):
-            demands = [replace(one, whole_node=True) for one in demands]
+        demands = [with_defaults(demand, snapshot.cluster, one, partitions) for one in partitions]
+        if demand.has(EXCLUSIVE_CLINGS):
+            demands = _with_clinging_exclusive(snapshot, partitions, demands)
         who, pairs = identify(snapshot, job, partition.name, user), zip(demands, partitions, strict=True)
+        require_one_association(snapshot, job, who, [one.name for one in partitions])
         return _first_to_start([Attempt(snapshot, *pair, who, len(partitions) == 1) for pair in pairs])
     except Stop as stop:
         return _stopped(stop, "accepted" if has_error(stop.findings) else "nodes", partition)
@@ -101,6 +103,21 @@ def _require_named_nodes(snapshot: SlurmSnapshot, job: Job) -> None:
             raise Stop(error("slurm_node_unknown", f"sbatch refuses this: {cause}.", fix, line=line))
 
 
+def _with_clinging_exclusive(
+    snapshot: SlurmSnapshot, partitions: list[Partition], demands: list[Demand]
+) -> list[Demand]:
+    """Under EnforcePartLimits=ALL a job is tried in all its partitions at once, and otherwise in turn."""
+    tried, at_once = list(map(_tried_whole, partitions, demands)), _enforcement(snapshot) == "all"
+    return [
+        replace(one, whole_node=True) if any(tried if at_once else tried[:place]) else one
+        for place, one in enumerate(demands)
+    ]
+
+
+def _enforcement(snapshot: SlurmSnapshot) -> str:
+    return snapshot.settings.get("enforcepartlimits", "all")
+
+
 def _tried_whole(partition: Partition, demand: Demand) -> bool:
     return demand.whole_node and any(
         is_big_enough(node, demand) and meets_constraint(node, demand.job) for node in partition.groups
@@ -111,16 +128,20 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
     """Of several partitions, sbatch must take the job for each, and it starts in the first that can run it."""
     if refused := _refused_by_sbatch(attempts):
         return _concluded(refused)
-    results = []
-    for place, attempt in enumerate(attempts):
-        result = attempt.submission()
+    if len(attempts) > 1 and any(each.access.named_elsewhere for each in attempts):
+        raise irregular.erratic(attempts[0].demand.job, "--nodelist with a partition that lacks its nodes", "nodelist")
+    results = [attempt.submission() for attempt in attempts]
+    if _enforcement(attempts[0].snapshot) == "all" and (unsure := [one for one in results if one.fate == "unknown"]):
+        return _concluded(unsure[0])  # any one partition can refuse it
+    for place, result in enumerate(results):
         if result.outcome.starts:
             shares = [held for held, _ in result.outcome.shares]
             irregular.require_own_defaults([each.demand for each in attempts], place, shares)
-        results.append(result)
         if result.starts_now or result.fate == "unknown":
             return _concluded(result)
-    return _concluded(max(results, key=lambda result: FATES.index(result.fate)))
+    best = max(results, key=lambda result: FATES.index(result.fate))
+    is_open = len(results) > 1 and not all(one.outcome.starts for one in results)  # the last to be tried may refuse it
+    return _concluded(best.stopping() if best.fate in FAILING and is_open else best)
 
 
 def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
@@ -129,7 +150,7 @@ def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
     breaches = [
         [each for each in (*one.partition_stage, *one.access.lists()) if each.fate == "never"] for one in attempts
     ]
-    enforcement = snapshot.settings.get("enforcepartlimits", "all")
+    enforcement = _enforcement(snapshot)
     is_enforced = enforcement == "all" or (enforcement in ("any", "yes") and all(breaches))
     is_assumed = (
         bool(snapshot.nodes) and not snapshot.state.config_known and "enforcepartlimits" not in snapshot.settings

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from planner.sizing.findings import Finding, warning
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.job import Outcome
+from planner.sizing.slurm.lots import cpus_to_a_slot
 from planner.sizing.slurm.model import NodeGroup, Partition
 from planner.sizing.slurm.offers import layout, threads, usable_memory
 from planner.sizing.slurm.shares import takes_all_memory
@@ -41,15 +42,20 @@ class Case:
         return demand.max_nodes == 1 or (demand.min_nodes >= demand.max_nodes and (not in_all or demand.tasks == 1))
 
     @property
-    def choice_matters(self) -> bool:
-        """Whether other nodes would give it other amounts."""
+    def kinds_differ(self) -> bool:
+        """Whether the nodes that it could be given differ in something that it would get."""
         by_memory, is_whole = takes_all_memory(self.demand), self.demand.whole_node
         kinds = {
             (threads(one), by_memory and usable_memory(one), is_whole and (one.cpus, one.gpu_count))
             for one in self.groups
         }
+        return len(kinds) > 1
+
+    @property
+    def choice_matters(self) -> bool:
+        """Whether other nodes would give it other amounts."""
         is_one_part = self.demand.gpus <= 1 and self.demand.tasks <= 1 and self.demand.max_nodes <= 1
-        return bool(self.outcome.held) and (len(kinds) > 1 or not (self.is_fixed_per_node or is_one_part))
+        return bool(self.outcome.held) and (self.kinds_differ or not (self.is_fixed_per_node or is_one_part))
 
 
 def _is_over(value: str, amount: int) -> bool:
@@ -57,17 +63,22 @@ def _is_over(value: str, amount: int) -> bool:
 
 
 def _memory_asked(case: Case) -> Iterator[tuple[int, int]]:
-    """On each node, the MiB that Slurm holds against a limit, and the CPUs that were asked for."""
+    """On each node, the MiB that Slurm holds against a limit, and the CPUs that its tasks can use."""
     demand = case.demand
     for held, _ in case.outcome.shares:
+        slot = cpus_to_a_slot(held.node, demand.job)
         unsized = max(usable_memory(group) for group in case.partition.groups)
-        yield demand.memory_per_cpu * held.cpus or demand.memory_per_node or unsized, held.cpus
+        yield demand.memory_per_cpu * held.cpus or demand.memory_per_node or unsized, held.cpus // slot
 
 
 def _memory_per_cpu(case: Case, value: str) -> bool:
     if case.demand.memory_per_cpu:
         return _is_over(value, case.demand.memory_per_cpu)
-    return any(_is_over(value, -(-memory // case.demand.node_cpus)) for memory, _ in _memory_asked(case))
+    whole = case.demand.whole_node  # Slurm adds CPUs to back the memory, and such a job has them all
+    return any(
+        _is_over(value, -(-memory // (cpus if whole else case.demand.node_cpus)))
+        for memory, cpus in _memory_asked(case)
+    )
 
 
 def _cpus_per_node(case: Case, value: str) -> bool:
@@ -86,9 +97,15 @@ def _oversubscribe(case: Case, value: str) -> bool:
     return value.startswith("force") and case.demand.job.exclusive
 
 
+def _least_loaded(case: Case) -> bool:
+    """It sets a tree of switches aside."""
+    topology = case.snapshot.state.topology
+    return case.choice_matters or bool(topology and topology.switches and len(case.outcome.held) != 1)
+
+
 def _parameters(case: Case, value: str) -> bool:
     bearing = {
-        "cr_lln": case.choice_matters,
+        "cr_lln": _least_loaded(case),
         "cr_pack_nodes": case.is_spread and not case.is_fixed_per_node,
         "cr_one_task_per_core": any(threads(group) > 1 for group in case.groups),
         "enforce_binding_gres": case.demand.job.wants_gpus and not case.demand.whole_node,
@@ -106,7 +123,7 @@ def _topology(case: Case, value: str) -> bool:
 BEARS: dict[str, Callable[[Case, str], bool]] = {
     "exclusivetopo": lambda case, value: value != "no" and bool(case.snapshot.busy_nodes),
     "exclusive": lambda case, value: value == "topo" and bool(case.snapshot.busy_nodes),
-    "lln": lambda case, value: value != "no" and case.choice_matters,
+    "lln": lambda case, value: value != "no" and _least_loaded(case),
     "maxcpuspernode": _cpus_per_node,
     "maxcpuspersocket": _cpus_per_socket,
     "maxmempercpu": _memory_per_cpu,

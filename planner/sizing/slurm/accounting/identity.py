@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from planner.sizing.findings import error
-from planner.sizing.slurm.accounting.model import Accounting, Association, Qos
+from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, Accounting, Association, Qos
 from planner.sizing.slurm.job import Job
 from planner.sizing.slurm.obstacles import Refusal
 from planner.sizing.slurm.snapshot import SlurmSnapshot, items
@@ -55,6 +55,22 @@ def identify(snapshot: SlurmSnapshot, job: Job, partition: str, user: str) -> Id
         is_hidden = "users" in items(snapshot.settings, "PrivateData")
         who = _with_association(who, accounting, job, "associations" in rules, is_hidden)
     return _with_qos(_with_accounts(who, accounting, job, "associations" in rules), accounting, job, "qos" in rules)
+
+
+def require_one_association(snapshot: SlurmSnapshot, job: Job, who: Identity, partitions: list[str]) -> None:
+    """_check_for_part_assocs, in Slurm's source."""
+    if who.own is None or snapshot.state.accounting is None or len(partitions) == 1:
+        return
+    for each in snapshot.state.accounting.associations:
+        if (each.user, each.account) == (who.own.user, who.account) and each.partition in partitions:
+            cause = f"{who.user} has an association for the partition {each.partition}, so a job may not list several"
+            finding = error(
+                "slurm_account_invalid",
+                f"sbatch refuses this: {cause}.",
+                "Name one partition.",
+                line=job.line("partition"),
+            )
+            raise Refusal(finding, "quota")
 
 
 def _with_association(who: Identity, accounting: Accounting, job: Job, is_enforced: bool, is_hidden: bool) -> Identity:
@@ -129,4 +145,10 @@ def _with_qos(who: Identity, accounting: Accounting, job: Job, is_enforced: bool
         others = [other for other in allowed or known if other != name][:_LISTED]
         fix = f"Set --qos to {listed(others, 'or')}." if others else "Ask an admin for a QOS."
         raise Refusal(error("slurm_qos_invalid", f"sbatch refuses this: {cause}.", fix, line=job.line("qos")), "quota")
-    return replace(who, qos_name=name, qos=qos)
+    is_unlisted = who.own and allowed is None and ASSOCIATIONS_COMMAND not in accounting.missing
+    gaps = (
+        (*who.gaps, f"sacctmgr's listing of associations lacks {quoted(who.user)}. Give all of it.")
+        if is_unlisted
+        else who.gaps
+    )
+    return replace(who, qos_name=name, qos=qos, gaps=gaps)

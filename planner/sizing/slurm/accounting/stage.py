@@ -13,7 +13,7 @@ from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, QOS_COMM
 from planner.sizing.slurm.accounting.wording import amount_text, limit_text, options_of
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.obstacles import Excess, Fate, Obstacle
+from planner.sizing.slurm.obstacles import Excess, Fate, Obstacle, may_differ
 from planner.sizing.slurm.partition_rules import UNLIMITED, minutes
 from planner.sizing.slurm.snapshot import SlurmSnapshot, lowered
 from planner.sizing.wording import listed
@@ -138,6 +138,16 @@ class Quota:
                     yield replace(
                         obstacle, fate="may_wait", finding=replace(obstacle.finding, fix=fix), reason="", lead=_MAY_WAIT
                     )
+
+    def steering(self, may_spread: bool) -> Iterator[Obstacle]:
+        """Under a limit on nodes, Slurm prefers those that count already: _find_grp_node_bitmap in its source."""
+        for limit in self.limits:
+            if (limit.tres, limit.kind.measure) == ("node", "tres") and limit.used:
+                cause = f"Since {limit_text(limit)}, Slurm prefers the nodes that those jobs are on."
+                told = may_differ(f"{cause} The output does not say which they are.")
+                is_tight = may_spread and max(self.demand.tasks, self.demand.gpus) > limit.value - limit.used
+                yield replace(told, gate="quota", fate="may_wait", lead=_MAY_WAIT) if is_tight else told
+                return
 
     def _held_back(self, limit: Limit, asked: int) -> Iterator[Obstacle]:
         used = limit.used or 0
