@@ -91,6 +91,14 @@ def control_plane():
         yield oracle
 
 
+@pytest.fixture(scope="session")
+def slurm_database():
+    from tests.oracles.slurm_accounting import mariadb
+
+    with mariadb() as socket:
+        yield socket
+
+
 @pytest.fixture
 def kube(control_plane):
     """A real kube-apiserver and kube-scheduler with no nodes or pods."""

@@ -62,6 +62,7 @@ def targets():
     from tests.clusters.samples import PARTITION, SLURM_NODES
     from tests.manifests.samples import GPU, as_text, job, template
     from tests.quotas.samples import queued
+    from tests.sizing.slurm.one_site import script
 
     def examples(*patterns):
         return [path.read_text() for pattern in patterns for path in sorted((ROOT / "examples").glob(pattern))]
@@ -74,6 +75,11 @@ def targets():
     checks = asks(check, CheckQuestion, instance_type="p4d.24xlarge", memory_scheduling=True)
     manifests = examples("*job.yaml", "*deployment.yaml")
     training = as_text(queued(job(template(limits={GPU: 8}), parallelism=3), namespace="vision"))
+    (site,) = examples("slurm-site.txt")
+    scripts = [
+        script("-N2 --gres=gpu:8 -c8 --qos=normal -Avision -t90 --exclude=gpu-[1-2] --segment=2 --array=1-4%2"),
+        script("--gpus=2 --reservation=demo -wgpu-5 -ptrain,ads --hint=nomultithread --switches=1"),
+    ]
     return {
         "manifest": (checks, manifests),
         "manifest-on-nodes": (asks(check, CheckQuestion, inventory=nodes), manifests),
@@ -86,6 +92,12 @@ def targets():
         ),
         "pod-list": (lambda text: with_pod_list(cluster, text), examples("pods.json")),
         "scontrol": (lambda text: read_cluster(current(), text, None), [SLURM_NODES + PARTITION]),
+        "slurm-site": (
+            lambda text: [asks(check, CheckQuestion, "inventory", text=each, user="alice")(text) for each in scripts],
+            [site],
+        ),
+        "sbatch-on-site": (asks(check, CheckQuestion, inventory=site, user="alice"), scripts),
+        "pending-job": (asks(check, CheckQuestion, inventory=site), examples("pending-job.txt")),
         "capacity-blocks": (
             asks(check_capacity_blocks, CapacityBlocksQuestion, "statuses", instance_type="p6e-gb200.36xlarge"),
             examples("capacity-*.json"),
@@ -134,8 +146,14 @@ def fuzz(name, seconds, folder):
         with suppress(BadInput):
             read(decode(data))
 
+    longest = max(8192, *(2 * len(sample) for sample in samples))
     (ROOT / "build/fuzz").mkdir(parents=True, exist_ok=True)
-    options = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-dict={dictionary}", "-max_len=8192"]
+    options = [
+        f"-max_total_time={seconds}",
+        f"-timeout={SECONDS_AN_INPUT}",
+        f"-dict={dictionary}",
+        f"-max_len={longest}",
+    ]
     atheris.Setup(
         ["fuzz", str(corpus), *options, f"-artifact_prefix={ROOT}/build/fuzz/{name}-"], one, custom_mutator=mutate
     )

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from tests import components
-from tests.oracles.slurm import PATIENCE, SlurmOracle, result_of
+from tests.oracles.slurm import PATIENCE, SlurmOracle, free_port, result_of
 
 USERS = {"alice": 2001, "bob": 2002, "carol": 2003, "dave": 2004, "erin": 2005}
 GROUPS = {"ml": (3001, "alice,bob"), "ops": (3002, "dave")}
@@ -76,6 +76,7 @@ def mariadb():
         options += ["--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0", "--innodb-doublewrite=0"]
         subprocess.run([components.program("mariadb-install-db"), *options], capture_output=True, check=True)
         command = [components.program("mariadbd"), *options, "--skip-networking", "--skip-grant-tables"]
+        command += ["--open-files-limit=4096", "--table-open-cache=1000", "--max-connections=400"]
         server = subprocess.Popen([*command, f"--socket={path}", f"--log-error={log}"], start_new_session=True)
         try:
             _until(path.exists, log.read_text)
@@ -124,9 +125,7 @@ class AccountingOracle(SlurmOracle):
 
     def _start_dbd(self):
         """Its port, or None if another process took that first."""
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         conf, log, name = self._dir / "slurmdbd.conf", self._dir / "dbd.log", f"site{next(_databases)}"
         conf.write_text(
             DBD.format(port=port, user=getpass.getuser(), plugins=self._plugins, dir=self._dir, database=name)
@@ -174,20 +173,29 @@ class AccountingOracle(SlurmOracle):
         _until(lambda: time.sleep(0.15) or passes() > before, self._log)
 
     def try_job(self, user, script):
-        """What becomes of one job, which is then cancelled: a Result, the reason in squeue, and its running tasks."""
+        """What becomes of one job, which is then cancelled, in the form of tests/recorded/slurm_limits.md."""
         sent = self.send(user, script)
         if sent.returncode:
-            return result_of(sent, {}), "", 0
-        job, rows = sent.stdout.strip(), []
-        for _ in range(3):  # a pass may have begun before the job came, and some give a pending job no reason
+            return {"outcome": "refused", "message": result_of(sent, {}).message}
+        job, rows, running = sent.stdout.strip(), [], []
+        for _ in range(8):  # a pass may have begun before the job came, give it no reason, or start part of an array
             self.next_pass()
             rows = [row.split("|") for row in self.run("squeue", "-hr", "-j", job, "-o%i|%T|%r").stdout.splitlines()]
-            if all(state != "PENDING" or reason != "None" for _, state, reason in rows):
+            before, running = running, [name for name, state, _ in rows if state != "PENDING"]
+            if len(running) == len(rows) or (running == before and all(row[1:] != ["PENDING", "None"] for row in rows)):
                 break
-        running = sorted((name for name, state, _ in rows if state != "PENDING"), key=lambda name: (len(name), name))
-        shown = self.run("scontrol", "-d", "show", "job", running[0] if running else job).stdout
+        first = min(running, key=lambda name: (len(name), name), default=job)
+        shown = self.run("scontrol", "-d", "show", "job", first).stdout.split("\nJobId=")[0]
         self.cancel(job)
-        return result_of(sent, {job: shown.split("\nJobId=")[0]}), "" if running else rows[0][2], len(running)
+        if not running:
+            shown = re.sub(r"AllocNode:Sid=\S+", "AllocNode:Sid=head:1", shown.replace(str(self._dir), "/fsx"))
+            shown = re.sub(r"SubmitLine=.*", "SubmitLine=sbatch", shown)
+            return {"outcome": "pending", "reason": rows[0][2], "show_job": shown}
+        shares = [
+            {"node": own.node, "cpus": own.cpus, "memory_mib": own.memory_mib, "gpus": own.gres.get("gpu", 0)}
+            for own in result_of(sent, {job: shown}).allocation
+        ]
+        return {"outcome": "starts", "allocation": shares, "tasks": len(running)}
 
     def cancel(self, *jobs):
         self.run("scancel", "--state=PENDING", *jobs)  # or an array's next task takes the place of a cancelled one

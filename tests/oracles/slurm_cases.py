@@ -75,9 +75,9 @@ def measure(round_, root=None):
         return slurm.submit_all(round_.scripts, rivals=False)
 
 
-def in_threads(work, items):
+def in_threads(work, items, at_once=CONTROLLERS):
     """Controllers mostly wait for their next scheduling pass, so several run side by side."""
-    with ThreadPoolExecutor(CONTROLLERS) as pool:
+    with ThreadPoolExecutor(at_once) as pool:
         return list(pool.map(work, items))
 
 

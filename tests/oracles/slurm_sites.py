@@ -53,7 +53,7 @@ def random_site(seed, has_blocks=False):
     partitions = {kind.partition: [kind] for kind in kinds} | ({"dev": kinds} if is_hyperpod else {})
     _settings(rng, site, kinds, partitions, "dev" if is_hyperpod else kinds[0].partition)
     in_blocks = _topology(rng, site, kinds, has_blocks)
-    _accounts(rng, site)
+    _accounts(rng, site, kinds[0].partition)
     for _ in range(rng.choice([0, 2, 3, 4, 5, 8])):
         kind, user = rng.choice(kinds), rng.choice(["alice", *MEMBERS])
         options = {
@@ -87,26 +87,30 @@ def _nodes(rng, site, index, name, is_hyperpod):
         hosts = [
             f"ip-10-1-{rng.randrange(1, 9)}-{index * 80 + number * 9 + rng.randrange(9)}" for number in range(count)
         ]
-    sockets = 2 if cpus > 48 else 1
-    layout = f"Sockets={sockets} CoresPerSocket={cpus // 2 // sockets} ThreadsPerCore=2"
+    sockets, cores, threads = 2 if cpus > 48 else 1, cpus // 2, rng.choice([2, 2, 2, 2, 1])
+    cpus, gpu_type = cores * threads, gpu_type * (rng.random() < 0.8)
+    layout = f"Sockets={sockets} CoresPerSocket={cores // sockets} ThreadsPerCore={threads}"
     layout = layout if is_hyperpod or rng.random() < 0.7 else ""
     memory, varies = memory if is_hyperpod else memory * 95 // 100, rng.random() < 0.35
+    spare = " MemSpecLimit=4096" * (rng.random() < 0.1)
     for host in hosts:
         line = f"NodeName={host} CPUs={cpus} {layout} RealMemory={memory - varies * rng.choice([0, 0, 1, 8, 12])}"
-        line += " State=CLOUD" + f" Gres=gpu:{gpu_type}:{gpus}" * bool(gpus)
+        line += " State=CLOUD" + f" Gres=gpu:{gpu_type}:{gpus}".replace("::", ":") * bool(gpus) + spare
         site.conf.append(line + f" Feature=static,{name},{family}" * (not is_hyperpod))
     if gpus:
-        site.gres.append(f"NodeName={','.join(hosts)} Name=gpu Type={gpu_type} File=/dev/nvidia[0-{gpus - 1}]")
+        typed = f"Type={gpu_type}" * bool(gpu_type)
+        site.gres.append(f"NodeName={','.join(hosts)} Name=gpu {typed} File=/dev/nvidia[0-{gpus - 1}]")
     return Kind(partition, tuple(hosts), cpus, memory, gpus, gpu_type, "" if is_hyperpod else name)
 
 
 def _settings(rng, site, kinds, partitions, default):
     select = rng.choice(["CR_Core_Memory"] * 4 + ["CR_Core", "CR_CPU_Memory", "CR_CPU_Memory", "CR_CPU"])
+    is_typed = bool(kinds[0].gpu_type)
     site.conf += [
         f"SelectTypeParameters={select}",
         f"EnforcePartLimits={rng.choice(['ALL', 'NO', 'NO', 'ANY'])}",
         f"AccountingStorageEnforce={rng.choice(['associations,limits,qos'] * 7 + ['safe,qos', 'limits', 'qos'])}",
-        "AccountingStorageTRES=gres/gpu" + f",gres/gpu:{kinds[0].gpu_type}" * (rng.random() < 0.2),
+        "AccountingStorageTRES=gres/gpu" + f",gres/gpu:{kinds[0].gpu_type}" * (is_typed and rng.random() < 0.25),
         "PriorityType=priority/multifactor",
         "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=-1",
         *["DefMemPerCPU=2000"] * (rng.random() < 0.15),
@@ -119,6 +123,9 @@ def _settings(rng, site, kinds, partitions, default):
             f"DefMemPerGPU={rng.choice([16384, 40000])}": 0.1,
             f"DefaultTime={rng.choice(['01:00:00', '08:00:00'])}": 0.2,
             "TRESBillingWeights=CPU=1,Mem=0.25G,GRES/gpu=16": 0.1,
+            f"PriorityTier={rng.choice([2, 10])}": 0.1,
+            rng.choice(["MaxMemPerNode=180000", "MaxMemPerCPU=16000", "MaxCPUsPerNode=96"]): 0.04,
+            rng.choice(["LLN=YES", "OverSubscribe=YES:4"]): 0.04,
         }
         words = [word for word, chance in chances.items() if rng.random() < chance]
         hosts = ",".join(host for kind in own for host in kind.names)
@@ -139,12 +146,19 @@ def _topology(rng, site, kinds, has_blocks):
     return plugin == "block"
 
 
-def _accounts(rng, site):
+def _accounts(rng, site, partition):
     site.accounts += [f"add qos {name}" for name in (*QOS[1:], "part")]
     for name, parent in PARENTS.items():
         site.accounts.append(f"add account {name} parent={parent}" + f" qos={','.join(QOS)}" * (parent == "root"))
     for user, accounts in MEMBERS.items():
         site.accounts.append(f"add user {user} account={','.join(accounts)} defaultaccount={accounts[0]}")
+    if rng.random() < 0.15:
+        own = rng.choice(["MaxTRES=gres/gpu=8", "GrpTRES=gres/gpu=16", "MaxWall=08:00:00", "MaxJobs=1"])
+        whom = f"{rng.choice(['bob', 'erin'])} account=nlp partition={partition}"
+        site.accounts.append(f"add user {whom}")
+        site.limits.append(f"modify user where name={whom} set {own}")
+    if rng.random() < 0.15:  # before the controller starts: a running 24.11 does not hand it down to grandchildren
+        site.accounts.append(f"modify account {rng.choice(['nlp', 'research'])} set defaultqos={rng.choice(QOS[1:])}")
     if rng.random() < 0.2:
         site.limits.append(f"modify user carol set qos=normal,debug defaultqos={rng.choice(['normal', 'debug'])}")
 
@@ -154,7 +168,7 @@ def _limits(rng, site, kind):
         sizes = {"gres/gpu": [4, 8, 8, 12, 16, 24, 32], "cpu": [48, 96, 192, 400, 800], "node": [1, 2, 2, 3, 4]}
         sizes |= {"mem": [131072, 524288, 2097152], "billing": [100, 400]}
         names = dict.fromkeys(rng.choices(list(sizes), [10, 5, 4, 2, 1], k=rng.choice([1, 1, 1, 2])))
-        typed = any(f"gres/gpu:{kind.gpu_type}" in line for line in site.conf) and rng.random() < 0.5
+        typed = any("gres/gpu:" in line for line in site.conf) and rng.random() < 0.5
         text = ",".join(f"{name}={rng.choice(sizes[name]) * scale}" for name in names)
         return text.replace("gres/gpu", f"gres/gpu:{kind.gpu_type}") if typed else text
 
@@ -198,22 +212,23 @@ def _restrictions(rng, site, kinds, partitions):
     for kind in kinds:
         if rng.random() < 0.25:
             hosts = ",".join(rng.sample(kind.names, rng.choice([1, 1, 2])))
-            site.changes.append(f"update NodeName={hosts} State=DRAIN Reason=Xid-79")
+            site.changes.append(f"update NodeName={hosts} State={rng.choice(['DRAIN', 'DRAIN', 'FAIL'])} Reason=Xid-79")
     if rng.random() > 0.3:
         return False
     hosts = ",".join(rng.sample(kinds[0].names, rng.choice([1, 2, 2])))
-    whom = rng.choice(["Users=alice,bob", "Accounts=ads", "Accounts=research"])
+    whom = rng.choice(["Users=alice,bob", "Accounts=ads", "Accounts=research", "Users=-bob", "Groups=ml"])
     if rng.random() < 0.3:
         when = "StartTime=now+6hours Duration=120 Users=root Flags=MAINT,IGNORE_JOBS"
         site.changes.append(f"create reservation ReservationName=repair {when} Nodes={rng.choice([hosts, 'ALL'])}")
         return False
     when = f"StartTime={rng.choice(['now', 'now', 'now', 'now+10hours'])} Duration=7-0"
-    site.changes.append(f"create reservation ReservationName=launch {when} {whom} Nodes={hosts} Flags=IGNORE_JOBS")
+    flags = "IGNORE_JOBS" + rng.choice([""] * 9 + [",MAGNETIC"])
+    site.changes.append(f"create reservation ReservationName=launch {when} {whom} Nodes={hosts} Flags={flags}")
     return True
 
 
 def _gpu_option(rng, kind, count):
-    typed = f"{kind.gpu_type}:" * (rng.random() < 0.15)
+    typed = f"{kind.gpu_type or 'h100'}:" * (rng.random() < (0.15 if kind.gpu_type else 0.03))
     return rng.choice([{"gres": f"gpu:{typed}{count}"}, {"gpus-per-node": f"{typed}{count}"}]) if kind.gpus else {}
 
 
@@ -275,6 +290,8 @@ def _job(rng, kind, user, has_reservation, in_blocks):
         (0.08, "hint", "nomultithread"),
         (0.01, "threads-per-core", 1),
         (0.01, "ntasks-per-core", 1),
+        (0.02 * (nodes > 1), "nodes", f"{nodes}-{nodes + 2}"),
+        (0.03, "wait-all-nodes", 1),
         (0.07, "exclude", ",".join(rng.sample(kind.names, rng.choice([1, 1, 2])))),
         (0.07, "nodelist", ",".join(sorted(rng.sample(kind.names, rng.choice([nodes] * 5 + [1]))))),
         (0.25 * has_reservation, "reservation", rng.choice(["launch"] * 12 + ["lunch"])),
@@ -327,19 +344,10 @@ def measure(site, database, root=None):
         shown = slurm.shown_to("alice")
         shown["scontrol show config"] = re.sub(r"(?m)^.*[ =]/(tmp|root|home)\b.*\n", "", shown["scontrol show config"])
         groups = {user: slurm.groups_of(user) for user, _ in site.jobs}
-        jobs = [_fate(*slurm.try_job(user, script)) for user, script in site.jobs]
+        jobs = [slurm.try_job(user, script) for user, script in site.jobs]
         if running:
             slurm.cancel(*running)
         for fate, job in zip(jobs, site.jobs, strict=True):
             if fate["outcome"] == "pending":
-                fate["when_empty"] = bool(running) and bool(slurm.try_job(*job)[0].allocation)
+                fate["when_empty"] = bool(running) and slurm.try_job(*job)["outcome"] == "starts"
     return {"shown": shown, "groups": groups, "jobs": jobs}
-
-
-def _fate(result, reason, tasks):
-    shares = [
-        {"node": own.node, "cpus": own.cpus, "memory_mib": own.memory_mib, "gpus": own.gres.get("gpu", 0)}
-        for own in result.allocation
-    ]
-    outcome = "starts" if shares else "pending" if result.accepted else "refused"
-    return {"outcome": outcome, "message": result.message, "reason": reason, "allocation": shares, "tasks": tasks}
