@@ -18,6 +18,7 @@ from planner.services.form_values import form_values
 from planner.services.plans.saved import (
     NewPlan,
     PlanChange,
+    as_shown,
     change_plan,
     linked_plans,
     own_plans,
@@ -101,7 +102,9 @@ def _type_as_answered(plan: SavedPlan, cluster: object) -> dict[str, object]:
 
 
 def _page(request: HttpRequest, plan: SavedPlan, form: Form) -> HttpResponse:
-    caller, saved = Caller.of(request.user), typed_answer(plan)
+    caller = Caller.of(request.user)
+    plan = as_shown(plan, caller)
+    saved = typed_answer(plan)
     fields = {name: value if isinstance(value, str) else json.dumps(value) for name, value in plan.request.items()}
     nested = any(isinstance(value, dict | list) for value in plan.request.values())  # the Plan page has no such field
     tabs = [(label, text) for label, name in TABS if (text := saved.get(name))]

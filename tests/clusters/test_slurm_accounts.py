@@ -68,7 +68,7 @@ def test_a_saved_plan_shows_accounts_only_to_those_who_may_read_its_cluster(save
     save(text=SHOWN, shared=shared)
     plan = {"name": "a", "platform": "slurm", "request": PLAN | {"account": "vision"}}
     saved = mine.post("/api/v1/saved-plans/", plan, format="json").json()
-    for path in (f"/api/v1/saved-plans/{saved['id']}/",):
+    for path in (f"/api/v1/saved-plans/{saved['id']}/", saved["page"]):
         own, others = (client.get(path) for client in (mine, as_user(other_user)))
         assert others.status_code == 200
         assert [(word in own.text, word in others.text) for word in PRIVATE] == [(True, shared)] * len(PRIVATE), path
