@@ -7,6 +7,8 @@ from typing import Any
 from django.db import connection
 from django.db.backends.signals import connection_created
 
+ANSWER_SECONDS = 10  # for which a request waits on one query
+
 
 def drop_if_closed(**_: object) -> None:
     """An idle PostgreSQL connection has something to read only when the server has closed it.

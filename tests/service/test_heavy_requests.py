@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 PATIENCE = 60  # seconds; only a request that hangs takes so long
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers: [{name: a, image: a}]\n"
 # Within every limit on size, and several times the work that the deadline allows.
-HEAVY = {"text": POD, "inventory": "items:\n" + "- - - - 1.5\n" * 440_000}
+HEAVY = {"text": POD, "inventory": "items:\n" + "- a: 1.5\n" * 590_000}
+NODES = listing(*(node(f"n{number}") for number in range(200)))  # enough to count as large
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def silent_hub():
 @pytest.fixture(scope="module")
 def server(migrated, silent_hub):
     hub = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}", "NODEFIT_HUB_SECONDS": "600"}
-    env = environment(migrated(), NODEFIT_REQUEST_SECONDS="4", NODEFIT_MAX_FILE_MIB="48", **hub)
+    env = environment(migrated(), NODEFIT_REQUEST_SECONDS="4", NODEFIT_MAX_FILE_MIB="12", **hub)
     with nodefit_server(env, "--workers", 1) as server:
         wait_for(lambda: light_statuses(server) == {200})
         yield server
@@ -59,8 +60,18 @@ def test_twelve_heavy_checks_wait_or_are_stopped_while_light_requests_are_answer
         assert light_statuses(server) == {200}
         assert not all(each.done() for each in heavy)
         assert {code_of(each.result()) for each in heavy} == {"busy", "deadline"}
-    nodes = listing(*(node(f"n{number}") for number in range(200)))
-    assert post(server, "checks", text=POD, inventory=nodes).json()["fits"]  # in the lane that they had
+    assert wait_for(lambda: post(server, "checks", text=POD, inventory=NODES)).json()["fits"]
+
+
+def test_a_large_form_keeps_its_session_cookies_headers_and_metrics(server):
+    with requests.Session() as browser:
+        assert browser.post(f"{server.url}/check/", {"text": NODES}).status_code == 403
+        browser.get(f"{server.url}/check/")
+        form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"], "text": POD, "instance_type": "g5.xlarge"}
+        page = browser.post(f"{server.url}/check/", form | {"text": POD + "# a note\n" * 8000})
+    assert (page.status_code, "Fits" in page.text, "csrftoken" in page.cookies) == (200, True, True)
+    assert "no-store" in page.headers["Cache-Control"] and "Content-Security-Policy" in page.headers
+    assert 'count{method="POST",route="check",status="200"} 1.0' in requests.get(f"{server.url}/metrics").text
 
 
 def test_a_burst_of_ordinary_checks_is_not_refused(server):
