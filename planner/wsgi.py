@@ -13,7 +13,12 @@ from planner.connections import drop_if_closed
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
 request_started.connect(drop_if_closed)
 application = get_wsgi_application()
-reverse("healthz")  # imports the views now, so that no request's deadline pays for that
+
+from planner.services.health import migrations  # noqa: E402
+
+# The views and the migrations are imported now, so that no request's deadline pays for that.
+reverse("healthz")
+migrations()
 gc.freeze()  # so that collections pass over all that
 # A plan lets go of the interpreter at each read and write. By default a heavy check would then keep it for 5 ms.
 sys.setswitchinterval(0.0005)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
@@ -24,14 +24,14 @@ class Health:
 
 
 @cache
-def _migrations() -> frozenset[tuple[str, str]]:
-    return frozenset(MigrationExecutor(connection).loader.graph.leaf_nodes())
+def migrations() -> frozenset[tuple[str, str]]:
+    return frozenset(MigrationLoader(None).graph.leaf_nodes())
 
 
 def health() -> Health:
     checks = {}
     try:
-        migrated = _migrations() <= MigrationRecorder(connection).applied_migrations().keys()
+        migrated = migrations() <= MigrationRecorder(connection).applied_migrations().keys()
         checks["database"] = "ok" if migrated else "not migrated"
         if migrated:
             checks["catalogue"] = "stale" if current().status.stale else "ok"
