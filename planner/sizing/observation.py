@@ -73,3 +73,8 @@ def _own(findings: Iterable[Finding]) -> tuple[Finding, ...]:
         replace(each, severity="warning" if each.severity == "error" else each.severity, line=None) for each in kept
     ]
     return tuple(told[:_MOST_FINDINGS])
+
+
+def kind_changed(name: str, before: str, after: str) -> Finding:
+    message = f"The {before} cluster {quoted(name)} is now a {after} one, so plans that name it no longer work."
+    return warning("cluster_kind_changed", message, "If that was a slip, save its earlier files again.")

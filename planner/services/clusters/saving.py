@@ -24,7 +24,8 @@ from planner.services.clusters.reading import (
 from planner.services.questions import Name, Question
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
-from planner.sizing.findings import Finding, warning
+from planner.sizing.findings import Finding
+from planner.sizing.observation import kind_changed
 from planner.sizing.wording import quoted
 
 MAX_CLUSTERS = 1000  # of one user
@@ -88,10 +89,9 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
     if reading := _reading(cluster, change, catalogue):
         changed |= _columns(reading, catalogue)
     if was_read_at and change.change_kind is False and (kind := changed.get("kind", cluster.kind)) != cluster.kind:
-        message = (
-            f"This would turn {_turning(cluster, cluster.kind, str(kind))}. Check the files, or confirm the change."
-        )
-        raise BadInput(message, "change_kind", "kind_changes")
+        before, after = (Platform(str(each)).label for each in (cluster.kind, kind))
+        message = f"This would turn the {before} cluster {quoted(cluster.name)} into a {after} one."
+        raise BadInput(f"{message} Check the files, or confirm the change.", "change_kind", "kind_changes")
     if change.text is not None or change.pods is not None:
         changed["observed_at"] = timezone.now()
     changed = {column: value for column, value in changed.items() if value is not None}
@@ -116,12 +116,7 @@ def kind_findings(cluster: SavedCluster, kind_before: str, change: ClusterOption
     """For the answer to a change that has been made."""
     if cluster.kind == kind_before or change.change_kind:
         return ()
-    message = f"This turned {_turning(cluster, kind_before, cluster.kind)}, so plans that name it no longer work."
-    return (warning("cluster_kind_changed", message, "If that was a slip, save its earlier files again."),)
-
-
-def _turning(cluster: SavedCluster, before: str, after: str) -> str:
-    return f"the {Platform(before).label} cluster {quoted(cluster.name)} into a {Platform(after).label} one"
+    return (kind_changed(cluster.name, Platform(kind_before).label, Platform(cluster.kind).label),)
 
 
 def _conflict(cluster: SavedCluster) -> Conflict:
