@@ -56,7 +56,8 @@ def offered_pods(manifest):
     spec = yaml.safe_load(manifest)["spec"]
     for role, replicas in (spec.get("mpiReplicaSpecs") or spec["pytorchReplicaSpecs"]).items():
         for index in range(replicas["replicas"]):
-            yield pod(f"{role.lower()}-{index}") | replicas["template"]
+            named, template = pod(f"{role.lower()}-{index}"), replicas["template"]
+            yield named | template | {"metadata": template.get("metadata", {}) | named["metadata"]}
 
 
 @pytest.mark.parametrize("seed", range(CLUSTERS))
