@@ -99,7 +99,11 @@ def _nodes(rng, site, index, name, is_hyperpod):
         site.conf.append(line + f" Feature=static,{name},{family}" * (not is_hyperpod))
     if gpus:
         typed = f"Type={gpu_type}" * bool(gpu_type)
-        site.gres.append(f"NodeName={','.join(hosts)} Name=gpu {typed} File=/dev/nvidia[0-{gpus - 1}]")
+        parts = sockets if layout and rng.random() < 0.5 else 1  # as slurmd finds them: each socket has its own
+        for part in range(parts):
+            files, own = (f"{part * count // parts}-{(part + 1) * count // parts - 1}" for count in (gpus, cores))
+            line = f"NodeName={','.join(hosts)} Name=gpu {typed} File=/dev/nvidia[{files}]"
+            site.gres.append(line + f" Cores={own}" * (parts > 1))
     return Kind(partition, tuple(hosts), cpus, memory, gpus, gpu_type, "" if is_hyperpod else name)
 
 

@@ -1,5 +1,6 @@
 """The nearest job that passes the limits of its account and QOS. Every offer is one that was submitted and passed."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -27,13 +28,17 @@ class Nearest:
         first = min(limits, key=lambda each: FATES.index(each.fate))
         waits = first.fate not in FAILING
         passes = "passes now" if waits else "passes"
-        parts = [f"The nearest job that {passes} has {option_text(self.resized)}."] if self.resized else []
-        parts += [f"As it is, it {passes} with {listed(map(option_text, self.swaps), 'or')}."] if self.swaps else []
+        parts = [f"The nearest job that {passes} has {_as_code(self.resized)}."] if self.resized else []
+        parts += [f"As it is, it {passes} with {listed(map(_as_code, self.swaps), 'or')}."] if self.swaps else []
         actions = tuple(filter(None, map(_action, (self.resized, *self.swaps))))
         told = replace(
             first, finding=replace(first.finding, fix=" ".join([first.finding.fix] * waits + parts), actions=actions)
         )
         return replace(submitted, obstacles=tuple(told if each is first else each for each in submitted.obstacles))
+
+
+def _as_code(options: Options) -> str:
+    return re.sub(r"--[^\s,]+", r"`\g<0>`", option_text(options))
 
 
 def nearest(job: Job, submitted: Submission, run: Run, snapshot: SlurmSnapshot, user: str) -> Nearest | None:

@@ -138,7 +138,9 @@ def with_defaults(
     least = min(map(least_nodes, (partition, *others)))
     counts_one = demand.has(TASKS_COUNT_ONE_NODE if job.tasks or job.wants_gpus else COUNTS_ONE_NODE_AGAINST_MIN_NODES)
     is_counted = job.min_nodes or job.nodelist or counts_one
-    is_raised = not is_counted or general.get("enforcepartlimits") == "no"
+    is_raised = not is_counted or general.get("enforcepartlimits") == "no" or own.get("state") == "down"
+    if least > node_limit(partition):
+        raise _unmodelled([f"MinNodes={least} with MaxNodes={node_limit(partition)}"])
     if is_raised and demand.sent_nodes < least <= (demand.max_nodes or least):
         demand = replace(demand, sent_nodes=least, min_nodes=max(least, demand.min_nodes))
     parameters = own.get("selecttypeparameters", "none").replace("none", "") or general.get("selecttypeparameters", "")
