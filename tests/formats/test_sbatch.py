@@ -42,6 +42,7 @@ READINGS = {
     "exclusive to a user is not the whole node": ("--exclusive=user", Job(shuns_others=True)),
     "days and hours": ("--time=1-2", Job(minutes=26 * 60)),
     "minutes and seconds": ("-t 5:01", Job(minutes=6)),
+    "a hint gives way": ("--ntasks-per-core=1 --hint=nomultithread", Job(tasks_per_core=1)),
     "an array": ("--array=1-9:2,12%2", Job(array_size=6, array_last=12, array_throttle=2)),
     "a second # turns a line off": ("-N2\n###SBATCH -N3", TWO_NODES),
 }

@@ -17,6 +17,7 @@ _SIGNS = re.compile(r"(?im)(?:^|\r)[ \t]{0,80}#SBATCH\b")
 _SHELL_SCRIPT = re.compile(r"\s{0,99}(?:```\w{0,9}\s{1,9})?#! ?/")
 _YAML_OBJECT = re.compile(r"(?m)^(?:apiVersion|Scheduling):")  # a manifest may carry a script
 _PATHS = ("output", "error", "input", "chdir")
+_BEAT_HINT = ("ntasks-per-core", "threads-per-core")  # validate_hint_option, in Slurm's source
 _DELAYS = ("begin", "dependency", "hold")
 
 
@@ -160,6 +161,8 @@ class _Reader:
 
     def _job(self) -> Job:
         fields: Fields = {}
+        if self.lines.keys() & _BEAT_HINT:
+            self.values.pop("hint", None)
         for values in self.values.values():
             fields |= values
         types = {values["gpu_type"] for values in self.values.values() if values.get("gpu_type") is not None}

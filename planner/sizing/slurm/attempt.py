@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from planner.sizing.findings import has_error
+from planner.sizing.findings import Finding, has_error, warning
 from planner.sizing.slurm.access import NOT_IN_GROUP, Access
 from planner.sizing.slurm.accounting.charges import Charge, allocated
 from planner.sizing.slurm.accounting.identity import Identity
@@ -15,6 +15,7 @@ from planner.sizing.slurm.behaviours import (
     TESTS_ONE_PARTITION_LIKE_SEVERAL,
 )
 from planner.sizing.slurm.demand import Demand
+from planner.sizing.slurm.irregular import ERRATIC
 from planner.sizing.slurm.job import Outcome, Stop
 from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import FAILING, Fate, Obstacle, Submission
@@ -101,7 +102,7 @@ class Attempt:
         ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
         result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
         if result.fate == "never" and any(each.fate == "unknown" for each in found):
-            is_untested = any(each.fate == "never" for each in self.admission)
+            is_untested = any(each.fate == "never" for each in self._holding(self.admission))
             return result if is_untested else result.stopping()  # the test of its nodes may refuse it
         is_countable = self.is_alone and (len(outcome.held) == 1 or self.demand.whole_node)
         if here and here.now and is_countable and (size := self.demand.job.array_size) and result.starts_now:
@@ -109,9 +110,8 @@ class Attempt:
             result = replace(result, tasks_now=max(1, self.quota.room_for(self._charge(outcome), tasks)))
         return result
 
-    def _unplaced(self, idle: Outcome, earlier: list[Obstacle]) -> list[Obstacle]:
-        if idle.starts is None:
-            return [Obstacle("nodes", "unknown", finding) for finding in idle.findings]
+    def _holding(self, earlier: list[Obstacle]) -> list[Obstacle]:
+        """Those that keep Slurm from testing the job against the nodes at submission."""
         as_several = not self.is_alone or self.demand.has(TESTS_ONE_PARTITION_LIKE_SEVERAL)
         passed = [each for each in self.partition_stage if (each.reason == "PartitionDown") != as_several]
         passed = [each for each in passed if not as_several or each.reason != NOT_IN_GROUP]
@@ -119,7 +119,12 @@ class Attempt:
             passed = [each for each in passed if each.reason == "PartitionTimeLimit"]
         if self._has_no_node_count and not self._fails_first_test:
             passed = [each for each in passed if each.finding.code not in _OF_SIZE]
-        holding = [each for each in earlier if each.reason and each not in passed]
+        return [each for each in earlier if each.reason and each not in passed]
+
+    def _unplaced(self, idle: Outcome, earlier: list[Obstacle]) -> list[Obstacle]:
+        if idle.starts is None:
+            return [Obstacle("nodes", "unknown", finding) for finding in idle.findings]
+        holding = self._holding(earlier)
         if self._fails_first_test:
             holding = [each for each in holding if each in self.admission]
         elif self.snapshot.nodes and any(map(self.stock.is_withheld, self.stock.required)):
@@ -152,6 +157,8 @@ class Attempt:
         charge = self._charge(here.now) if here.now else self.quota.request
         now = list(self.quota.after_placement(charge, here.shareable))
         if here.now and not any(each.fate in FAILING for each in now):
+            if lasting and any(each.fate == "waits" for each in now):
+                return [Obstacle("quota", "unknown", _on_some_nodes(lasting[0].finding))]
             lasting = []
         found, nodes = [self.quota.as_wait(each) for each in now], here.obstacle()
         found = [nodes, *found] if nodes.reason == TOO_FEW_IN_SERVICE else [*found, nodes]
@@ -159,6 +166,11 @@ class Attempt:
             first = next((each.reason for each in (*found, lasting[0]) if each.reason), "")
             return [replace(lasting[0], reason=first), *lasting[1:]]
         return found
+
+
+def _on_some_nodes(over: Finding) -> Finding:
+    message = f"The job keeps within a limit only on some of its nodes, and which it gets is not known. {over.message}"
+    return warning(ERRATIC, message, "Keep it to one kind of node, with --partition or --constraint.", line=over.line)
 
 
 def _once(obstacles: list[Obstacle]) -> Iterator[Obstacle]:

@@ -1,4 +1,4 @@
-"""Seeded jobs on real controllers with accounting. `NODEFIT_FULL=1 pytest -s -k real` prints the published figures."""
+"""Seeded jobs on real sites with accounting. `NODEFIT_FULL=1 pytest -s -m oracle` prints the published figures."""
 
 import os
 
