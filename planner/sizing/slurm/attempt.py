@@ -10,7 +10,7 @@ from planner.sizing.slurm.accounting.charges import Charge, allocated
 from planner.sizing.slurm.accounting.identity import Identity
 from planner.sizing.slurm.accounting.stage import Quota
 from planner.sizing.slurm.behaviours import (
-    QUEUES_UNPLACEABLE_GPUS,
+    QUEUES_UNPLACEABLE_JOBS,
     SKIPS_NODES_OF_TOO_SMALL_PARTITIONS,
     TESTS_ONE_PARTITION_LIKE_SEVERAL,
 )
@@ -129,7 +129,8 @@ class Attempt:
             holding = [each for each in holding if each in self.admission]
         elif self.snapshot.nodes and any(map(self.stock.is_withheld, self.stock.required)):
             return [Obstacle("nodes", "never", finding, "ReqNodeNotAvail") for finding in idle.findings]
-        is_doubtful = self.demand.has(QUEUES_UNPLACEABLE_GPUS) and self.demand.gpus and not self._fails_first_test
+        is_odd = self.demand.gpus or self.demand.tasks == 1 < self.demand.tasks_per_node
+        is_doubtful = self.demand.has(QUEUES_UNPLACEABLE_JOBS) and is_odd and not self._fails_first_test
         fate: Fate = (
             "never" if holding or self.demand.job.delay == "JobHeldUser" else "stops" if is_doubtful else "refused"
         )

@@ -111,6 +111,9 @@ class Occupancy:
         job, needed = self.stock.demand.job, counted(len(self.idle.held), "node")
         if self.now and self.now.leaves > job.switches > 0 and self.stock.topology and self.stock.topology.switches:
             return self._may_wait(f"The nodes with room lie under {self.now.leaves} switches, more than --switches.")
+        magnets = (each.name for each in self.stock.booking.in_doubt.values() if "MAGNETIC" in each.flags)
+        if self.now and job.nodelist and (magnet := next(magnets, "")):
+            return self._may_wait(f"The reservation {magnet} may draw it in, away from the nodes that it names.")
         if self.now:
             return Obstacle("nodes", "clear", info("slurm_room_now", f"{_THEN} it had room to start the job.", _QUEUE))
         if isinstance(self._attempt, Stop):
@@ -153,6 +156,12 @@ class Occupancy:
         if self._in_doubt:
             yield may_differ(f"It has room, and may be given other nodes than it seems: {self._in_doubt}.")
         demand, now = self.stock.demand, self.now
+        is_mixed = len({lot.group.cpus for lot in self._able}) > 1
+        is_part_used = any(each.use.memory and each.use.cpus < each.group.cpus for each in self.stock.stretches)
+        if takes_all_memory(demand) and not demand.whole_node and is_mixed and is_part_used:
+            yield may_differ(
+                "It takes all of a node's memory, and nodes that are partly in use sway which kind it gets."
+            )
         by_gpu = demand.job.gpus and demand.cpus_per_gpu and demand.has(TASKS_STAY_WITH_GPUS)
         if by_gpu and now and len(now.held) > 1 and any(own.gpus < own.node.gpu_count for own, _ in now.shares):
             yield may_differ(

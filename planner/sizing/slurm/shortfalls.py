@@ -117,7 +117,7 @@ def _in_all(demand: Demand, partition: Partition, suitable: list[NodeGroup]) -> 
         return error("sbatch_options_conflict", message, "Remove --ntasks.", line=job.line("ntasks"))
     if demand.tasks < demand.tasks_per_node:
         message = f"The job has {counted(demand.tasks, 'task')} in all, but {demand.tasks_per_node} per node."
-        return error("sbatch_options_conflict", message, "Remove --ntasks.", line=job.line("ntasks"))
+        return error("slurm_no_layout", message, "Remove --ntasks.", line=job.line("ntasks"))
     if all(loses_a_cpu(node, demand) for node in suitable):
         message = f"Slurm {demand.release} cannot place {demand.cpus_per_task}-CPU tasks with GPUs and memory per CPU."
         fix = "Give --cpus-per-task in whole cores, or give the memory with --mem."

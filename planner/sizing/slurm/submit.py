@@ -16,6 +16,7 @@ from planner.sizing.slurm.features import meets_constraint, require_features
 from planner.sizing.slurm.job import RELEASES, Job, Outcome, Release, Stop
 from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Refusal, Submission
+from planner.sizing.slurm.occupancy import MAY_WAIT
 from planner.sizing.slurm.offers import is_big_enough
 from planner.sizing.slurm.partition_rules import (
     open_partitions,
@@ -137,11 +138,29 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
         if result.outcome.starts:
             shares = [held for held, _ in result.outcome.shares]
             irregular.require_own_defaults([each.demand for each in attempts], place, shares)
+        if result.starts_now and (ahead := _in_the_way(attempts[: place + 1], results)):
+            return _behind(result, ahead)
         if result.starts_now or result.fate == "unknown":
             return _concluded(result)
     best = max(results, key=lambda result: FATES.index(result.fate))
     is_open = len(results) > 1 and not all(one.outcome.starts for one in results)  # the last to be tried may refuse it
     return _concluded(best.stopping() if best.fate in FAILING and is_open else best)
+
+
+def _in_the_way(attempts: list[Attempt], results: list[Submission]) -> Partition | None:
+    """The scheduler keeps a partition's nodes for the job that waits there, even from that job's next partition."""
+    *earlier, own = attempts
+    names = {name for each in own.stock.stretches for name in each.names}
+    waited_in = (one.partition for one, result in zip(earlier, results, strict=False) if result.reason == "Resources")
+    return next(
+        (one for one in waited_in if any(names.intersection(each.names) for each in own.snapshot.stretches(one))), None
+    )
+
+
+def _behind(result: Submission, ahead: Partition) -> Submission:
+    message = f"The job waits in {ahead.name}, which keeps its nodes from the other partitions meanwhile."
+    obstacle = Obstacle("nodes", "may_wait", warning("slurm_may_wait", message, "Name one partition."), lead=MAY_WAIT)
+    return replace(result, obstacles=(obstacle, *result.obstacles), tasks_now=None)
 
 
 def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
@@ -152,12 +171,13 @@ def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
     ]
     enforcement = _enforcement(snapshot)
     is_enforced = enforcement == "all" or (enforcement in ("any", "yes") and all(breaches))
-    is_assumed = (
+    is_unsure = (
         bool(snapshot.nodes) and not snapshot.state.config_known and "enforcepartlimits" not in snapshot.settings
     )
+    is_unsure |= len(attempts) > 1 and any(one.access.is_down for one in attempts)  # its limits may be passed over
     for attempt, own in zip(attempts, breaches, strict=True):
         found = [each for each in attempt.admission if each.fate == "refused"]
-        fate: Fate = "stops" if is_assumed else "refused"
+        fate: Fate = "stops" if is_unsure else "refused"
         found += [replace(each, fate=fate) for each in own if is_enforced]
         if found:
             return Submission(Outcome(False, partition=attempt.partition), (*found, *attempt.quota.standing()))

@@ -56,7 +56,7 @@ class Tally:
         answer = answer_for(script, user=user, inventory=inventory)
         verdict, fault = verdict_of(answer), fault_in(answer, real)
         self.counts.update({"jobs": 1, "verdicts": bool(verdict), verdict or "none": 1})
-        if real["outcome"] == "pending" and verdict:
+        if real["outcome"] == "pending" and verdict and not fault:
             self.counts["same_reason"] += has_same_reason(answer, real)
             self._add_explanation(answer_for(real["show_job"], inventory=inventory), real)
         if fault:

@@ -97,3 +97,9 @@ def test_a_behaviour_must_say_what_each_release_does():
         behaviours.row(*[True] * (len(RELEASES) + 1))
     with pytest.raises(ValueError, match="shorter"):
         behaviours.row(*[True] * (len(RELEASES) - 1))
+
+
+def test_a_plan_takes_the_least_memory_of_nodes_that_differ_slightly(api):
+    inventory = slurm_node("a") + slurm_node("b", RealMemory=186765) + PARTITION
+    plan = api.post("/api/v1/plans/slurm-job/", {"inventory": inventory, "nodes": 2, "memory_scheduling": True}).json()
+    assert (plan["fits"], "--mem=186765M\n" in plan["script"], "--constraint" in plan["script"]) == (True, True, False)
