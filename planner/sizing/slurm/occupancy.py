@@ -12,7 +12,7 @@ from planner.sizing.slurm.hosts import hostlist
 from planner.sizing.slurm.job import Held, Outcome, Stop, time_text
 from planner.sizing.slurm.lots import Lot, cpus_to_a_slot
 from planner.sizing.slurm.obstacles import Obstacle, may_differ
-from planner.sizing.slurm.offers import offer_of, usable_memory
+from planner.sizing.slurm.offers import offer_of, threads, usable_memory
 from planner.sizing.slurm.placement import place
 from planner.sizing.slurm.shares import takes_all_memory
 from planner.sizing.slurm.snapshot import Stretch, items, lowered
@@ -112,7 +112,7 @@ class Occupancy:
         if self.now and self.now.leaves > job.switches > 0 and self.stock.topology and self.stock.topology.switches:
             return self._may_wait(f"The nodes with room lie under {self.now.leaves} switches, more than --switches.")
         magnets = (each.name for each in self.stock.booking.in_doubt.values() if "MAGNETIC" in each.flags)
-        if self.now and job.nodelist and (magnet := next(magnets, "")):
+        if job.nodelist and self.in_service and (magnet := next(magnets, "")):
             return self._may_wait(f"The reservation {magnet} may draw it in, away from the nodes that it names.")
         if self.now:
             return Obstacle("nodes", "clear", info("slurm_room_now", f"{_THEN} it had room to start the job.", _QUEUE))
@@ -162,6 +162,9 @@ class Occupancy:
             yield may_differ(
                 "It takes all of a node's memory, and nodes that are partly in use sway which kind it gets."
             )
+        is_rounded_on_some = len({demand.node_cpus % threads(lot.group) for lot in self._able}) > 1
+        if is_rounded_on_some and not demand.whole_node and any(lot.busy for lot in self._able):
+            yield may_differ("Only some of its nodes have two threads a core, and those in use sway which it gets.")
         by_gpu = demand.job.gpus and demand.cpus_per_gpu and demand.has(TASKS_STAY_WITH_GPUS)
         if by_gpu and now and len(now.held) > 1 and any(own.gpus < own.node.gpu_count for own, _ in now.shares):
             yield may_differ(

@@ -19,6 +19,7 @@ from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Refus
 from planner.sizing.slurm.occupancy import MAY_WAIT
 from planner.sizing.slurm.offers import is_big_enough
 from planner.sizing.slurm.partition_rules import (
+    least_nodes,
     open_partitions,
     require_known_gres,
     require_small_array,
@@ -137,6 +138,8 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
     for place, result in enumerate(results):
         if result.outcome.starts:
             shares = [held for held, _ in result.outcome.shares]
+            if any(least_nodes(each.partition) > attempts[place].demand.sent_nodes for each in attempts[:place]):
+                raise irregular.erratic(attempts[0].demand.job, "several partitions whose MinNodes differ", "partition")
             irregular.require_own_defaults([each.demand for each in attempts], place, shares)
         if result.starts_now and (ahead := _in_the_way(attempts[: place + 1], results)):
             return _behind(result, ahead)

@@ -12,9 +12,9 @@ from tests.sizing.slurm.fates import Tally
 
 pytestmark = pytest.mark.usefixtures("bundled_catalogue")
 FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
-SITES = dict(zip(RELEASES, (20, 8, 8), strict=True))  # of 25 jobs each
+SITES = dict(zip(RELEASES, (24, 10, 8), strict=True))  # of 25 jobs each
 ALL_SITES = dict(zip(RELEASES, (60, 40, 40), strict=True))
-SITES_AT_ONCE = 20
+SITES_AT_ONCE = 24
 
 
 def measured(sites, release, request):

@@ -6,7 +6,7 @@ import pytest
 
 from planner.sizing.slurm import behaviours
 from planner.sizing.slurm.job import RELEASES
-from tests.clusters.samples import CONFIG, PARTITION, slurm_node
+from tests.clusters.samples import CONFIG, PARTITION, ROOT, slurm_node
 from tests.sizing.slurm.fates import answer_for, verdict_of
 from tests.sizing.slurm.one_site import SHOWN, script
 
@@ -103,3 +103,9 @@ def test_a_plan_takes_the_least_memory_of_nodes_that_differ_slightly(api):
     inventory = slurm_node("a") + slurm_node("b", RealMemory=186765) + PARTITION
     plan = api.post("/api/v1/plans/slurm-job/", {"inventory": inventory, "nodes": 2, "memory_scheduling": True}).json()
     assert (plan["fits"], "--mem=186765M\n" in plan["script"], "--constraint" in plan["script"]) == (True, True, False)
+
+
+def test_a_config_brings_the_blocks_of_its_ultraservers():
+    config = (ROOT / "examples/ultraserver-config.yaml").read_text()
+    assert checked("-N18 --gres=gpu:4 --segment=9", config)[0].fits is True
+    assert "no multiple of --segment=4" in checked("-N10 --gres=gpu:4 --segment=4", config)[1]["slurm_topology_unfit"]
