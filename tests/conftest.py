@@ -42,6 +42,12 @@ def catalogue():
 
 
 @pytest.fixture
+def bundled_catalogue(catalogue, monkeypatch):
+    """Checks then need no database."""
+    monkeypatch.setattr("planner.services.checks.files.current", lambda _: catalogue)
+
+
+@pytest.fixture
 def api(db):
     """An anonymous API client. With no catalogue stored, the bundled snapshot answers."""
     return APIClient()

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.oracles.slurm_sites import prepare, started
+from tests.sizing.slurm.fates import answer_for
 from tests.sizing.slurm.one_site import SITE, script
 
 
@@ -38,12 +39,13 @@ def test_a_script_is_checked_as_its_user_and_its_correction_starts(controller, n
         ("sacctmgr -P show qos", "sacctmgr -nP show qos", False),
     ],
 )
-def test_output_in_another_form_reads_alike_or_is_said_to_lack_something(controller, api, command, other, is_complete):
+def test_output_in_another_form_reads_alike_or_is_said_to_lack_something(
+    controller, bundled_catalogue, command, other, is_complete
+):
     shown = controller.shown_to("alice") | {command: controller.run(*other.split()).stdout}
-    question = {"text": script("--qos=normal --gres=gpu:8"), "user": "alice", "inventory": "".join(shown.values())}
-    answer = api.post("/api/v1/checks/", question).json()
-    assert answer["workloads"][0]["placement"]["reason"] == "QOSMaxGRESPerUser"
-    assert ("slurm_limits_checked" in answer["gates"]["quota"]["codes"]) == is_complete
+    answer = answer_for(script("--qos=normal --gres=gpu:8"), user="alice", inventory="".join(shown.values()))
+    assert answer.workloads[0].placement.reason == "QOSMaxGRESPerUser"
+    assert ("slurm_limits_checked" in answer.gates["quota"].codes) == is_complete
 
 
 def test_a_plan_gets_what_it_says(controller, nodefit):
