@@ -122,6 +122,11 @@ def test_incomplete_output_names_what_is_missing(text, words):
         read_scontrol(text, TYPES)
 
 
+def test_a_listing_of_too_many_associations_is_refused():
+    with pytest.raises(BadInput, match="associations are limited to 100,000"):
+        read_scontrol(SLURM_NODES + PARTITION + "Account|User\n" + "a|b\n" * 100_001, TYPES)
+
+
 def test_a_host_list_expands_to_the_names_it_was_made_from():
     names = ["a-1", "a-2", "a-3", "a-9", "a-10", "b08", "b09", "b10", "b8", "login"]
     assert hostlist(names).startswith("a-[1-3,9-10],")

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, TooLarge
 
 Row = dict[str, str]  # by its column's heading, in lower case
+MAX_ROWS = 100_000  # of one kind
 _LINE = re.compile(r"^[^|\n]*\|.*", re.MULTILINE)
 _PADDED = re.compile(r"^ *(?:Name +Priority +GraceTime|Cluster +Account +User) .*\n *-{4}", re.MULTILINE)
 _HEADINGS = {"associations": {"account", "user"}, "users": {"user", "def acct"}, "qos": {"name"}}
@@ -33,7 +34,10 @@ def read_tables(text: str) -> Tables:
         if named := _kind(cells):
             kind, headings = named, [cell.lower() for cell in cells]
         elif kind and len(cells) == len(headings):
-            getattr(tables, kind).append(dict(zip(headings, cells, strict=True)))
+            rows = getattr(tables, kind)
+            rows.append(dict(zip(headings, cells, strict=True)))
+            if len(rows) > MAX_ROWS:
+                raise TooLarge(f"sacctmgr's {kind} are limited to {MAX_ROWS:,}. List only your cluster's.", "text")
         elif kind and "=" not in cells[0] and len(cells) > len(headings) // 2:
             message = f"A line of sacctmgr's {kind} has {len(cells)} columns, not {len(headings)}. Give it unwrapped."
             raise BadInput(message, "text", "invalid_scontrol")
