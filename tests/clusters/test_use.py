@@ -88,6 +88,19 @@ def test_a_cluster_stored_in_version_2_opens_whole():
     assert stored.snapshot == read_cluster((ROOT / "tests/clusters/stored/v2-source.json").read_text()).snapshot
 
 
+@pytest.mark.parametrize(
+    ("version", "source", "quota"),
+    [(2, "tests/cases/site-scontrol.txt", "unchecked"), (3, "examples/slurm-site.txt", "waits")],
+)
+def test_a_slurm_cluster_of_each_stored_version_keeps_what_it_knew(save, mine, version, source, quota):
+    """In the second, the user holds 8 of the 12 GPUs that the QOS allows."""
+    cluster = save(text=(ROOT / source).read_text())
+    SavedCluster.objects.update(data=(ROOT / f"tests/clusters/stored/v{version}-slurm-cluster.json").read_text())
+    job = {"text": "#!/bin/bash\n#SBATCH --gres=gpu:8\n", "cluster": cluster["id"], "user": "alice"}
+    answer = mine.post("/api/v1/checks/", job).json()
+    assert (answer["fits"], answer["gates"]["quota"]["state"]) == (True, quota)
+
+
 @pytest.fixture(params=["stored", "pushed"])
 def from_the_first_release(request, save):
     """Four GPUs, of which a pod that we know nothing of holds one."""
