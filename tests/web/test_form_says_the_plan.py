@@ -100,3 +100,16 @@ def test_choosing_a_cluster_brings_its_type_and_its_scheduler(page, live_server,
     page.get_by_label("Saved cluster").select_option(label="hpc")
     expect(page.get_by_label("Slurm", exact=True)).to_be_checked()
     expect(page.get_by_role("group", name="sbatch")).to_contain_text("--partition=serve")
+
+
+@pytest.mark.parametrize(
+    ("path", "label", "typed"), [("/", "Instance type", "g6e.48xlarge"), ("/model/", "Model", "Llama-3.1-70B")]
+)
+def test_what_is_typed_while_the_scripts_load_is_answered(page, live_server, path, label, typed):
+    held = []
+    page.route(re.compile(r"htmx.*\.js"), lambda route: held.append(route))
+    page.goto(live_server.url + path, wait_until="commit")
+    page.get_by_label(label, exact=True).fill(typed)
+    expect(page.locator(".subject")).not_to_contain_text(typed)
+    held[0].continue_()
+    expect(page.locator(".subject")).to_contain_text(typed)
