@@ -118,6 +118,10 @@ def test_a_runtime_class_in_the_file_adds_its_overhead(kube, check):
 
     assert "Insufficient cpu" in kube.schedule([manifest])[0].unschedulable
     assert check(manifest, sandbox, nodes=[node()]).workloads[0].short == ("cpu",)
+
+
+def test_a_runtime_class_that_is_not_in_the_file_is_a_stated_assumption(check):
+    manifest = pod({"cpu": "7751m"}, runtimeClassName="sandboxed")
     assert "sandboxed" in said(check(manifest, nodes=[node()]), "runtime_class_assumed")
 
 
