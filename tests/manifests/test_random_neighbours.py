@@ -11,7 +11,6 @@ from contextlib import suppress
 from tests.oracles.kube import ApiError
 from tests.oracles.random_neighbours import NAMESPACES, make_case
 
-CASES = 1000
 BATCH = 50
 FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
 ORDER_CODES = {"depends_on_order", "depends_on_packing", "shares_nodes"}
@@ -55,8 +54,8 @@ def pods_placed(kube, cases):
 
 
 def test_the_pods_placed_equal_the_schedulers_unless_a_finding_says_that_order_matters(scheduler, check):
-    wrong, tally = [], Counter()
-    for first in range(FIRST_SEED, FIRST_SEED + CASES, BATCH):
+    wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=200)
+    for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):
         cases = [make_case(seed) for seed in range(first, first + BATCH)]
         inputs = [(case.inventory, case.roles) for case in cases]
         for case, real in zip(
@@ -76,8 +75,8 @@ def test_the_pods_placed_equal_the_schedulers_unless_a_finding_says_that_order_m
                     wrong.append(f"{case.name} {each.name} {each.role}: {own} pods, not {placed}")
                 elif each.fits and placed[1] < each.replicas and not warned:
                     wrong.append(f"{case.name} {each.name} {each.role}: fits with no warning, but {placed} are placed")
-    print(f"\n{CASES} cases from seed {FIRST_SEED}: {dict(sorted(tally.items()))}; {len(wrong)} wrong")
+    print(f"\n{count} cases from seed {FIRST_SEED}: {dict(sorted(tally.items()))}; {len(wrong)} wrong")
     assert not wrong, "\n".join(wrong[:20])
-    assert tally["exact"] >= CASES * 2 / 3, "a finding on every case would prove nothing"
+    assert tally["exact"] >= count * 2 / 3, "a finding on every case would prove nothing"
     for reason in ("affinity", "anti_affinity", "avoided", "spread", "port"):
-        assert tally[f"ruled out by {reason}"] >= CASES // 50, "the generator no longer reaches every filter"
+        assert tally[f"ruled out by {reason}"] >= count // 50, "the generator no longer reaches every filter"

@@ -12,7 +12,6 @@ from tests.manifests.samples import inventory
 from tests.oracles.kube import Verdict
 from tests.oracles.random_pods import CASE_LABEL, make_case, spec_in
 
-CASES = 1000
 BATCH = 100
 FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
 SHORT = re.compile(r"(\d+) (?:Insufficient ([\w./-]*\w)|Too many (pods))")
@@ -99,8 +98,8 @@ def differences(case, workload, now, later):
 
 
 def test_refusal_placement_and_short_resources_equal_the_control_planes(scheduler, check, saved):
-    wrong, tally = [], Counter()
-    for first in range(FIRST_SEED, FIRST_SEED + CASES, BATCH):
+    wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=300)
+    for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):
         cases = [make_case(seed) for seed in range(first, first + BATCH)]
         if scheduler.is_real:
             answers = dict(checked_on_its_cluster(scheduler.kube, cases, check, saved))
@@ -124,7 +123,7 @@ def test_refusal_placement_and_short_resources_equal_the_control_planes(schedule
             tally["refused" if workload.refused else workload.placement.state] += 1
             tally["short of a resource"] += bool(not workload.refused and not workload.placement.now and workload.short)
         tally["corrected"] += len(fixes)
-    print(f"\n{CASES} cases from seed {FIRST_SEED}: {dict(tally)}; {len(wrong)} differences")
+    print(f"\n{count} cases from seed {FIRST_SEED}: {dict(tally)}; {len(wrong)} differences")
     assert not wrong, "\n".join(map(str, wrong[:20]))
     assert len(tally) == 6
-    assert min(tally.values()) >= CASES // 100, "the generator no longer reaches every outcome"
+    assert min(tally.values()) >= count // 100, "the generator no longer reaches every outcome"

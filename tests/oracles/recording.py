@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.components import FULL
+
 FOLDER = Path(__file__).parent.parent / "recorded"
 WRITING = os.environ.get("NODEFIT_RECORD") == "1"
 
@@ -19,6 +21,11 @@ class Recording:
     def __init__(self, name, is_real):
         self.is_real, self._path = is_real, FOLDER / f"{name}.json.gz"
         self._verdicts = {} if is_real else json.loads(gzip.decompress(self._path.read_bytes()))
+
+    def cases(self, count, in_ci):
+        """How many to try. A replay is cheap, so it has them all; the real scheduler gets them all when asked to."""
+        is_asked = FULL or WRITING or "NODEFIT_SEED" in os.environ
+        return in_ci if self.is_real and not is_asked else count
 
     def verdicts(self, inputs, measure):
         """One for each input, as JSON would give it back. `measure` asks the real scheduler for them all."""

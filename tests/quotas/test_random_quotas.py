@@ -13,7 +13,6 @@ from planner.sizing.quantities import quantities
 from tests.oracles.kube import ApiError
 from tests.oracles.random_quotas import CLASSES, SANDBOX, make_case
 
-CASES = 1000
 BATCH = 100
 FIRST_SEED = int(os.environ.get("NODEFIT_SEED", "0"))
 CAUSES = ("limit_range_refuses", "quota_needs_resource", "quota_exceeded", "quota_in_use")
@@ -73,8 +72,8 @@ def differences(case, workload, now, empty):
 
 
 def test_the_pods_that_quotas_and_limit_ranges_let_through_equal_the_api_servers(scheduler, check):
-    wrong, tally = [], Counter()
-    for first in range(FIRST_SEED, FIRST_SEED + CASES, BATCH):
+    wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=300)
+    for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):
         cases = [make_case(seed) for seed in range(first, first + BATCH)]
         inputs = [(case.spec, case.replicas, case.policies) for case in cases]
         real = scheduler.verdicts(inputs, lambda cases=cases: measured(scheduler.kube, cases))
@@ -83,7 +82,7 @@ def test_the_pods_that_quotas_and_limit_ranges_let_through_equal_the_api_servers
             wrong += [f"{seed}: {each}" for each in differences(case, workload, now, empty)]
             tally["all created" if now[0] == case.replicas else "some created" if now[0] else "none created"] += 1
             tally.update({each.code for each in workload.findings} & {*CAUSES, "limit_range_defaults"})
-    print(f"\n{CASES} cases from seed {FIRST_SEED}: {dict(sorted(tally.items()))}; {len(wrong)} differences")
+    print(f"\n{count} cases from seed {FIRST_SEED}: {dict(sorted(tally.items()))}; {len(wrong)} differences")
     assert not wrong, "\n".join(wrong[:30])
     for outcome in ("all created", "some created", "none created", *CAUSES):
-        assert tally[outcome] >= CASES // 30, "the generator no longer reaches every outcome"
+        assert tally[outcome] >= count // 30, "the generator no longer reaches every outcome"

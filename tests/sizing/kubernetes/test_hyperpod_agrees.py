@@ -83,7 +83,8 @@ def test_the_known_types_are_the_clis(cli):
 
 def test_every_type_gets_what_the_cli_submits_over_a_grid_of_inputs(cli):
     submitted = refused = 0
-    for name, size in cli.types.items():
+    types = list(cli.types.items())[:: 1 if components.FULL else 4]
+    for name, size in types:
         inputs = list(grid(size, cli.mig.get(name, ())))
         for fields, real in zip(inputs, cli.submit([{"instance_type": name, **f} for f in inputs]), strict=True):
             try:
@@ -96,7 +97,7 @@ def test_every_type_gets_what_the_cli_submits_over_a_grid_of_inputs(cli):
             else:
                 assert answer is not None and same(answer, real), (name, fields, real)
                 submitted += 1
-    print(f"{len(cli.types)} types: {submitted} submitted alike, {refused} refused by both")
+    print(f"{len(types)} types: {submitted} submitted alike, {refused} refused by both")
     assert submitted > refused > 0
 
 

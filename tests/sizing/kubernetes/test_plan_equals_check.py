@@ -10,7 +10,7 @@ from planner.services.plans.node_settings import NodeSettings
 from tests.manifests.samples import GPU, inventory, node, running
 from tests.released.questions import random_plan
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.standalone]
 PLANS = 600
 FIGURES = [
     *("fits", "summary", "instance_type", "requests", "limits", "replicas", "pods_per_node", "nodes", "stranded"),
