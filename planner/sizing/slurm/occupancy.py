@@ -1,5 +1,6 @@
 """Whether a job that would start on the idle cluster starts now, given what scontrol showed of each node."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -114,6 +115,8 @@ class Occupancy:
         magnets = (each.name for each in self.stock.booking.in_doubt.values() if "MAGNETIC" in each.flags)
         if job.nodelist and self.in_service and (magnet := next(magnets, "")):
             return self._may_wait(f"The reservation {magnet} may draw it in, away from the nodes that it names.")
+        if self._may_get_small_block():
+            return self._may_wait("Without --nodes, Slurm may try only a block that has too few nodes with room.")
         if self.now:
             return Obstacle("nodes", "clear", info("slurm_room_now", f"{_THEN} it had room to start the job.", _QUEUE))
         if isinstance(self._attempt, Stop):
@@ -134,6 +137,16 @@ class Occupancy:
             return self._may_wait(f"{message} With {listed(leeway)}, it may start all the same.")
         finding = warning("slurm_waits", message, "Wait, ask for less, or add nodes.")
         return Obstacle("nodes", "waits", finding, "Resources", "Waits for busy nodes.")
+
+    def _may_get_small_block(self) -> bool:
+        """The block is chosen for the least nodes that the job names, and no second one is tried."""
+        topology, nodes = self.stock.topology, len(self.now.held) if self.now else 0
+        if not (topology and topology.blocks) or nodes <= self.stock.demand.min_nodes:
+            return False
+        in_block = Counter[int]()
+        for lot in self._able:
+            in_block[lot.leaf] += lot.count
+        return min(in_block.values()) < nodes
 
     @staticmethod
     def _may_wait(message: str) -> Obstacle:

@@ -15,7 +15,7 @@ from planner.sizing.slurm.demand import Demand, demand_of
 from planner.sizing.slurm.features import meets_constraint, require_features
 from planner.sizing.slurm.job import RELEASES, Job, Outcome, Release, Stop
 from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Refusal, Submission
+from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Refusal, Submission, may_differ
 from planner.sizing.slurm.occupancy import MAY_WAIT
 from planner.sizing.slurm.offers import is_big_enough
 from planner.sizing.slurm.partition_rules import (
@@ -143,11 +143,24 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
             irregular.require_own_defaults([each.demand for each in attempts], place, shares)
         if result.starts_now and (ahead := _in_the_way(attempts[: place + 1], results)):
             return _behind(result, ahead)
-        if result.starts_now or result.fate == "unknown":
+        if result.starts_now and (rival := _may_go_first(results[:place], result)):
+            doubt = may_differ(f"It has room, and may start in {rival.name} instead, which is tried first.")
+            return replace(result, obstacles=(doubt, *result.obstacles))
+        if result.starts_now or result.fate in ("unknown", "may_differ"):
             return _concluded(result)
     best = max(results, key=lambda result: FATES.index(result.fate))
     is_open = len(results) > 1 and not all(one.outcome.starts for one in results)  # the last to be tried may refuse it
     return _concluded(best.stopping() if best.fate in FAILING and is_open else best)
+
+
+def _may_go_first(earlier: list[Submission], result: Submission) -> Partition | None:
+    """A partition in which the job may or may not have room, and would get other amounts."""
+
+    def amounts(one: Submission) -> list[tuple[int, int, int]]:
+        return sorted((own.cpus, own.memory, own.gpus) for own in one.outcome.held)
+
+    rivals = (one for one in earlier if one.fate == "may_wait" and amounts(one) != amounts(result))
+    return next((one.outcome.partition for one in rivals), None)
 
 
 def _in_the_way(attempts: list[Attempt], results: list[Submission]) -> Partition | None:

@@ -17,9 +17,16 @@ ALL_SITES = dict(zip(RELEASES, (60, 40, 40), strict=True))
 SITES_AT_ONCE = 24
 
 
-def measured(sites, release, request):
-    database, root = request.getfixturevalue("slurm_database"), root_of(release)
-    return in_threads(lambda site: measure(site, database, root), sites, SITES_AT_ONCE)
+def tally_of(sites, release, recording, request):
+    def measured():
+        database, root = request.getfixturevalue("slurm_database"), root_of(release)
+        return in_threads(lambda site: measure(site, database, root), sites, SITES_AT_ONCE)
+
+    tally = Tally()
+    for site, real in zip(sites, recording.verdicts(sites, measured), strict=True):
+        for (user, script), fate in zip(site.jobs, real["jobs"], strict=True):
+            tally.add(script, user, "\n".join([*real["shown"].values(), real["groups"][user]]), fate)
+    return tally
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -29,10 +36,7 @@ def test_no_verdict_is_wrong_and_few_are_missing(recording, release, request):
         (ALL_SITES if FULL and recording.is_real else SITES)[release],
     )
     sites = [random_site(seed, has_blocks=release != RELEASES[0]) for seed in range(first, first + count)]
-    tally = Tally()
-    for site, real in zip(sites, recording.verdicts(sites, lambda: measured(sites, release, request)), strict=True):
-        for (user, script), fate in zip(site.jobs, real["jobs"], strict=True):
-            tally.add(script, user, "\n".join([*real["shown"].values(), real["groups"][user]]), fate)
+    tally = tally_of(sites, release, recording, request)
     counts = tally.counts
     print(
         f"\nSlurm {release}, {count} sites from seed {first}: {dict(sorted(counts.items()))}; {len(tally.wrong)} wrong"
@@ -42,3 +46,15 @@ def test_no_verdict_is_wrong_and_few_are_missing(recording, release, request):
     assert counts["same_reason"] >= 0.9 * (counts["waits"] + counts["never"])
     assert counts["why_told"] > counts["why_open"]
     assert min(counts[verdict] for verdict in ("refused", "starts_now", "waits", "never")) >= 0.04 * counts["jobs"]
+
+
+@pytest.mark.parametrize(
+    ("release", "seed"),
+    [
+        pytest.param("24.11", 1301009, id="the partition that is tried first has room on unknown nodes"),
+        pytest.param("26.05", 1302027, id="a job with no --nodes meets blocks with one free node"),
+    ],
+)
+def test_a_site_with_a_rare_job_gets_no_wrong_verdict(recording, release, seed, request):
+    tally = tally_of([random_site(seed, has_blocks=True)], release, recording, request)
+    assert (tally.wrong, tally.counts["verdicts"] >= 20) == ([], True)
