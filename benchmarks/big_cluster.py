@@ -45,10 +45,10 @@ def _pods(nodes: int, count: int) -> str:
 
 
 def _manifest(workloads: int, with_rules: bool, with_fault: bool = False) -> str:
-    """All different. With `with_fault`, the first asks for more memory than a node has."""
+    """All different. With `with_fault`, the first misspells its memory."""
     objects = []
     for number in range(workloads):
-        name, memory = f"model-{number}", "900Gi" if with_fault and not number else f"{8192 + number * 64}Mi"
+        name, memory = f"model-{number}", "8GB" if with_fault and not number else f"{8192 + number * 64}Mi"
         limits = {"cpu": f"{2000 + number * 10}m", "memory": memory, GPU: 1 + number % 2}
         spec: dict[str, Any] = {"containers": [{"name": "main", "image": "server", "resources": {"limits": limits}}]}
         if number % 3 < 2:
