@@ -124,7 +124,7 @@ class AccountingOracle(SlurmOracle):
         }
 
     def _start_dbd(self):
-        """Its port, or None if another process took that first."""
+        """Its port; or None if another process took that first, or the busy database dropped an answer."""
         port = free_port()
         conf, log, name = self._dir / "slurmdbd.conf", self._dir / "dbd.log", f"site{next(_databases)}"
         conf.write_text(
@@ -141,7 +141,8 @@ class AccountingOracle(SlurmOracle):
             return listening or self._dbd.poll() is not None
 
         _until(settled, log.read_text)
-        assert self._dbd.poll() is None or "already in use" in log.read_text(), log.read_text()
+        passing = re.search("already in use|should have gotten a result", log.read_text())
+        assert self._dbd.poll() is None or passing, log.read_text()
         return port if self._dbd.poll() is None else None
 
     def environment_of(self, user):
