@@ -149,6 +149,10 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
         if result.starts_now or result.fate in ("unknown", "may_differ"):
             return _concluded(result)
     best = max(results, key=lambda result: FATES.index(result.fate))
+    in_service = [result for attempt, result in zip(attempts, results, strict=True) if not attempt.access.is_down]
+    if in_service and best.fate not in FAILING and all(one.fate == "refused" for one in in_service):
+        what = "a job that only a partition that is down could take, which sbatch may refuse"
+        raise irregular.erratic(attempts[0].demand.job, what, "partition")
     is_open = len(results) > 1 and not all(one.outcome.starts for one in results)  # the last to be tried may refuse it
     return _concluded(best.stopping() if best.fate in FAILING and is_open else best)
 

@@ -51,10 +51,11 @@ def test_no_verdict_is_wrong_and_few_are_missing(recording, release, request):
 @pytest.mark.parametrize(
     ("release", "seed"),
     [
+        pytest.param("22.05", 1700034, id="only a partition that is down could take it"),
         pytest.param("24.11", 1301009, id="the partition that is tried first has room on unknown nodes"),
         pytest.param("26.05", 1302027, id="a job with no --nodes meets blocks with one free node"),
     ],
 )
 def test_a_site_with_a_rare_job_gets_no_wrong_verdict(recording, release, seed, request):
-    tally = tally_of([random_site(seed, has_blocks=True)], release, recording, request)
+    tally = tally_of([random_site(seed, has_blocks=release != RELEASES[0])], release, recording, request)
     assert (tally.wrong, tally.counts["verdicts"] >= 20) == ([], True)
