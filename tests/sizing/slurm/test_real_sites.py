@@ -17,7 +17,9 @@ ALL_SITES = dict(zip(RELEASES, (60, 40, 40), strict=True))
 SITES_AT_ONCE = 24
 
 
-def tally_of(sites, release, recording, request):
+def tally_of(seeds, release, recording, request):
+    sites = [random_site(seed, has_blocks=release != RELEASES[0]) for seed in seeds]
+
     def measured():
         database, root = request.getfixturevalue("slurm_database"), root_of(release)
         return in_threads(lambda site: measure(site, database, root), sites, SITES_AT_ONCE)
@@ -35,8 +37,7 @@ def test_no_verdict_is_wrong_and_few_are_missing(recording, release, request):
         FIRST_SEED + 1000 * RELEASES.index(release),
         (ALL_SITES if FULL and recording.is_real else SITES)[release],
     )
-    sites = [random_site(seed, has_blocks=release != RELEASES[0]) for seed in range(first, first + count)]
-    tally = tally_of(sites, release, recording, request)
+    tally = tally_of(range(first, first + count), release, recording, request)
     counts = tally.counts
     print(
         f"\nSlurm {release}, {count} sites from seed {first}: {dict(sorted(counts.items()))}; {len(tally.wrong)} wrong"
@@ -57,5 +58,5 @@ def test_no_verdict_is_wrong_and_few_are_missing(recording, release, request):
     ],
 )
 def test_a_site_with_a_rare_job_gets_no_wrong_verdict(recording, release, seed, request):
-    tally = tally_of([random_site(seed, has_blocks=release != RELEASES[0])], release, recording, request)
+    tally = tally_of([seed], release, recording, request)
     assert (tally.wrong, tally.counts["verdicts"] >= 20) == ([], True)
