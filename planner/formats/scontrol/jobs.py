@@ -59,10 +59,14 @@ def _queued(record: Record) -> Queued:
         reason,
         given.get("UserId", "").partition("(")[0],
         _job(given),
-        _asks(given.get("ReqTRES", given.get("TRES", ""))),
+        _asks(_tres(given)),
         given.get("Dependency", ""),
         given.get("StartTime", "")[:40] if shown["JobState"] == "PENDING" else "",
     )
+
+
+def _tres(given: dict[str, str]) -> str:
+    return given.get("ReqTRES", given.get("TRES", ""))
 
 
 def _asks(tres: str) -> str:
@@ -96,7 +100,9 @@ def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
         if found := _GPUS.search(given.get(key, "")):
             yield name, f"{found[1]}:" * bool(found[1] and key in _OF_GPUS) + (found[2] or "1")
     least, _, most = given.get("NumNodes", "1").partition("-")
-    if most:
+    if most:  # of a range, NumNodes starts at the count that Slurm last tried, and the TRES at the one asked for
+        asked = re.search(r"\bnode=(\d{1,9})\b", _tres(given))
+        least = asked[1] if asked else least
         yield "nodes", f"{least}-{most}"
     else:  # the job named no count, and this is scontrol's estimate
         least = "1"

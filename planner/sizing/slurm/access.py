@@ -14,7 +14,7 @@ from planner.sizing.slurm.behaviours import (
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import Fate, Obstacle
-from planner.sizing.slurm.partition_rules import limit_breaches, size_breach
+from planner.sizing.slurm.partition_rules import cpu_limit, limit_breaches, size_breach
 from planner.sizing.slurm.snapshot import SlurmSnapshot, items, lowered
 from planner.sizing.wording import listed, quoted
 
@@ -63,7 +63,7 @@ class Access:
         oversize = None if self.is_down else size_breach(self.demand, self.partition)
         for finding in [oversize] if oversize else limit_breaches(self.demand, self.partition, minutes, lifted):
             reason = "PartitionTimeLimit" if finding.code == "slurm_time_limit" else "PartitionNodeLimit"
-            if self.demand.total_cpus > sum(group.cpus * group.count for group in self.partition.groups):
+            if self.demand.total_cpus > cpu_limit(self.partition):
                 reason = "PartitionConfig"
             reason = "" if self.is_down else reason
             yield Obstacle("nodes", "never", finding, reason)

@@ -37,6 +37,7 @@ SKIPS_NODES_OF_TOO_SMALL_PARTITIONS =    row(N, N, Y)  # even so
 ACCOUNT_REASON_IS_A_SENTENCE =           row(Y, N, N)
 COUNTS_ONE_NODE_AGAINST_MIN_NODES =      row(N, N, Y)  # of a job without --nodes
 TASKS_COUNT_ONE_NODE =                   row(N, Y, Y)  # likewise, if it counts its tasks or GPUs
+REQUEST_COUNTS_DEFAULT_GPU_MEMORY =      row(N, N, Y)  # DefMemPerGPU, against the limits that sbatch checks
 GROUPS_ALWAYS_ENFORCED =                 row(Y, N, N)  # AllowGroups refuses whatever EnforcePartLimits says
 
 # How nodes are chosen.

@@ -110,6 +110,16 @@ def least_nodes(partition: Partition) -> int:
     return _number(lowered(partition.settings), "MinNodes")
 
 
+def cpu_limit(partition: Partition) -> int:
+    """The most CPUs that one job may ask of the partition: _part_access_check in Slurm's source."""
+    on_each = _number(lowered(partition.settings), "MaxCPUsPerNode") or UNLIMITED
+    return min(_all_cpus(partition), on_each * sum(node.count for node in partition.groups))
+
+
+def _all_cpus(partition: Partition) -> int:
+    return sum(node.cpus * node.count for node in partition.groups)
+
+
 def _priority_tier(partition: Partition) -> int:
     return _number({"prioritytier": "1"} | lowered(partition.settings), "PriorityTier")
 
@@ -171,11 +181,9 @@ def with_defaults(
 
 def size_breach(demand: Demand, partition: Partition) -> Finding | None:
     job, name, nodes = demand.job, partition.name, sum(node.count for node in partition.groups)
-    if (
-        demand.total_cpus > (cpus := sum(node.cpus * node.count for node in partition.groups))
-        and nodes >= demand.sent_nodes
-    ):
-        message = f"The job needs {demand.total_cpus} CPUs, and all of {name} has {cpus}."
+    if demand.total_cpus > (cpus := cpu_limit(partition)) and nodes >= demand.sent_nodes:
+        capped = f", at MaxCPUsPerNode={cpus // nodes}" if cpus < _all_cpus(partition) else ""
+        message = f"The job needs {demand.total_cpus} CPUs, and all of {name} has {cpus}{capped}."
         return error("slurm_too_many_cpus", message, "Ask for fewer.", line=job.line(*CPU_OPTIONS))
     if demand.sent_nodes > nodes:
         message = f"The job needs {demand.sent_nodes} nodes, and {name} has {nodes}."

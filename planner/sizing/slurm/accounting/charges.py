@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+from planner.sizing.slurm.behaviours import REQUEST_COUNTS_DEFAULT_GPU_MEMORY
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.job import Shares
 from planner.sizing.slurm.lots import name_order
@@ -23,7 +24,9 @@ def requested(demand: Demand, partition: Partition, settings: Mapping[str, str])
     gpus = demand.gpus or demand.gpus_per_node * nodes
     first = min(partition.groups, key=name_order, default=None)
     each_node = demand.memory_per_node or (usable_memory(first) if first else 0)
-    memory = (job.memory_per_gpu or 0) * gpus or demand.memory_per_cpu * demand.total_cpus or each_node * nodes
+    by_default = demand.has(REQUEST_COUNTS_DEFAULT_GPU_MEMORY) and job.memory is None and job.memory_per_cpu is None
+    each_gpu = demand.memory_per_gpu if by_default else job.memory_per_gpu or 0
+    memory = each_gpu * gpus or demand.memory_per_cpu * demand.total_cpus or each_node * nodes
     charge = {"cpu": demand.total_cpus, "mem": memory, "node": nodes, GPU: gpus}
     return _billed(charge | ({f"{GPU}:{job.gpu_type.lower()}": gpus} if job.gpu_type else {}), partition, settings)
 

@@ -1,0 +1,103 @@
+"""Settings of a partition that seeded sites seldom bring together with the job that they bear on."""
+
+from dataclasses import replace
+
+import pytest
+
+from planner.sizing.slurm.accounting.model import USAGE_COMMAND
+from planner.sizing.slurm.job import RELEASES
+from tests.oracles.slurm_cases import in_threads, root_of
+from tests.oracles.slurm_sites import Site, measure
+from tests.sizing.slurm.fates import Tally, answer_for, fault_in, verdict_of
+from tests.sizing.slurm.one_site import SITE, script
+
+pytestmark = pytest.mark.usefixtures("bundled_catalogue")
+BASE = Site(
+    conf=[
+        "SelectTypeParameters=CR_Core_Memory",
+        "EnforcePartLimits=NO",
+        "AccountingStorageEnforce=associations,limits,qos",
+        "AccountingStorageTRES=gres/gpu",
+        "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=-1",
+        "NodeName=gpu-[1-6] Sockets=2 CoresPerSocket=24 ThreadsPerCore=2 RealMemory=1000000 State=CLOUD Gres=gpu:8",
+        "NodeName=cpu-1 Sockets=1 CoresPerSocket=8 ThreadsPerCore=1 RealMemory=30000 State=CLOUD",
+        "PartitionName=shared Nodes=gpu-[1-6] Default=YES DefMemPerGPU=40000",
+        "PartitionName=capped Nodes=gpu-[1-4] MaxCPUsPerNode=24",
+        "PartitionName=own Nodes=gpu-1 ExclusiveUser=YES PriorityTier=10",
+        "PartitionName=cpu Nodes=cpu-1",
+    ],
+    gres=["NodeName=gpu-[1-6] Name=gpu File=/dev/nvidia[0-7]"],
+    accounts=SITE.accounts,
+    limits=[
+        "modify qos debug set MaxTRESPerJob=mem=131072 flags=DenyOnLimit",
+        "modify qos high set MinTRESPerJob=mem=100000 flags=DenyOnLimit",
+    ],
+)
+
+
+def site_of(*jobs, conf=(), **fields):
+    return replace(BASE, conf=[*BASE.conf, *conf], jobs=[("alice", script(each)) for each in jobs], **fields)
+
+
+def fates_on(release, sites, recording, request, without=None):
+    """For each job: its script, what the commands showed, and what became of it."""
+
+    def measured():
+        database = request.getfixturevalue("slurm_database")
+        return in_threads(lambda site: measure(site, database, root_of(release)), sites)
+
+    return [
+        (text, "\n".join(shown for command, shown in real["shown"].items() if command != without), fate)
+        for site, real in zip(sites, recording.verdicts(sites, measured), strict=True)
+        for (_, text), fate in zip(site.jobs, real["jobs"], strict=True)
+    ]
+
+
+def tally_of(fates):
+    tally = Tally()
+    for text, inventory, fate in fates:
+        tally.add(text, "alice", inventory, fate)
+    return tally
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_default_memory_for_each_gpu_against_limits(recording, release, request):
+    shapes = ("--gres=gpu:1 -c80", "--gres=gpu:4", "-N2 --gres=gpu:2", "--gpus=3", "--gres=gpu:4 --mem=8G")
+    jobs = [*(f"-qdebug {shape}" for shape in shapes), "-qhigh --gres=gpu:1", "-qhigh --gres=gpu:4"]
+    sites = [site_of(*jobs), site_of(*jobs, conf=["DefMemPerCPU=2000"])]
+    tally = tally_of(fates_on(release, sites, recording, request))
+    assert (tally.wrong, tally.counts["verdicts"]) == ([], 2 * len(jobs))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_more_cpus_than_a_partition_lends(recording, release, request):
+    site = site_of("-pcapped -n97", "-pcapped -c100", "-pcapped -N2 --ntasks-per-node=1 -c64 --hint=nomultithread")
+    strict = replace(site, conf=[line.replace("Limits=NO", "Limits=ALL") for line in site.conf])
+    fates = fates_on(release, [site, strict], recording, request)
+    assert tally_of(fates).wrong == []
+    answers = [answer_for(text, user="alice", inventory=inventory) for text, inventory, _ in fates]
+    assert {each.fits for each in answers} == {False}
+    assert "all of capped has 96, at MaxCPUsPerNode=24" in answers[0].summary
+
+
+def test_a_pending_range_of_nodes_is_not_called_hopeless_for_a_count_that_slurm_tried(recording, request):
+    """Slurm tries it on the drained node too, and then shows NumNodes=4-5. Three nodes are within the limit."""
+    site = site_of(
+        "-pfour -N3-5 --exclusive --ntasks-per-node=1 --mem=8G",
+        conf=["PartitionName=four Nodes=gpu-[1-4]"],
+        running=[("bob", script("-wgpu-1 --mem=8G"))],
+        limits=["modify qos normal set MaxTRESPerUser=gres/gpu=24"],
+        changes=["update NodeName=gpu-4 State=DRAIN Reason=Xid-79"],
+    )
+    [(_, inventory, fate)] = fates_on(RELEASES[-1], [site], recording, request)
+    assert ("NumNodes=4-5" in fate["show_job"], fate["when_empty"]) == (True, True)
+    assert answer_for(fate["show_job"], inventory=inventory).workloads[0].pending.waiting_helps is not False
+
+
+def test_amounts_are_not_promised_where_a_partition_that_is_tried_first_may_have_room(recording, request):
+    site = site_of("-pown,cpu -c1 --mem=8G", running=[("alice", script("-pown -c2 --mem=8G"))])
+    [(text, inventory, fate)] = fates_on(RELEASES[-1], [site], recording, request, without=USAGE_COMMAND)
+    answer = answer_for(text, inventory=inventory)  # nothing says whose job it is, so alice's node may be closed to it
+    assert [each["node"] for each in fate["allocation"]] == ["gpu-1"]
+    assert (answer.fits, verdict_of(answer), fault_in(answer, fate)) == (True, None, "")
+    assert any("may start in own instead" in each.message for each in answer.findings)
