@@ -9,6 +9,7 @@ from rest_framework.test import APIClient
 
 from tests import components
 from tests.oracles.recording import Recording
+from tests.servers import PATIENCE_SECONDS
 
 pytest_plugins = ["tests.every_code"]
 ROOT = Path(__file__).parent.parent
@@ -131,17 +132,24 @@ def scheduler(recording, request):
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)  # Playwright's own 5 s would time the machine
     chromium = components.program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
+def new_context(browser, **options):
+    context = browser.new_context(viewport={"width": 1360, "height": 900}, **options)
+    context.set_default_timeout(PATIENCE_SECONDS * 1000)
+    return context
+
+
 @pytest.fixture
 def page(browser):
     """A Chromium page. A script error or a breach of the content security policy fails the test."""
-    context = browser.new_context(viewport={"width": 1360, "height": 900})
+    context = new_context(browser)
     tab, complaints = context.new_page(), []
     tab.on("pageerror", lambda error: complaints.append(str(error)))
     tab.on("console", lambda line: "Content Security Policy" in line.text and complaints.append(line.text))

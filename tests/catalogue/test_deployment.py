@@ -136,7 +136,7 @@ def test_an_admin_refreshes_a_region_from_moto_and_plans_on_the_new_data(stack, 
         page.goto(f"{stack.url}/catalogue/")
         page.get_by_role("button", name="Refresh us-west-1").click()
         # moto has no capacity reservations, and the fake AWS stands in for its missing Price List.
-        expect(page.get_by_role("heading", level=1)).to_contain_text("Partly failed", timeout=120_000)
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Partly failed")
         for part in ("Instance types", "Offerings by zone", "Zones", "Subnets", "On-demand prices", "Spot prices"):
             expect(page.get_by_role("row", name=part).first).to_contain_text("Succeeded")
         page.goto(f"{stack.url}/?instance_type=g4dn.xlarge&region=us-west-1")

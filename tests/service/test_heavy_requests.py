@@ -8,10 +8,9 @@ import pytest
 import requests
 
 from tests.clusters.samples import listing, node
-from tests.servers import environment, nodefit_server, wait_for
+from tests.servers import PATIENCE_SECONDS, environment, nodefit_server, wait_for
 
 pytestmark = pytest.mark.slow
-PATIENCE = 60  # seconds; only a request that hangs takes so long
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers: [{name: a, image: a}]\n"
 # Within every limit on size, and several times the work that the deadline allows.
 HEAVY = {"text": POD, "inventory": "items:\n" + "- a: 1.5\n" * 590_000}
@@ -25,9 +24,18 @@ def silent_hub():
 
 
 @pytest.fixture(scope="module")
-def server(migrated, silent_hub):
+def server(migrated):
+    yield from served(environment(migrated()))
+
+
+@pytest.fixture(scope="module")
+def hasty_server(migrated, silent_hub):
+    """Only for the tests of the deadline: a busy machine could make any other request miss it."""
     hub = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}", "NODEFIT_HUB_SECONDS": "600"}
-    env = environment(migrated(), NODEFIT_REQUEST_SECONDS="4", NODEFIT_MAX_FILE_MIB="12", **hub)
+    yield from served(environment(migrated(), NODEFIT_REQUEST_SECONDS="4", NODEFIT_MAX_FILE_MIB="12", **hub))
+
+
+def served(env):
     with nodefit_server(env, "--workers", 1) as server:
         wait_for(lambda: light_statuses(server) == {200})
         yield server
@@ -36,14 +44,14 @@ def server(migrated, silent_hub):
 
 
 def post(server, route, **fields):
-    return requests.post(f"{server.url}/api/v1/{route}/", json=fields, timeout=PATIENCE)
+    return requests.post(f"{server.url}/api/v1/{route}/", json=fields, timeout=PATIENCE_SECONDS)
 
 
 def light_statuses(server):
     answers = [
         post(server, "plans/kubernetes", instance_type="g5.xlarge"),
         post(server, "checks", text=POD, instance_type="g5.xlarge"),
-        *(requests.get(server.url + path, timeout=PATIENCE) for path in ("/healthz", "/")),
+        *(requests.get(server.url + path, timeout=PATIENCE_SECONDS) for path in ("/healthz", "/")),
     ]
     return {each.status_code for each in answers}
 
@@ -53,7 +61,8 @@ def code_of(response):
     return response.json()["errors"][0]["code"]
 
 
-def test_twelve_heavy_checks_wait_or_are_stopped_while_light_requests_are_answered(server):
+def test_twelve_heavy_checks_wait_or_are_stopped_while_light_requests_are_answered(hasty_server):
+    server = hasty_server
     with ThreadPoolExecutor(12) as pool:
         heavy = [pool.submit(post, server, "checks", **HEAVY) for _ in range(12)]
         assert code_of(next(as_completed(heavy)).result()) == "busy"  # their bodies are more than one process holds
@@ -91,7 +100,8 @@ def test_senders_that_stall_hold_up_nobody_and_a_body_that_breaks_off_is_not_rea
         assert client.recv(100).startswith(b"HTTP/1.1 408")
 
 
-def test_a_hub_that_hangs_holds_up_neither_plans_nor_bundled_models(server):
+def test_a_hub_that_hangs_holds_up_neither_plans_nor_bundled_models(hasty_server):
+    server = hasty_server
     wait_for(lambda: post(server, "plans/llm", llm="Qwen/Qwen3-8B").ok)
     with ThreadPoolExecutor(12) as pool:
         waiting = [pool.submit(post, server, "plans/llm", llm=f"team/model-{n}") for n in range(12)]

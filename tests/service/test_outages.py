@@ -12,27 +12,26 @@ import pytest
 import requests
 
 from tests import components
-from tests.servers import NODEFIT, environment, free_port, nodefit_server, postgres, redis, wait_for
+from tests.servers import NODEFIT, PATIENCE_SECONDS, environment, free_port, nodefit_server, postgres, redis, wait_for
 from tests.tokens import staff_token
 
 pytestmark = pytest.mark.slow
 JOB = {"instance_type": "g5.xlarge"}
-PATIENCE = 60  # seconds; only a request that hangs takes so long
 COUNTED_PLANS = 'nodefit_request_duration_seconds_count{method="POST",route="api:kubernetes-plan",status="200"}'
 
 
 def plan(server):
-    return requests.post(f"{server.url}/api/v1/plans/kubernetes/", json=JOB, timeout=PATIENCE)
+    return requests.post(f"{server.url}/api/v1/plans/kubernetes/", json=JOB, timeout=PATIENCE_SECONDS)
 
 
 def get(server, path):
-    return requests.get(server.url + path, timeout=PATIENCE)
+    return requests.get(server.url + path, timeout=PATIENCE_SECONDS)
 
 
 def last_words(env, *options, before=()):
     """The one line with which `nodefit serve` ends."""
     command = [*before, *NODEFIT, "serve", "--port", str(free_port()), *options]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=2 * PATIENCE)
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     assert done.returncode
     [line] = (done.stdout + done.stderr).splitlines()
     return line

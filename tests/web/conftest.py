@@ -1,6 +1,6 @@
 import pytest
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, new_context
 
 PHONE = {"width": 390, "height": 740}
 
@@ -8,7 +8,7 @@ PHONE = {"width": 390, "height": 740}
 @pytest.fixture
 def plain_page(browser):
     """A Chromium page with JavaScript off."""
-    with browser.new_context(java_script_enabled=False, viewport={"width": 1360, "height": 900}) as context:
+    with new_context(browser, java_script_enabled=False) as context:
         yield context.new_page()
 
 

@@ -72,10 +72,10 @@ def test_an_admin_watches_a_refresh_and_forces_a_refused_part(
     sign_in(live_server.url, "operator")
     page.goto(f"{live_server.url}/catalogue/")
     page.get_by_role("button", name="Refresh from AWS").click()
-    expect(page.get_by_role("row", name="Subnets")).to_contain_text("Running", timeout=60_000)
+    expect(page.get_by_role("row", name="Subnets")).to_contain_text("Running")
     hold.release.set()
     page.get_by_role("button", name="Force this part").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded", timeout=60_000)
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded")
     expect(page.get_by_role("row", name="z1.8xlarge")).to_contain_text("Removed")
 
 
@@ -86,7 +86,7 @@ def test_an_admin_fetches_public_prices_for_any_region(transactional_db, aws, st
     page.get_by_label("Region", exact=True).select_option("eu-west-1")
     page.get_by_role("button", name="Fetch list prices").click()
     page.get_by_role("button", name="Refresh again").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded", timeout=60_000)
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded")
     assert [call.action for call in aws.calls] == ["GET AmazonEC2", "GET AmazonSageMaker"] * 2
     page.get_by_role("link", name="Catalogue status").click()
     expect(page.get_by_role("row", name="eu-west-1 1 type")).to_be_visible()

@@ -90,7 +90,7 @@ def test_a_file_keeps_its_line_ends_until_they_are_unticked_or_it_is_replaced(pa
     page.goto(f"{live_server.url}/check/?example=sbatch")
     page.get_by_label("Or upload it").set_input_files(upload(script))
     for _ in range(2):
-        with page.expect_navigation():
+        with page.expect_event("load"):
             page.get_by_role("button", name="Check").click()
         expect(page.locator(".verdict")).to_have_text([re.compile("Windows line ends")])  # and no green one below
     expect(page.locator(".moot")).to_contain_text("Once the file is mended: Fits")
@@ -197,7 +197,7 @@ def test_the_yaml_follows_the_form_and_no_tab_wipes_another(page, live_server):
     page.locator("label", has_text="Capacity blocks").click()
     expect(verdict).to_be_hidden()
     page.get_by_label("AWS CLI JSON").fill(json.dumps([status()]))
-    with page.expect_navigation():
+    with page.expect_event("load"):  # a live answer changes the address too, but loads nothing
         page.get_by_role("button", name="Check blocks").click()
     page.reload()
     expect(page.locator(".blocks")).to_contain_text("18 of 18 healthy")

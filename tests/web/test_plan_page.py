@@ -49,16 +49,15 @@ def test_an_answer_that_could_not_update_says_so(page, live_server):
     expect(page.locator("#connection")).to_contain_text("out of date")
 
 
-def test_it_works_without_javascript_and_loads_nothing_from_elsewhere(browser, live_server):
-    with browser.new_context(java_script_enabled=False) as context:
-        page, requested = context.new_page(), []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(live_server.url)
-        page.get_by_label("Accelerators", exact=True).fill("4")
-        page.get_by_role("button", name="Plan").click()
-        expect(page.locator(".verdict")).to_have_text("Fits. 1 pod per node, no GPU idle.")
-        page.get_by_text("curl", exact=True).click()
-        expect(page.get_by_role("group", name="curl")).to_be_visible()
+def test_it_works_without_javascript_and_loads_nothing_from_elsewhere(plain_page, live_server):
+    page, requested = plain_page, []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(live_server.url)
+    page.get_by_label("Accelerators", exact=True).fill("4")
+    page.get_by_role("button", name="Plan").click()
+    expect(page.locator(".verdict")).to_have_text("Fits. 1 pod per node, no GPU idle.")
+    page.get_by_text("curl", exact=True).click()
+    expect(page.get_by_role("group", name="curl")).to_be_visible()
     assert [url for url in requested if not url.startswith(live_server.url)] == []
 
 
