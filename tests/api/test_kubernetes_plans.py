@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES
 from planner.sizing.quantities import amount
+from tests.components import FULL
 from tests.plans import codes, finding, plan
 
 pytestmark = pytest.mark.django_db
@@ -39,6 +40,7 @@ def test_hyp_cannot_leave_efa_out():
     assert "cannot leave EFA out" in finding(answer, "hyp_unavailable").message
 
 
+@pytest.mark.standalone
 def test_every_type_gets_an_answer_under_both_policies(catalogue):
     verdicts = {plan(name, policy=policy).fits for name in catalogue.types for policy in ("packed", "hyperpod")}
     assert verdicts == {True, False, None}
@@ -234,7 +236,7 @@ ODD_TYPES = ["t3.nano", "ml.c5.large", "g6f.large", "ml.p4d.24xlarge", "inf1.xla
 
 
 @pytest.mark.slow
-@settings(max_examples=800)
+@settings(max_examples=800 if FULL else 400)
 @given(st.sampled_from([*ODD_TYPES, "p6e-gb200.36xlarge"]), st.lists(FIELD, max_size=5).map(dict))
 def test_any_mix_of_fields_is_refused_or_answered_within_the_node(name, fields):
     with suppress(BadInput):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import nodefit
 from planner.catalogue.llms import entries
 from planner.formats.llm_config.reader import read_architecture
+from tests.components import FULL
 from tests.oracles import transformers_models as oracle
 
 pytestmark = pytest.mark.usefixtures("db")
@@ -106,7 +107,7 @@ ODD = st.sampled_from([None, 0, 1, 3, -1, 1.5, 10**8, 1e400, float("nan"), True,
 
 
 @pytest.mark.slow
-@settings(max_examples=1500)
+@settings(max_examples=1500 if FULL else 600)
 @given(st.sampled_from(sorted(entries())), st.sampled_from(["train", "serve"]), st.data())
 def test_any_spoiled_config_is_answered_or_refused(name, task, data):
     config = json.loads(json.dumps(entries()[name]["config"]))

@@ -97,6 +97,7 @@ def test_the_smallest_change_is_offered(name, asked, offered):
     assert any(offered in action.set and "instance_type" not in action.set for action in changes(answer))
 
 
+@pytest.mark.standalone
 def test_every_offered_change_fits(catalogue):
     chance, followed = random.Random(1), 0
     types = [

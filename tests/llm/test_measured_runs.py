@@ -6,7 +6,7 @@ import pytest
 
 from tests.llm import runs
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.standalone]
 DIED = [row for row in runs.rows("training_runs.csv") if row["outcome"] == "out_of_memory"]
 NO_ROOM = [row for row in runs.rows("vllm_runs.csv") if row["outcome"] != "started"]
 

@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from itertools import islice
 
+import pytest
+
 from tests.manifests.samples import inventory
 from tests.oracles.kube import Verdict
 from tests.oracles.random_pods import CASE_LABEL, make_case, spec_in
@@ -97,6 +99,7 @@ def differences(case, workload, now, later):
             yield f"short of {our_shortages(workload)}, not: {now[0].unschedulable}"
 
 
+@pytest.mark.standalone
 def test_refusal_placement_and_short_resources_equal_the_control_planes(scheduler, check, saved):
     wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=300)
     for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):

@@ -4,6 +4,7 @@ PLAN = "/api/v1/plans/kubernetes/"
 JOB = {"instance_type": "g5.xlarge"}
 
 
+@pytest.mark.standalone
 def test_a_script_may_ask_for_1200_plans_under_the_default_limit(api, settings):
     from planner.settings import DEFAULT_RATE_LIMIT
 
