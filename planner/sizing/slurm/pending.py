@@ -13,6 +13,7 @@ from planner.sizing.wording import counted, quoted
 MAX_JOBS = 50  # that one answer explains
 _UNLESS = "It starts once others end, unless it is over the limit by itself."
 _GIVE = "Add the output of scontrol and sacctmgr, or run `nodefit why` on a login node, to learn which."
+_OVERCOUNTED = "That is Slurm's estimate while no node has room. Once placed, it is within the limit."
 _NOUNS = {"cpu": "CPUs", "mem": "memory", "node": "nodes", "billing": "billing units", "gres": "GPUs"}
 _WHOM = {"job": "one job", "group": "all its jobs together", "user": "each user", "account": "each account"}
 
@@ -122,6 +123,13 @@ def _of_shared_limit(meaning: Meaning, obstacles: tuple[Obstacle, ...] | None) -
     return replace(meaning, cause=f"{meaning.cause} {_UNLESS}", change=meaning.change + f" {_GIVE}" * lacks_output)
 
 
+def _is_overcounted(queued: Queued, meaning: Meaning, submitted: Submission) -> bool:
+    """Until it has nodes, a job that lives on DefMemPerGPU can be charged a whole node's memory."""
+    is_of_memory = meaning.gate == "quota" and any(word in queued.reason for word in ("Mem", "Billing"))
+    is_within = {each.fate for each in submitted.obstacles if each.gate == "quota"} == {"clear"}
+    return bool(queued.job.memory_per_gpu) and is_of_memory and is_within and submitted.fate == "waits"
+
+
 def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Gates, tuple[Finding, ...]]:
     """`submitted` is what the cluster makes of the same job, if the cluster was given."""
     if queued.state != "PENDING":
@@ -131,6 +139,8 @@ def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Ga
     meaning = _meaning(queued)
     if submitted and (told := _telling(queued, meaning, submitted)):
         meaning = _with_obstacle(queued, meaning, told)
+    elif submitted and _is_overcounted(queued, meaning, submitted):
+        meaning = Meaning("nodes", f"{meaning.cause} {_OVERCOUNTED}", True, "It starts once a node has room.")
     elif meaning.waiting_helps is None and meaning.gate == "quota":
         meaning = _of_shared_limit(meaning, submitted.obstacles if submitted else None)
     pending = Pending(queued.id, queued.state, queued.reason, meaning.cause, meaning.waiting_helps, meaning.change)

@@ -94,6 +94,22 @@ def test_a_pending_range_of_nodes_is_not_called_hopeless_for_a_count_that_slurm_
     assert answer_for(fate["show_job"], inventory=inventory).workloads[0].pending.waiting_helps is not False
 
 
+def test_waiting_helps_a_job_that_is_over_a_limit_on_memory_only_until_it_is_placed(recording, request):
+    site = site_of(
+        "-wgpu-1 --gres=gpu:1",
+        "-wgpu-1 --gres=gpu:4",
+        running=[("bob", script("-wgpu-1 --gres=gpu:8"))],
+        limits=["modify qos normal set MaxTRESPerJob=mem=131072"],
+    )
+    fates = fates_on(RELEASES[0], [site], recording, request)
+    assert [(fate["reason"], fate["when_empty"]) for *_, fate in fates] == [
+        ("QOSMaxMemoryPerJob", True),
+        ("QOSMaxMemoryPerJob", False),
+    ]
+    tally = tally_of(fates)
+    assert (tally.wrong, tally.counts["why_told"]) == ([], 2)
+
+
 def test_amounts_are_not_promised_where_a_partition_that_is_tried_first_may_have_room(recording, request):
     site = site_of("-pown,cpu -c1 --mem=8G", running=[("alice", script("-pown -c2 --mem=8G"))])
     [(text, inventory, fate)] = fates_on(RELEASES[-1], [site], recording, request, without=USAGE_COMMAND)

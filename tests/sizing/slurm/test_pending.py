@@ -49,9 +49,8 @@ def test_the_cluster_gives_the_numbers_and_the_nearest_job():
 
 
 def test_a_lasting_cause_behind_the_shown_one_is_found():
-    told = pending(
-        job("Priority", nodes=("NumNodes=1", "NumNodes=2-2"), tasks=("NumTasks=1", "NumTasks=2")), inventory=SHOWN
-    )
+    two = {"nodes": ("NumNodes=1", "NumNodes=2-2"), "tres": ("node=1", "node=2"), "tasks": ("NumTasks=1", "NumTasks=2")}
+    told = pending(job("Priority", **two), inventory=SHOWN)
     assert (told.waiting_helps, "counts as 16 GPUs" in told.cause) == (False, True)
 
 
