@@ -103,6 +103,7 @@ class Attempt:
         result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
         if result.fate == "never" and any(each.fate == "unknown" for each in found):
             is_untested = any(each.fate == "never" for each in self._holding(self.admission))
+            is_untested &= not any(each.lower().startswith("maxmem") for each in settings)  # sbatch always tests these
             return result if is_untested else result.stopping()  # the test of its nodes may refuse it
         is_countable = self.is_alone and (len(outcome.held) == 1 or self.demand.whole_node)
         if here and here.now and is_countable and (size := self.demand.job.array_size) and result.starts_now:

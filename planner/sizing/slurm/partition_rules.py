@@ -7,7 +7,8 @@ from dataclasses import replace
 from planner.sizing.findings import Finding, error
 from planner.sizing.slurm.behaviours import COUNTS_ONE_NODE_AGAINST_MIN_NODES, TASKS_COUNT_ONE_NODE
 from planner.sizing.slurm.demand import Demand
-from planner.sizing.slurm.job import CPU_OPTIONS, Job, Stop, time_text
+from planner.sizing.slurm.irregular import erratic
+from planner.sizing.slurm.job import CPU_OPTIONS, GPU_OPTIONS, Job, Stop, time_text
 from planner.sizing.slurm.model import Partition, SlurmCluster
 from planner.sizing.slurm.snapshot import lowered
 from planner.sizing.slurm.unmodelled import unmodelled_finding
@@ -152,6 +153,8 @@ def with_defaults(
     if least > node_limit(partition):
         raise _unmodelled([f"MinNodes={least} with MaxNodes={node_limit(partition)}"])
     if is_raised and demand.sent_nodes < least <= (demand.max_nodes or least):
+        if 0 < demand.gpus < least:
+            raise erratic(job, "a job with fewer GPUs than its partition's MinNodes", *GPU_OPTIONS)
         demand = replace(demand, sent_nodes=least, min_nodes=max(least, demand.min_nodes))
     parameters = own.get("selecttypeparameters", "none").replace("none", "") or general.get("selecttypeparameters", "")
     per_cpu, per_node = job.memory_per_cpu or 0, job.memory or 0

@@ -38,9 +38,9 @@ def booking_of(state: SlurmState, job: Job, who: Identity, minutes: int) -> Book
     for other in state.reservations or ():
         outranked = own and ("MAINT" in own.flags or ("OVERLAP" in own.flags and "MAINT" not in other.flags))
         meets = _meets(other, state, minutes)
-        if other is own or outranked or meets is False:
-            continue
         is_drawn_in = "MAGNETIC" in other.flags and not own and _admits(other, who) is not False
+        if other is own or outranked or (meets is False and not is_drawn_in):  # it draws a job in however far off it is
+            continue
         is_certain = meets and other.whole_nodes and not is_drawn_in
         (kept if is_certain else in_doubt).update(dict.fromkeys(names_in(other.nodes), other))
     if not job.reservation:

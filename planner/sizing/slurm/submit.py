@@ -15,7 +15,7 @@ from planner.sizing.slurm.demand import Demand, demand_of
 from planner.sizing.slurm.features import meets_constraint, require_features
 from planner.sizing.slurm.job import RELEASES, Job, Outcome, Release, Stop
 from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.obstacles import FAILING, FATES, Fate, Obstacle, Refusal, Submission, may_differ
+from planner.sizing.slurm.obstacles import FAILING, FATES, OUTLAST_JOBS, Fate, Obstacle, Refusal, Submission, may_differ
 from planner.sizing.slurm.occupancy import MAY_WAIT
 from planner.sizing.slurm.offers import is_big_enough
 from planner.sizing.slurm.partition_rules import (
@@ -77,7 +77,9 @@ def _submitted(snapshot: SlurmSnapshot, user: str, demand: Demand) -> Submission
             demands = _with_clinging_exclusive(snapshot, partitions, demands)
         who, pairs = identify(snapshot, job, partition.name, user), zip(demands, partitions, strict=True)
         require_one_association(snapshot, job, who, [one.name for one in partitions])
-        return _first_to_start([Attempt(snapshot, *pair, who, len(partitions) == 1) for pair in pairs])
+        result = _first_to_start([Attempt(snapshot, *pair, who, len(partitions) == 1) for pair in pairs])
+        is_one_left = len(partitions) == 1 < len(set(job.partitions))  # Slurm still tests it as one of several
+        return result.stopping() if is_one_left and result.fate == "never" else result
     except Stop as stop:
         return _stopped(stop, "accepted" if has_error(stop.findings) else "nodes", partition)
     except Refusal as refusal:
@@ -148,13 +150,17 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
             return replace(result, obstacles=(doubt, *result.obstacles))
         if result.starts_now or result.fate in ("unknown", "may_differ"):
             return _concluded(result)
-    best = max(results, key=lambda result: FATES.index(result.fate))
+    best = max(results, key=_prospect)
     in_service = [result for attempt, result in zip(attempts, results, strict=True) if not attempt.access.is_down]
     if in_service and best.fate not in FAILING and all(one.fate == "refused" for one in in_service):
         what = "a job that only a partition that is down could take, which sbatch may refuse"
         raise irregular.erratic(attempts[0].demand.job, what, "partition")
     is_open = len(results) > 1 and not all(one.outcome.starts for one in results)  # the last to be tried may refuse it
     return _concluded(best.stopping() if best.fate in FAILING and is_open else best)
+
+
+def _prospect(result: Submission) -> tuple[int, bool]:
+    return FATES.index(result.fate), not any(each.finding.code in OUTLAST_JOBS for each in result.obstacles)
 
 
 def _may_go_first(earlier: list[Submission], result: Submission) -> Partition | None:

@@ -5,10 +5,25 @@ from collections import Counter
 from planner.services.access import ANONYMOUS
 from planner.services.checks.files import check
 from planner.services.checks.question import CheckQuestion
+from tests.oracles.slurm_cases import in_threads, root_of
+from tests.oracles.slurm_sites import measure
 
 # These hold a job back on the emptied cluster too, until an admin acts or a date comes.
 OUTLAST_JOBS = {"slurm_partition_down", "slurm_nodes_unavailable", "slurm_reservation_waits"}
 OUTCOMES = {"refused": "refused", "starts_now": "starts", "waits": "pending", "never": "pending"}
+SITES_AT_ONCE = 24
+
+
+def fates_of(sites, release, recording, request):
+    """For each job: its script, its user, what the commands showed, and what became of it."""
+
+    def measured():
+        database, root = request.getfixturevalue("slurm_database"), root_of(release)
+        return in_threads(lambda site: measure(site, database, root), sites, SITES_AT_ONCE)
+
+    for site, real in zip(sites, recording.verdicts(sites, measured), strict=True):
+        for (user, script), fate in zip(site.jobs, real["jobs"], strict=True):
+            yield script, user, "\n".join([*real["shown"].values(), real["groups"][user]]), fate
 
 
 def answer_for(text, **fields):
@@ -69,3 +84,10 @@ class Tally:
         self.counts["why_open" if pending.waiting_helps is None else "why_told"] += 1
         if pending.waiting_helps not in (None, helps):
             self.wrong.append(f"explained wrongly: {pending}\n{real}")
+
+
+def tally_of(fates):
+    tally = Tally()
+    for each in fates:
+        tally.add(*each)
+    return tally

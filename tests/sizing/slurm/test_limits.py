@@ -1,12 +1,12 @@
 """Each rule of a site by name, with the words that tell it. A real controller confirms every row."""
 
 from dataclasses import replace
+from itertools import chain
 
 import pytest
 
-from tests.oracles.slurm_cases import in_threads
-from tests.oracles.slurm_sites import measure
-from tests.sizing.slurm.fates import answer_for, fault_in, has_same_reason, verdict_of
+from planner.sizing.slurm.job import RELEASES
+from tests.sizing.slurm.fates import answer_for, fates_of, fault_in, has_same_reason, verdict_of
 from tests.sizing.slurm.one_site import SITE, script
 
 pytestmark = pytest.mark.usefixtures("bundled_catalogue")
@@ -52,19 +52,13 @@ COPIES = 5  # of the site, which share the jobs between them
 def test_each_rule_holds_and_is_told_with_its_numbers(recording, request):
     rules = [list(RULES.items())[first::COPIES] for first in range(COPIES)]
     sites = [replace(SITE, jobs=[(user, script(options)) for _, (user, options, *_) in own]) for own in rules]
-
-    def measured():
-        database = request.getfixturevalue("slurm_database")
-        return in_threads(lambda site: measure(site, database), sites)
-
-    for own, real in zip(rules, recording.verdicts(sites, measured), strict=True):
-        for (rule, (user, options, verdict, code, words)), fate in zip(own, real["jobs"], strict=True):
-            inventory = "\n".join([*real["shown"].values(), real["groups"][user]])
-            answer = answer_for(script(options), inventory=inventory)
-            said = {each.code: f"{each.message} {each.fix}" for each in answer.findings}
-            assert (fault_in(answer, fate), verdict_of(answer)) == ("", verdict), (rule, answer.summary, fate)
-            assert words in said.get(f"slurm_{code}", ""), (rule, said)
-            assert fate["outcome"] != "pending" or has_same_reason(answer, fate), (rule, answer.workloads[0], fate)
-            assert "-a1" not in options or fate.get("tasks") == getattr(
-                answer.workloads[0].placement, "tasks_now", None
-            )
+    fates = fates_of(sites, RELEASES[0], recording, request)
+    for (rule, (_, options, verdict, code, words)), (text, _, inventory, fate) in zip(
+        chain(*rules), fates, strict=True
+    ):
+        answer = answer_for(text, inventory=inventory)
+        said = {each.code: f"{each.message} {each.fix}" for each in answer.findings}
+        assert (fault_in(answer, fate), verdict_of(answer)) == ("", verdict), (rule, answer.summary, fate)
+        assert words in said.get(f"slurm_{code}", ""), (rule, said)
+        assert fate["outcome"] != "pending" or has_same_reason(answer, fate), (rule, answer.workloads[0], fate)
+        assert "-a1" not in options or fate.get("tasks") == getattr(answer.workloads[0].placement, "tasks_now", None)

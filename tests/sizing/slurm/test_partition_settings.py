@@ -1,14 +1,12 @@
-"""Settings of a partition that seeded sites seldom bring together with the job that they bear on."""
+"""Settings and limits that seeded sites seldom bring together with the job that they bear on."""
 
 from dataclasses import replace
 
 import pytest
 
-from planner.sizing.slurm.accounting.model import USAGE_COMMAND
 from planner.sizing.slurm.job import RELEASES
-from tests.oracles.slurm_cases import in_threads, root_of
-from tests.oracles.slurm_sites import Site, measure
-from tests.sizing.slurm.fates import Tally, answer_for, fault_in, verdict_of
+from tests.oracles.slurm_sites import Site
+from tests.sizing.slurm.fates import answer_for, fates_of, fault_in, tally_of, verdict_of
 from tests.sizing.slurm.one_site import SITE, script
 
 pytestmark = pytest.mark.usefixtures("bundled_catalogue")
@@ -39,33 +37,12 @@ def site_of(*jobs, conf=(), **fields):
     return replace(BASE, conf=[*BASE.conf, *conf], jobs=[("alice", script(each)) for each in jobs], **fields)
 
 
-def fates_on(release, sites, recording, request, without=None):
-    """For each job: its script, what the commands showed, and what became of it."""
-
-    def measured():
-        database = request.getfixturevalue("slurm_database")
-        return in_threads(lambda site: measure(site, database, root_of(release)), sites)
-
-    return [
-        (text, "\n".join(shown for command, shown in real["shown"].items() if command != without), fate)
-        for site, real in zip(sites, recording.verdicts(sites, measured), strict=True)
-        for (_, text), fate in zip(site.jobs, real["jobs"], strict=True)
-    ]
-
-
-def tally_of(fates):
-    tally = Tally()
-    for text, inventory, fate in fates:
-        tally.add(text, "alice", inventory, fate)
-    return tally
-
-
 @pytest.mark.parametrize("release", RELEASES)
 def test_default_memory_for_each_gpu_against_limits(recording, release, request):
     shapes = ("--gres=gpu:1 -c80", "--gres=gpu:4", "-N2 --gres=gpu:2", "--gpus=3", "--gres=gpu:4 --mem=8G")
     jobs = [*(f"-qdebug {shape}" for shape in shapes), "-qhigh --gres=gpu:1", "-qhigh --gres=gpu:4"]
     sites = [site_of(*jobs), site_of(*jobs, conf=["DefMemPerCPU=2000"])]
-    tally = tally_of(fates_on(release, sites, recording, request))
+    tally = tally_of(fates_of(sites, release, recording, request))
     assert (tally.wrong, tally.counts["verdicts"]) == ([], 2 * len(jobs))
 
 
@@ -73,9 +50,9 @@ def test_default_memory_for_each_gpu_against_limits(recording, release, request)
 def test_more_cpus_than_a_partition_lends(recording, release, request):
     site = site_of("-pcapped -n97", "-pcapped -c100", "-pcapped -N2 --ntasks-per-node=1 -c64 --hint=nomultithread")
     strict = replace(site, conf=[line.replace("Limits=NO", "Limits=ALL") for line in site.conf])
-    fates = fates_on(release, [site, strict], recording, request)
+    fates = list(fates_of([site, strict], release, recording, request))
     assert tally_of(fates).wrong == []
-    answers = [answer_for(text, user="alice", inventory=inventory) for text, inventory, _ in fates]
+    answers = [answer_for(text, user="alice", inventory=inventory) for text, _, inventory, _ in fates]
     assert {each.fits for each in answers} == {False}
     assert "all of capped has 96, at MaxCPUsPerNode=24" in answers[0].summary
 
@@ -89,7 +66,7 @@ def test_a_pending_range_of_nodes_is_not_called_hopeless_for_a_count_that_slurm_
         limits=["modify qos normal set MaxTRESPerUser=gres/gpu=24"],
         changes=["update NodeName=gpu-4 State=DRAIN Reason=Xid-79"],
     )
-    [(_, inventory, fate)] = fates_on(RELEASES[-1], [site], recording, request)
+    [(*_, inventory, fate)] = fates_of([site], RELEASES[-1], recording, request)
     assert ("NumNodes=4-5" in fate["show_job"], fate["when_empty"]) == (True, True)
     assert answer_for(fate["show_job"], inventory=inventory).workloads[0].pending.waiting_helps is not False
 
@@ -101,7 +78,7 @@ def test_waiting_helps_a_job_that_is_over_a_limit_on_memory_only_until_it_is_pla
         running=[("bob", script("-wgpu-1 --gres=gpu:8"))],
         limits=["modify qos normal set MaxTRESPerJob=mem=131072"],
     )
-    fates = fates_on(RELEASES[0], [site], recording, request)
+    fates = list(fates_of([site], RELEASES[0], recording, request))
     assert [(fate["reason"], fate["when_empty"]) for *_, fate in fates] == [
         ("QOSMaxMemoryPerJob", True),
         ("QOSMaxMemoryPerJob", False),
@@ -112,8 +89,24 @@ def test_waiting_helps_a_job_that_is_over_a_limit_on_memory_only_until_it_is_pla
 
 def test_amounts_are_not_promised_where_a_partition_that_is_tried_first_may_have_room(recording, request):
     site = site_of("-pown,cpu -c1 --mem=8G", running=[("alice", script("-pown -c2 --mem=8G"))])
-    [(text, inventory, fate)] = fates_on(RELEASES[-1], [site], recording, request, without=USAGE_COMMAND)
-    answer = answer_for(text, inventory=inventory)  # nothing says whose job it is, so alice's node may be closed to it
+    [(text, _, inventory, fate)] = fates_of([site], RELEASES[-1], recording, request)
+    answer = answer_for(text, inventory=inventory.rpartition("uid=")[0])  # without `id`, it may be anyone's job
     assert [each["node"] for each in fate["allocation"]] == ["gpu-1"]
     assert (answer.fits, verdict_of(answer), fault_in(answer, fate)) == (True, None, "")
     assert any("may start in own instead" in each.message for each in answer.findings)
+
+
+def test_a_budget_that_running_jobs_still_spend_holds_a_job_back(recording, request):
+    """With no --time and DenyOnLimit, a job is given all that the budget has, and so never gets it."""
+    site = site_of(
+        "-c96 --mem=8G -t900",
+        "-c96 --mem=8G",
+        running=[("bob", script("-c96 --mem=8G -t4:00:00"))],
+        limits=["modify qos normal set flags=DenyOnLimit", "modify account nlp set GrpTRESMins=cpu=96000"],
+    )
+    safe = replace(site, conf=[line.replace("associations,limits", "safe") for line in site.conf])
+    fates = list(fates_of([safe], RELEASES[1], recording, request))
+    assert [(fate["outcome"], fate["when_empty"]) for *_, fate in fates] == [("pending", True), ("pending", False)]
+    short, endless = (answer_for(text, user=user, inventory=inventory) for text, user, inventory, _ in fates)
+    assert (verdict_of(short), any("end early enough" in each.fix for each in short.findings)) == ("waits", True)
+    assert not endless.fits

@@ -127,11 +127,14 @@ class Quota:
             if limit.kind.measure == "submitted" or limit.kind.is_before_placement:
                 continue
             asked = limit.asked(charge, self._charged_minutes)
-            shared = (
-                min(shareable, limit.used or 0, asked) if (limit.tres, limit.kind.measure) == ("node", "tres") else 0
-            )
+            is_of_nodes = (limit.tres, limit.kind.measure) == ("node", "tres")
+            shared = min(shareable, limit.used or 0, asked)
             for obstacle in self._held_back(limit, asked):
-                if obstacle.fate != "waits" or asked - shared > max(0, limit.value - (limit.used or 0)):
+                if (
+                    obstacle.fate != "waits"
+                    or not is_of_nodes
+                    or asked - shared > max(0, limit.value - (limit.used or 0))
+                ):
                     yield obstacle
                 elif limit.used != self.snapshot.busy_nodes:
                     fix = "It starts only on a node that those jobs are on already, and the output does not say which."
@@ -157,11 +160,18 @@ class Quota:
             if (used >= limit.value and (asked or not limit.tres)) or (is_safe and asked + used > limit.value):
                 yield self._obstacle(limit, asked, "never")
             elif is_safe and asked and asked + used + running > limit.value:
-                yield self._obstacle(replace(limit, used=used + running), asked, "waits")
+                yield self._behind_running_jobs(replace(limit, used=used + running), asked, limit.value - used - asked)
         elif limit.bars_alone(asked):
             yield self._obstacle(limit, asked, "never")
         elif asked and not limit.kind.is_minimum and asked + used > limit.value:
             yield self._obstacle(limit, asked, "waits")
+
+    def _behind_running_jobs(self, limit: Limit, asked: int, spare: int) -> Obstacle:
+        """A budget holds the job only if those that run spend no more than `spare` of it."""
+        waits = self._obstacle(limit, asked, "waits")
+        finding = replace(waits.finding, fix="It starts only if the jobs that run end early enough. Lower --time.")
+        leaves_nothing = spare * self._charged_minutes < asked  # less than one of its own minutes
+        return replace(waits, finding=finding, fate="unknown" if leaves_nothing else "waits")
 
     def room_for(self, charge: Charge, tasks: int) -> int:
         """Of so many tasks of an array, those that the limits let run at once."""
