@@ -159,7 +159,7 @@ class Attempt:
         charge = self._charge(here.now) if here.now else self.quota.request
         now = list(self.quota.after_placement(charge, here.shareable))
         if here.now and not any(each.fate in FAILING for each in now):
-            if lasting and any(each.fate == "waits" for each in now):
+            if lasting and any(each.fate == "waits" for each in (*self.admission, *now)):
                 return [Obstacle("quota", "unknown", _on_some_nodes(lasting[0].finding))]
             lasting = []
         found, nodes = [self.quota.as_wait(each) for each in now], here.obstacle()

@@ -169,7 +169,7 @@ class Occupancy:
         if self._in_doubt:
             yield may_differ(f"It has room, and may be given other nodes than it seems: {self._in_doubt}.")
         demand, now = self.stock.demand, self.now
-        is_mixed = len({lot.group.cpus for lot in self._able}) > 1
+        is_mixed = len({(lot.group.cpus, lot.group.gpu_count) for lot in self._able}) > 1
         is_part_used = any(each.use.memory and each.use.cpus < each.group.cpus for each in self.stock.stretches)
         if takes_all_memory(demand) and not demand.whole_node and is_mixed and is_part_used:
             yield may_differ(

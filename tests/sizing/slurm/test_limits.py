@@ -53,9 +53,8 @@ def test_each_rule_holds_and_is_told_with_its_numbers(recording, request):
     rules = [list(RULES.items())[first::COPIES] for first in range(COPIES)]
     sites = [replace(SITE, jobs=[(user, script(options)) for _, (user, options, *_) in own]) for own in rules]
     fates = fates_of(sites, RELEASES[0], recording, request)
-    for (rule, (_, options, verdict, code, words)), (text, _, inventory, fate) in zip(
-        chain(*rules), fates, strict=True
-    ):
+    for (rule, expected), (text, _, inventory, fate) in zip(chain(*rules), fates, strict=True):
+        _, options, verdict, code, words = expected
         answer = answer_for(text, inventory=inventory)
         said = {each.code: f"{each.message} {each.fix}" for each in answer.findings}
         assert (fault_in(answer, fate), verdict_of(answer)) == ("", verdict), (rule, answer.summary, fate)

@@ -21,8 +21,12 @@ RARE_JOBS = {  # each by its site's seed and its place there
         "it has fewer GPUs than MinNodes": (2500025, 24),
         "one partition is reserved and the other only busy": (2500044, 23),
         "MaxMemPerNode refuses it before a limit holds it": (2500051, 21),
+        "it takes all the memory of two types with the same CPUs": (2900028, 16),
     },
-    "24.11": {"the partition that is tried first has room on unknown nodes": (1301009, 7)},
+    "24.11": {
+        "the partition that is tried first has room on unknown nodes": (1301009, 7),
+        "the nodes that keep it within a limit are free only while it waits": (2901021, 8),
+    },
     "26.05": {
         "with no --nodes it meets blocks with one free node": (1302027, 2),
         "it ends long before a magnetic reservation starts": (2502014, 11),
