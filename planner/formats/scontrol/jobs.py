@@ -85,6 +85,9 @@ def _job(given: dict[str, str]) -> Job:
         except (BadValue, Unmodelled):
             message = f"The job's --{name} is not followed, so it was not put to the cluster."
             unread.append(warning("sbatch_option_unmodelled", message, "Go by the reason alone."))
+    if "," in given.get("Partition", "") and given.get("OverSubscribe") == "NO" and "Exclusive" not in given:
+        message = "The output does not say whether the job or one of its partitions asks for whole nodes."
+        unread.append(warning("sbatch_option_unmodelled", message, "Go by the reason alone."))
     return Job(**fields, unfollowed=tuple(unread), is_queued=True)
 
 

@@ -97,8 +97,9 @@ class Attempt:
             found += self._placed((here and here.in_service) or idle, here)
             if here and here.now and case.choice_matters:
                 may_spread = bool(here.shareable) and not case.is_fixed_per_node
-                found += self.quota.steering(may_spread) if case.kinds_differ or may_spread else ()
-                found += here.doubt_of_amounts()
+                steered = list(self.quota.steering(may_spread)) if case.kinds_differ or may_spread else []
+                found = list(map(self.quota.as_doubt, found)) if steered and case.kinds_differ else found
+                found += [*steered, *here.doubt_of_amounts()]
         ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
         result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
         if result.fate == "never" and any(each.fate == "unknown" for each in found):

@@ -146,4 +146,5 @@ def time_text(minutes: int) -> str:
 def option_text(options: Options) -> str:
     kept = " ".join(f"--{name}={value}".rstrip("=") for name, value in options.items() if value is not None)
     dropped = [f"--{name}" for name, value in options.items() if value is None]
-    return f"{kept}, without {listed(dropped, 'or')}" if dropped else kept
+    lead = f"{kept}, without" if kept else "no"
+    return f"{lead} {listed(dropped, 'or')}" if dropped else kept

@@ -10,6 +10,7 @@ from typing import Literal
 from planner.sizing.findings import info, warning
 from planner.sizing.slurm.behaviours import TASKS_STAY_WITH_GPUS
 from planner.sizing.slurm.hosts import hostlist
+from planner.sizing.slurm.irregular import erratic
 from planner.sizing.slurm.job import Held, Outcome, Stop, time_text
 from planner.sizing.slurm.lots import Lot, cpus_to_a_slot
 from planner.sizing.slurm.obstacles import Obstacle, may_differ
@@ -115,7 +116,10 @@ class Occupancy:
         magnets = (each.name for each in self.stock.booking.in_doubt.values() if "MAGNETIC" in each.flags)
         if job.nodelist and self.in_service and (magnet := next(magnets, "")):
             return self._may_wait(f"The reservation {magnet} may draw it in, away from the nodes that it names.")
-        if self._may_get_small_block():
+        if self._has_small_block(self._able):
+            if self._has_small_block(self.stock.in_service()) and not self._has_small_block(self.stock.idle):
+                what = "a job with no --nodes beside a block with too few nodes in service, where it may wait for ever"
+                return Obstacle("nodes", "unknown", erratic(job, what, "ntasks", "gpus").findings[0])
             return self._may_wait("Without --nodes, Slurm may try only a block that has too few nodes with room.")
         if self.now:
             return Obstacle("nodes", "clear", info("slurm_room_now", f"{_THEN} it had room to start the job.", _QUEUE))
@@ -138,13 +142,13 @@ class Occupancy:
         finding = warning("slurm_waits", message, "Wait, ask for less, or add nodes.")
         return Obstacle("nodes", "waits", finding, "Resources", "Waits for busy nodes.")
 
-    def _may_get_small_block(self) -> bool:
+    def _has_small_block(self, lots: Sequence[Lot]) -> bool:
         """The block is chosen for the least nodes that the job names, and no second one is tried."""
         topology, nodes = self.stock.topology, len(self.now.held) if self.now else 0
         if not (topology and topology.blocks) or nodes <= self.stock.demand.min_nodes:
             return False
         in_block = Counter[int]()
-        for lot in self._able:
+        for lot in lots:
             in_block[lot.leaf] += lot.count
         return min(in_block.values()) < nodes
 

@@ -130,10 +130,14 @@ def _tried_whole(partition: Partition, demand: Demand) -> bool:
 
 def _first_to_start(attempts: list[Attempt]) -> Submission:
     """Of several partitions, sbatch must take the job for each, and it starts in the first that can run it."""
+    job = attempts[0].demand.job
     if refused := _refused_by_sbatch(attempts):
         return _concluded(refused)
     if len(attempts) > 1 and any(each.access.named_elsewhere for each in attempts):
-        raise irregular.erratic(attempts[0].demand.job, "--nodelist with a partition that lacks its nodes", "nodelist")
+        raise irregular.erratic(job, "--nodelist with a partition that lacks its nodes", "nodelist")
+    if len(attempts) > 1 and not job.max_nodes and any(each.fate == "never" for each in attempts[0].access.doors()):
+        what = "a job with no --nodes that the first of its partitions shuts out"  # _valid_job_part sets no node count
+        raise irregular.erratic(job, what, "partition")
     results = [attempt.submission() for attempt in attempts]
     if _enforcement(attempts[0].snapshot) == "all" and (unsure := [one for one in results if one.fate == "unknown"]):
         return _concluded(unsure[0])  # any one partition can refuse it
@@ -141,7 +145,7 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
         if result.outcome.starts:
             shares = [held for held, _ in result.outcome.shares]
             if any(least_nodes(each.partition) > attempts[place].demand.sent_nodes for each in attempts[:place]):
-                raise irregular.erratic(attempts[0].demand.job, "several partitions whose MinNodes differ", "partition")
+                raise irregular.erratic(job, "several partitions whose MinNodes differ", "partition")
             irregular.require_own_defaults([each.demand for each in attempts], place, shares)
         if result.starts_now and (ahead := _in_the_way(attempts[: place + 1], results)):
             return _behind(result, ahead)
@@ -154,7 +158,7 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
     in_service = [result for attempt, result in zip(attempts, results, strict=True) if not attempt.access.is_down]
     if in_service and best.fate not in FAILING and all(one.fate == "refused" for one in in_service):
         what = "a job that only a partition that is down could take, which sbatch may refuse"
-        raise irregular.erratic(attempts[0].demand.job, what, "partition")
+        raise irregular.erratic(job, what, "partition")
     is_open = len(results) > 1 and not all(one.outcome.starts for one in results)  # the last to be tried may refuse it
     return _concluded(best.stopping() if best.fate in FAILING and is_open else best)
 

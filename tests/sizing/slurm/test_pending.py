@@ -4,7 +4,7 @@ import pytest
 
 from planner.sizing.errors import BadInput
 from tests.sizing.slurm.fates import answer_for
-from tests.sizing.slurm.one_site import PENDING_JOB, SHOWN
+from tests.sizing.slurm.one_site import PENDING_JOB, SHOWN, script
 
 pytestmark = pytest.mark.usefixtures("bundled_catalogue")
 
@@ -80,3 +80,8 @@ def test_of_many_jobs_the_first_are_explained_and_counted():
 def test_a_job_cut_short_is_bad_input():
     with pytest.raises(BadInput, match="no JobState with a Reason"):
         answer_for("JobId=3 JobName=a\n   JobState=PENDING\n")
+
+
+def test_a_change_that_only_removes_an_option_reads_as_a_sentence():
+    answer = answer_for(script("-qdebug --exclusive --gres=gpu:1"), inventory=SHOWN, user="bob")
+    assert any("The nearest job that passes has no `--exclusive`." in each.fix for each in answer.findings)

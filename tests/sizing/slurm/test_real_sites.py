@@ -22,6 +22,8 @@ RARE_JOBS = {  # each by its site's seed and its place there
         "one partition is reserved and the other only busy": (2500044, 23),
         "MaxMemPerNode refuses it before a limit holds it": (2500051, 21),
         "it takes all the memory of two types with the same CPUs": (2900028, 16),
+        "the first of its partitions shuts it out": (3300037, 1),
+        "one of its partitions gives whole nodes": (3300057, 20),
     },
     "24.11": {
         "the partition that is tried first has room on unknown nodes": (1301009, 7),
@@ -31,6 +33,8 @@ RARE_JOBS = {  # each by its site's seed and its place there
         "with no --nodes it meets blocks with one free node": (1302027, 2),
         "it ends long before a magnetic reservation starts": (2502014, 11),
         "so does one that waits for a limit": (2502014, 23),
+        "with no --nodes it meets a block with a drained node": (3302005, 22),
+        "a limit on nodes steers it to a smaller type": (3302007, 16),
     },
 }
 

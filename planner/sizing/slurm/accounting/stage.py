@@ -227,6 +227,13 @@ class Quota:
         )
         return Obstacle("quota", "waits", finding, obstacle.reason, f"Waits for other nodes ({obstacle.reason}).")
 
+    @staticmethod
+    def as_doubt(obstacle: Obstacle) -> Obstacle:
+        """For a wait that hangs on the amounts that the job gets, where its nodes are not known."""
+        excess = obstacle.excess
+        is_of_amounts = obstacle.fate == "waits" and excess and excess.tres not in ("", "node")
+        return replace(obstacle, fate="may_wait", reason="", lead=_MAY_WAIT) if is_of_amounts else obstacle
+
     def standing(self) -> Iterator[Obstacle]:
         """What was checked, or what is lacking for that."""
         accounting, who, job = self.snapshot.state.accounting, self.who, self.demand.job
