@@ -62,11 +62,24 @@ def _queued(record: Record) -> Queued:
         _asks(_tres(given)),
         given.get("Dependency", ""),
         given.get("StartTime", "")[:40] if shown["JobState"] == "PENDING" else "",
+        _unexplained_memory(given),
     )
 
 
 def _tres(given: dict[str, str]) -> str:
     return given.get("ReqTRES", given.get("TRES", ""))
+
+
+def _has_default_gpu_memory(given: dict[str, str]) -> bool:
+    """DefMemPerGPU is shown without "gres", and even for a job that has its own --mem."""
+    return given.get("MemPerTres", "").startswith("gpu")
+
+
+def _unexplained_memory(given: dict[str, str]) -> int:
+    found = re.search(r"\bmem=([\d.]{1,15}[MGT])", _tres(given))
+    with suppress(BadValue):
+        return fields_of("mem", _whole_mib(found[1]))["memory"] if found and _has_default_gpu_memory(given) else 0
+    return 0
 
 
 def _asks(tres: str) -> str:
@@ -100,7 +113,7 @@ def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
         name, key = ("mem-per-cpu", "MinMemoryCPU") if "MinMemoryCPU" in given else ("mem", "MinMemoryNode")
         yield name, _whole_mib(given.get(key, "0"))
     for key, name in (_OF_GPUS | _FOR_EACH_GPU).items():
-        if found := _GPUS.search(given.get(key, "")):
+        if (found := _GPUS.search(given.get(key, ""))) and not (key == "MemPerTres" and _has_default_gpu_memory(given)):
             yield name, f"{found[1]}:" * bool(found[1] and key in _OF_GPUS) + (found[2] or "1")
     least, _, most = given.get("NumNodes", "1").partition("-")
     if most:  # of a range, NumNodes starts at the count that Slurm last tried, and the TRES at the one asked for

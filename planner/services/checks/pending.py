@@ -10,7 +10,15 @@ from planner.sizing.catalogue import Catalogue
 from planner.sizing.gates import Gates, fits, worst_of
 from planner.sizing.slurm.job import Release
 from planner.sizing.slurm.occupancy import SlurmPlacement
-from planner.sizing.slurm.pending import MAX_JOBS, Queued, explained, left_out, summary_of, summary_of_several
+from planner.sizing.slurm.pending import (
+    MAX_JOBS,
+    Queued,
+    explained,
+    left_out,
+    summary_of,
+    summary_of_several,
+    with_own_memory,
+)
 from planner.sizing.slurm.site import Site
 
 
@@ -35,6 +43,7 @@ def check_pending(question: CheckQuestion, caller: Caller, catalogue: Catalogue)
 def _answer(
     queued: Queued, site: Site | None, releases: tuple[Release, ...], catalogue: Catalogue
 ) -> tuple[SlurmJobAnswer, Gates]:
+    queued = with_own_memory(queued, site.snapshot, releases) if site else queued
     is_pending = queued.state == "PENDING"
     submitted, offer = (
         submitted_with_offer(site.as_user(queued.user), queued.job, releases) if site and is_pending else (None, None)

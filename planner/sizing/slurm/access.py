@@ -12,6 +12,7 @@ from planner.sizing.slurm.behaviours import (
     GROUPS_ALWAYS_ENFORCED,
 )
 from planner.sizing.slurm.demand import Demand
+from planner.sizing.slurm.memory_caps import OVER_NODE_CAP, node_cap_breach
 from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import Fate, Obstacle
 from planner.sizing.slurm.partition_rules import cpu_limit, limit_breaches, size_breach
@@ -71,6 +72,11 @@ class Access:
             message = f"--nodelist names {outside[0]}, which is not in the partition {self.partition.name}."
             fix, line = "Change --nodelist or --partition.", self.demand.job.line("nodelist")
             yield Obstacle("nodes", "never", error("slurm_node_unknown", message, fix, line=line))
+
+    def memory_cap(self) -> Iterator[Obstacle]:
+        breach = node_cap_breach(self.demand, self.snapshot.cluster, self.partition)
+        if breach and self.is_alone and not self.is_down:
+            yield Obstacle("nodes", "never", breach, OVER_NODE_CAP)
 
     def doors(self) -> Iterator[Obstacle]:
         """What sbatch itself tests of the user."""

@@ -17,6 +17,7 @@ from planner.sizing.slurm.behaviours import (
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.irregular import ERRATIC
 from planner.sizing.slurm.job import Outcome, Stop
+from planner.sizing.slurm.memory_caps import OVER_NODE_CAP
 from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import FAILING, Fate, Obstacle, Submission
 from planner.sizing.slurm.occupancy import TOO_FEW_IN_SERVICE, Occupancy
@@ -26,7 +27,7 @@ from planner.sizing.slurm.placement import place_on_idle
 from planner.sizing.slurm.reservations import booking_of
 from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.slurm.stock import Stock
-from planner.sizing.slurm.unmodelled import Case, bearing_settings, unmodelled_finding
+from planner.sizing.slurm.unmodelled import Case, bearing_settings, may_shrink, unmodelled_finding
 
 _OF_SIZE = ("slurm_too_many_nodes", "slurm_too_few_nodes", "slurm_too_many_cpus")
 
@@ -55,7 +56,8 @@ class Attempt:
 
     @cached_property
     def partition_stage(self) -> list[Obstacle]:
-        return [*self.access.limits(self.quota.minutes), *self.access.doors(), *self.access.state()]
+        access = self.access
+        return [*access.limits(self.quota.minutes), *access.doors(), *access.state(), *access.memory_cap()]
 
     @cached_property
     def admission(self) -> list[Obstacle]:
@@ -88,11 +90,14 @@ class Attempt:
         found = [*self.admission, *self.quota.on_node_count()]
         groups = tuple({id(lot.group): lot.group for lot in self.stock.idle}.values())
         case = Case(self.snapshot, self.demand, self.partition, groups, outcome)
-        settings = bearing_settings(case)
-        if settings and not idle.wanted:
-            found.append(Obstacle("nodes", "unknown", unmodelled_finding(settings)))
+        is_told = any(each.reason == OVER_NODE_CAP for each in found)
+        settings = [each for each in bearing_settings(case) if not (is_told and each.lower().startswith("maxmem"))]
+        is_capped = any(each.lower().startswith("maxmem") for each in settings)
+        if deciding := [each for each in settings if not idle.wanted or may_shrink(case, each)]:
+            found.append(Obstacle("nodes", "unknown", unmodelled_finding(deciding)))
+            found += self._limit_in_doubt(idle)
         elif not idle.starts:
-            found += self._unplaced(idle, found)
+            found += self._unplaced(idle, found, is_capped)
         else:
             found += self._placed((here and here.in_service) or idle, here)
             if here and here.now and case.choice_matters:
@@ -102,9 +107,9 @@ class Attempt:
                 found += [*steered, *here.doubt_of_amounts()]
         ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
         result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
-        if result.fate == "never" and any(each.fate == "unknown" for each in found):
+        if result.fate == "never" and (is_capped or any(each.fate == "unknown" for each in found)):
             is_untested = any(each.fate == "never" for each in self._holding(self.admission))
-            is_untested &= not any(each.lower().startswith("maxmem") for each in settings)  # sbatch always tests these
+            is_untested &= not is_capped  # sbatch always tests these
             return result if is_untested else result.stopping()  # the test of its nodes may refuse it
         is_countable = self.is_alone and (len(outcome.held) == 1 or self.demand.whole_node)
         if here and here.now and is_countable and (size := self.demand.job.array_size) and result.starts_now:
@@ -118,12 +123,12 @@ class Attempt:
         passed = [each for each in self.partition_stage if (each.reason == "PartitionDown") != as_several]
         passed = [each for each in passed if not as_several or each.reason != NOT_IN_GROUP]
         if self.demand.has(SKIPS_NODES_OF_TOO_SMALL_PARTITIONS):
-            passed = [each for each in passed if each.reason == "PartitionTimeLimit"]
+            passed = [each for each in passed if each.reason in ("PartitionTimeLimit", OVER_NODE_CAP)]
         if self._has_no_node_count and not self._fails_first_test:
             passed = [each for each in passed if each.finding.code not in _OF_SIZE]
         return [each for each in earlier if each.reason and each not in passed]
 
-    def _unplaced(self, idle: Outcome, earlier: list[Obstacle]) -> list[Obstacle]:
+    def _unplaced(self, idle: Outcome, earlier: list[Obstacle], is_capped: bool) -> list[Obstacle]:
         if idle.starts is None:
             return [Obstacle("nodes", "unknown", finding) for finding in idle.findings]
         holding = self._holding(earlier)
@@ -133,6 +138,7 @@ class Attempt:
             return [Obstacle("nodes", "never", finding, "ReqNodeNotAvail") for finding in idle.findings]
         is_odd = self.demand.gpus or self.demand.tasks == 1 < self.demand.tasks_per_node
         is_doubtful = self.demand.has(QUEUES_UNPLACEABLE_JOBS) and is_odd and not self._fails_first_test
+        is_doubtful = is_doubtful or (is_capped and not self.demand.has(TESTS_ONE_PARTITION_LIKE_SEVERAL))
         fate: Fate = (
             "never" if holding or self.demand.job.delay == "JobHeldUser" else "stops" if is_doubtful else "refused"
         )
@@ -150,6 +156,13 @@ class Attempt:
 
     def _charge(self, outcome: Outcome) -> Charge:
         return allocated(self.demand, outcome.shares, self.partition, self.snapshot.settings)
+
+    def _limit_in_doubt(self, idle: Outcome) -> list[Obstacle]:
+        """One that the job would go over if no setting changed what it gets."""
+        failing = [each.finding for each in self._placed(idle, None) if each.fate in FAILING] if idle.starts else []
+        lead = "Unless the cluster's settings change what it gets, the job is over a limit."
+        found = [warning("slurm_setting_unmodelled", f"{lead} {it.message}", it.fix, line=it.line) for it in failing]
+        return [Obstacle("quota", "unknown", each) for each in found[:1]]
 
     def _placed(self, idle: Outcome, here: Occupancy | None) -> list[Obstacle]:
         """Whether it ever passes is judged on the idle cluster, where it may get other nodes than it would now."""

@@ -17,8 +17,8 @@ from planner.sizing.slurm.obstacles import Obstacle, may_differ
 from planner.sizing.slurm.offers import offer_of, threads, usable_memory
 from planner.sizing.slurm.placement import place
 from planner.sizing.slurm.shares import takes_all_memory
-from planner.sizing.slurm.snapshot import Stretch, items, lowered
-from planner.sizing.slurm.stock import Stock
+from planner.sizing.slurm.snapshot import Stretch, items
+from planner.sizing.slurm.stock import Stock, oversubscription
 from planner.sizing.wording import counted, listed, quoted
 
 _QUEUE = "Jobs that wait in the queue are not known, and may go first."
@@ -205,14 +205,11 @@ class Occupancy:
 
     def _leeway(self) -> Iterator[str]:
         """Settings under which a job can start on nodes that are full."""
-        settings, own = self.stock.snapshot.settings, lowered(self.stock.partition.settings)
+        settings, (mode, depth) = self.stock.snapshot.settings, oversubscription(self.stock.partition)
         if items(settings, "PreemptType") and settings.get("preemptmode", "off") != "off":
             yield f"PreemptType={settings['preempttype']} and PreemptMode={settings['preemptmode'].upper()}"
-        sharing = own.get("oversubscribe", "no")
-        if (sharing.startswith("force") and sharing != "force:1") or (
-            sharing.startswith("yes") and self.stock.demand.job.oversubscribe
-        ):
-            yield f"OverSubscribe={sharing.upper()}"
+        if depth > 1 and (mode == "force" or self.stock.demand.job.oversubscribe):
+            yield f"OverSubscribe={mode.upper()}:{depth}"
 
     @cached_property
     def _causes(self) -> list[tuple[str, str]]:

@@ -1,19 +1,27 @@
 """Why a job is pending: squeue's reason in plain words, whether waiting will help, and what to change."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import Gate, GateName, Gates, GateState
+from planner.sizing.slurm.accounting.charges import requested
 from planner.sizing.slurm.accounting.kinds import KINDS, TRES_WORDED, Kind
-from planner.sizing.slurm.job import Job, time_text
+from planner.sizing.slurm.demand import demand_of
+from planner.sizing.slurm.job import Job, Release, Stop, time_text
 from planner.sizing.slurm.obstacles import FAILING, OUTLAST_JOBS, Obstacle, Submission
+from planner.sizing.slurm.partition_rules import partitions_of, with_defaults
 from planner.sizing.slurm.reasons import MEANINGS, UNKNOWN, Meaning
+from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.wording import counted, quoted
 
 MAX_JOBS = 50  # that one answer explains
 _UNLESS = "It starts once others end, unless it is over the limit by itself."
 _GIVE = "Add the output of scontrol and sacctmgr, or run `nodefit why` on a login node, to learn which."
 _OVERCOUNTED = "That is Slurm's estimate while no node has room. Once placed, it is within the limit."
+_NO_MEM = "This assumes that it has no --mem=0, which the output does not show."
 _NOUNS = {"cpu": "CPUs", "mem": "memory", "node": "nodes", "billing": "billing units", "gres": "GPUs"}
 _WHOM = {"job": "one job", "group": "all its jobs together", "user": "each user", "account": "each account"}
 
@@ -30,6 +38,7 @@ class Queued:
     asks: str = ""  # its TRES, as shown
     dependency: str = ""
     expected_start: str = ""
+    memory: int = 0  # MiB in all, where the output does not say whether that is the job's own or a default
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +49,19 @@ class Pending:
     cause: str
     waiting_helps: bool | None  # None where that depends on something that was not given
     change: str
+
+
+def with_own_memory(queued: Queued, snapshot: SlurmSnapshot, releases: Sequence[Release]) -> Queued:
+    """A job that counts other memory than its partitions' defaults would give it has asked for its own."""
+    job, cluster = queued.job, snapshot.cluster
+    if not queued.memory:
+        return queued
+    with suppress(Stop):
+        pairs = product((demand_of(job, release) for release in releases), partitions_of(cluster, job))
+        charges = [requested(with_defaults(demand, cluster, one), one, snapshot.settings) for demand, one in pairs]
+        if all(charge["mem"] != queued.memory for charge in charges):
+            return replace(queued, job=replace(job, memory=-(-queued.memory // charges[0]["node"])), memory=0)
+    return queued
 
 
 def _of_limit(queued: Queued) -> Meaning | None:
@@ -127,7 +149,12 @@ def _is_overcounted(queued: Queued, meaning: Meaning, submitted: Submission) -> 
     """Until it has nodes, a job that lives on DefMemPerGPU can be charged a whole node's memory."""
     is_of_memory = meaning.gate == "quota" and any(word in queued.reason for word in ("Mem", "Billing"))
     is_within = {each.fate for each in submitted.obstacles if each.gate == "quota"} == {"clear"}
-    return bool(queued.job.memory_per_gpu) and is_of_memory and is_within and submitted.fate == "waits"
+    return bool(queued.memory) and is_of_memory and is_within and submitted.fate == "waits"
+
+
+def _may_outlast(obstacle: Obstacle) -> bool:
+    """Whether it can hold a job back once the others have ended."""
+    return (obstacle.gate, obstacle.fate) == ("quota", "unknown") or obstacle.finding.code in OUTLAST_JOBS
 
 
 def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Gates, tuple[Finding, ...]]:
@@ -140,9 +167,11 @@ def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Ga
     if submitted and (told := _telling(queued, meaning, submitted)):
         meaning = _with_obstacle(queued, meaning, told)
     elif submitted and _is_overcounted(queued, meaning, submitted):
-        meaning = Meaning("nodes", f"{meaning.cause} {_OVERCOUNTED}", True, "It starts once a node has room.")
+        meaning = Meaning("nodes", f"{meaning.cause} {_OVERCOUNTED} {_NO_MEM}", True, "It starts once a node has room.")
     elif meaning.waiting_helps is None and meaning.gate == "quota":
         meaning = _of_shared_limit(meaning, submitted.obstacles if submitted else None)
+    if submitted and meaning.waiting_helps and (also := next(filter(_may_outlast, submitted.obstacles), None)):
+        meaning = Meaning(meaning.gate, f"{meaning.cause} {also.finding.message}", None, also.finding.fix)
     pending = Pending(queued.id, queued.state, queued.reason, meaning.cause, meaning.waiting_helps, meaning.change)
     level = error if meaning.waiting_helps is False else warning
     finding = level("slurm_job_pending", meaning.cause, meaning.change)

@@ -14,6 +14,7 @@ from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from planner.sizing.slurm.state import SlurmState
 
 MAX_NAMED_NODES = 100_000  # a cluster from a config can have more than could be listed
+NO_LIMIT = ("0", "infinite", "unlimited", "-1")  # of a cap on memory or CPUs
 
 
 @dataclass(frozen=True, slots=True)

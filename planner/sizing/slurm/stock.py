@@ -16,6 +16,13 @@ from planner.sizing.slurm.state import Topology
 
 ASLEEP = 2**33  # added to the weight of a node that is powered down, so that every other comes first
 PASSING = ("COMPLETING", "POWERING_DOWN", "REBOOT_REQUESTED", "REBOOT_ISSUED", "BLOCKED")  # states that soon end
+_DEFAULT_DEPTH = 4  # of OverSubscribe=YES and FORCE, in slurm.conf(5)
+
+
+def oversubscription(partition: Partition) -> tuple[str, int]:
+    """Its mode, and how many jobs may share a core."""
+    mode, _, depth = lowered(partition.settings).get("oversubscribe", "no").partition(":")
+    return mode, 1 if mode not in ("yes", "force") else int(depth[:9]) if depth.isdecimal() else _DEFAULT_DEPTH
 
 
 @dataclass(frozen=True)
@@ -81,9 +88,25 @@ class Stock:
             return "the scheduler plans a waiting job"
         if use.owner:
             return "" if self.user else f"only {use.owner} may add jobs"
+        if use.cpus and (self._asks_to_oversubscribe or not self._shared_with_rivals.isdisjoint(stretch.names)):
+            return "OverSubscribe may keep it apart from the jobs that run"
         own = lowered(self.partition.settings)
         shuns = job.shuns_others or own.get("exclusiveuser") == "yes" or own.get("exclusive") == "user"
         return "it may not join another user's jobs" if shuns and use.cpus else ""
+
+    @cached_property
+    def _asks_to_oversubscribe(self) -> bool:
+        mode, depth = oversubscription(self.partition)
+        return self.demand.job.oversubscribe and mode == "yes" and depth > 1
+
+    @cached_property
+    def _shared_with_rivals(self) -> frozenset[str]:
+        """Jobs that may oversubscribe and jobs that may not stay off each other's nodes (cons_tres, job_test.c)."""
+        is_forced = oversubscription(self.partition)[0] == "force"
+        others = (one for one in self.snapshot.cluster.partitions if one.name != self.partition.name)
+        modes = ((one, *oversubscription(one)) for one in others)
+        rivals = (one for one, mode, depth in modes if depth > 1 or is_forced != (mode == "force"))
+        return frozenset(name for one in rivals for each in self.snapshot.stretches(one) for name in each.names)
 
     def now(self, hopeful: bool) -> list[Lot]:
         """With every doubt settled for the job if `hopeful`, or else against it."""

@@ -1,19 +1,18 @@
 """Settings that the rules do not follow. Each costs a job its verdict only if it can change that job's answer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from planner.sizing.findings import Finding, warning
 from planner.sizing.slurm.demand import Demand
-from planner.sizing.slurm.job import Outcome
-from planner.sizing.slurm.lots import cpus_to_a_slot
+from planner.sizing.slurm.job import Held, Outcome
+from planner.sizing.slurm.memory_caps import lacks_only_unasked_memory, meets_cpu_cap, memory_counted, settings_in_force
 from planner.sizing.slurm.model import NodeGroup, Partition
 from planner.sizing.slurm.offers import layout, threads, usable_memory
 from planner.sizing.slurm.shares import takes_all_memory
-from planner.sizing.slurm.snapshot import SlurmSnapshot, lowered
+from planner.sizing.slurm.snapshot import NO_LIMIT, SlurmSnapshot
 from planner.sizing.wording import listed, quoted
 
-NO_LIMIT = ("0", "infinite", "unlimited", "-1")
 _FLAT = ("topology/none", "topology/default", "topology/flat")
 _FOLLOWED_PARAMETERS = (
     *("none", "cr_cpu", "cr_cpu_memory", "cr_core", "cr_core_memory", "cr_core_default_dist_block"),
@@ -62,23 +61,17 @@ def _is_over(value: str, amount: int) -> bool:
     return value not in NO_LIMIT and (not value.isdecimal() or amount > int(value[:18]))
 
 
-def _memory_asked(case: Case) -> Iterator[tuple[int, int]]:
-    """On each node, the MiB that Slurm holds against a limit, and the CPUs that its tasks can use."""
-    demand = case.demand
-    for held, _ in case.outcome.shares:
-        slot = cpus_to_a_slot(held.node, demand.job)
-        unsized = max(usable_memory(group) for group in case.partition.groups)
-        yield demand.memory_per_cpu * held.cpus or demand.memory_per_node or unsized, held.cpus // slot
-
-
 def _memory_per_cpu(case: Case, value: str) -> bool:
-    if case.demand.memory_per_cpu:
-        return _is_over(value, case.demand.memory_per_cpu)
-    whole = case.demand.whole_node  # Slurm adds CPUs to back the memory, and such a job has them all
-    return any(
-        _is_over(value, -(-memory // (cpus if whole else case.demand.node_cpus)))
-        for memory, cpus in _memory_asked(case)
-    )
+    if value in NO_LIMIT or not value.isdecimal():
+        return value not in NO_LIMIT
+    return meets_cpu_cap(case.demand, case.partition, case.outcome, max(int(value[:18]), 1))
+
+
+def _memory_per_node(case: Case, value: str) -> bool:
+    shares = [held for held, _ in case.outcome.shares] or [
+        case.outcome.wanted or Held(one, case.demand.node_cpus, 0, 0) for one in case.partition.groups
+    ]
+    return any(_is_over(value, memory_counted(case.demand, case.partition, held)) for held in shares)
 
 
 def _cpus_per_node(case: Case, value: str) -> bool:
@@ -127,7 +120,7 @@ BEARS: dict[str, Callable[[Case, str], bool]] = {
     "maxcpuspernode": _cpus_per_node,
     "maxcpuspersocket": _cpus_per_socket,
     "maxmempercpu": _memory_per_cpu,
-    "maxmempernode": lambda case, value: any(_is_over(value, memory) for memory, _ in _memory_asked(case)),
+    "maxmempernode": _memory_per_node,
     "oversubscribe": _oversubscribe,
     "selecttype": lambda _, value: value != "select/cons_tres",
     "selecttypeparameters": _parameters,
@@ -163,19 +156,21 @@ def plugins_of(snapshot: SlurmSnapshot, has_time_limit: bool) -> list[str]:
 
 
 def bearing_settings(case: Case) -> list[str]:
-    """With their values. A partition's limit on memory replaces the cluster's."""
-    own = lowered(case.partition.settings)
-    has_own_limit = any(own.get(key, "0") not in NO_LIMIT for key in ("maxmempercpu", "maxmempernode"))
-    general = [
-        pair for pair in case.snapshot.cluster.settings if not (has_own_limit and pair[0].lower().startswith("maxmem"))
-    ]
+    """With their values."""
     names = [
         setting_text(key, value)
-        for key, value in (*general, *case.partition.settings)
+        for key, value in settings_in_force(case.snapshot.cluster, case.partition)
         if key.lower() in BEARS and BEARS[key.lower()](case, value.strip().lower())
     ]
     names += [name for group in case.groups for name in group.unmodelled if _node_setting_bears(case, group, name)]
     return list(dict.fromkeys(names))
+
+
+def may_shrink(case: Case, setting: str) -> bool:
+    """Whether a setting that bears on a job that no node holds can make it ask less of a node."""
+    recounts_cpus = any(word in setting.lower() for word in ("cr_one_task_per_core", "corespeccount", "cpuspeclist"))
+    is_cap = setting.lower().startswith("maxmempercpu")
+    return is_cap or (recounts_cpus and lacks_only_unasked_memory(case.demand, case.outcome))
 
 
 def _node_setting_bears(case: Case, group: NodeGroup, setting: str) -> bool:
@@ -183,6 +178,8 @@ def _node_setting_bears(case: Case, group: NodeGroup, setting: str) -> bool:
     own = [held for held, _ in case.outcome.shares if held.node == group]
     if key.startswith("gres"):  # of several GPU types
         return bool(case.demand.job.gpu_type) or (bool(own) and case.demand.whole_node and case.demand.job.wants_gpus)
+    if key in ("corespeccount", "cpuspeclist") and lacks_only_unasked_memory(case.demand, case.outcome):
+        return True
     if key == "corespeccount" and value.isdecimal() and not case.outcome.shared_nodes:
         return any(held.cpus > group.cpus - int(value[:9]) * threads(group) for held in own)
     return bool(own)
@@ -201,7 +198,8 @@ def limiting_settings(snapshot: SlurmSnapshot) -> dict[str, str]:
 
 def _whom(snapshot: SlurmSnapshot, key: str, value: str) -> str:
     if key.startswith(("maxmem", "maxcpus")):
-        return "" if value in NO_LIMIT else "jobs that may go over it"
+        jobs = "some jobs" if key == "maxmempernode" else "jobs"
+        return "" if value in NO_LIMIT else f"{jobs} that may go over it"
     spread, is_on = "jobs of several nodes", value not in ("no", "default", "user", "node")
     return {
         "exclusivetopo": "every job while others run" * is_on,

@@ -87,6 +87,46 @@ def test_waiting_helps_a_job_that_is_over_a_limit_on_memory_only_until_it_is_pla
     assert (tally.wrong, tally.counts["why_told"]) == ([], 2)
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_own_memory_that_a_default_for_each_gpu_hides(recording, release, request):
+    """scontrol shows the partition's DefMemPerGPU for these jobs, and not what they asked for."""
+    asked = ("--gres=gpu:4 --mem=32G", "--gres=gpu:2 --mem=200G", "--gres=gpu:4 --mem-per-cpu=4G")
+    site = site_of(
+        *(f"-wgpu-1 -c8 {each}" for each in asked),
+        running=[("bob", script("-wgpu-1 --gres=gpu:8"))],
+        limits=["modify qos normal set MaxTRESPerJob=mem=131072"],
+    )
+    fates = list(fates_of([site], release, recording, request))
+    assert [fate["when_empty"] for *_, fate in fates] == [True, False, True]
+    tally = tally_of(fates)
+    assert (tally.wrong, tally.counts["why_told"]) == ([], len(asked))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_more_memory_than_a_partition_allows_on_a_node(recording, release, request):
+    site = site_of(
+        *(f"-psmall {memory}" for memory in ("--mem=100000", "--mem=100001", "--mem=0", "-c2")),
+        conf=["PartitionName=small Nodes=gpu-[1-4] MaxMemPerNode=100000"],
+    )
+    strict = replace(site, conf=[line.replace("Limits=NO", "Limits=ALL") for line in site.conf])
+    tally = tally_of(fates_of([site, strict], release, recording, request))
+    assert (tally.wrong, tally.counts["verdicts"], tally.counts["starts_now"]) == ([], 8, 2)
+
+
+def test_no_start_is_promised_beside_a_job_that_may_oversubscribe(recording, request):
+    site = site_of(
+        "-wgpu-1 -c4 --mem=8G",
+        "-wgpu-2 -c4 --mem=8G",
+        conf=["PartitionName=packed Nodes=gpu-[1-4] OverSubscribe=FORCE:4"],
+        running=[("bob", script("-ppacked -wgpu-1 -c4 --mem=8G"))],
+    )
+    fates = list(fates_of([site], RELEASES[-1], recording, request))
+    assert [fate["outcome"] for *_, fate in fates] == ["pending", "starts"]
+    beside, apart = (answer_for(text, user=user, inventory=inventory) for text, user, inventory, _ in fates)
+    assert (beside.fits, verdict_of(beside), verdict_of(apart)) == (True, None, "starts_now")
+    assert any("OverSubscribe" in each.message for each in beside.findings)
+
+
 def test_amounts_are_not_promised_where_a_partition_that_is_tried_first_may_have_room(recording, request):
     site = site_of("-pown,cpu -c1 --mem=8G", running=[("alice", script("-pown -c2 --mem=8G"))])
     [(text, _, inventory, fate)] = fates_of([site], RELEASES[-1], recording, request)

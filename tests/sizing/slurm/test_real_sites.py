@@ -28,6 +28,7 @@ RARE_JOBS = {  # each by its site's seed and its place there
     "24.11": {
         "the partition that is tried first has room on unknown nodes": (1301009, 7),
         "the nodes that keep it within a limit are free only while it waits": (2901021, 8),
+        "its own --mem is hidden behind DefMemPerGPU": (3301014, 17),
     },
     "26.05": {
         "with no --nodes it meets blocks with one free node": (1302027, 2),
@@ -35,6 +36,7 @@ RARE_JOBS = {  # each by its site's seed and its place there
         "so does one that waits for a limit": (2502014, 23),
         "with no --nodes it meets a block with a drained node": (3302005, 22),
         "a limit on nodes steers it to a smaller type": (3302007, 16),
+        "MaxMemPerCPU lowers its CPUs until a node holds them": (3302004, 9),
     },
 }
 

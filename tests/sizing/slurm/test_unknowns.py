@@ -47,7 +47,7 @@ def test_a_group_or_a_reservation_that_is_not_known_is_not_passed_in_silence():
 @pytest.mark.parametrize(
     ("setting", "spared", "touched"),
     [
-        ("MaxMemPerNode=100000", "--mem=50000", "--mem=150000"),
+        ("MaxMemPerNode=100000", "--mem=50000", "-c30 --mem-per-cpu=5000"),
         ("MaxMemPerCPU=4000", "-c4 --mem=16000", "-c4 --mem=16001"),
         ("MaxMemPerCPU=4000", "--exclusive", "-c1"),
         ("MaxCPUsPerNode=24", "-c24", "-c25"),
