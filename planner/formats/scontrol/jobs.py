@@ -116,6 +116,8 @@ def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
         if (found := _GPUS.search(given.get(key, ""))) and not (key == "MemPerTres" and _has_default_gpu_memory(given)):
             yield name, f"{found[1]}:" * bool(found[1] and key in _OF_GPUS) + (found[2] or "1")
     least, _, most = given.get("NumNodes", "1").partition("-")
+    if "Exclusive" in given and least != most == given.get("NumTasks"):  # 26.05 ends a range of its own at --ntasks
+        most = ""
     if most:  # of a range, NumNodes starts at the count that Slurm last tried, and the TRES at the one asked for
         asked = re.search(r"\bnode=(\d{1,9})\b", _tres(given))
         least = asked[1] if asked else least

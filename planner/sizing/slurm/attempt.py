@@ -170,13 +170,15 @@ class Attempt:
         if here is None:
             return when_idle
         lasting = [each for each in when_idle if each.fate in FAILING]
-        charge = self._charge(here.now) if here.now else self.quota.request
+        nodes = here.obstacle()
+        may_start = here.now or (idle if nodes.fate == "may_wait" else None)
+        charge = self._charge(may_start) if may_start else self.quota.request
         now = list(self.quota.after_placement(charge, here.shareable))
         if here.now and not any(each.fate in FAILING for each in now):
             if lasting and any(each.fate == "waits" for each in (*self.admission, *now)):
                 return [Obstacle("quota", "unknown", _on_some_nodes(lasting[0].finding))]
             lasting = []
-        found, nodes = [self.quota.as_wait(each) for each in now], here.obstacle()
+        found = [self.quota.as_wait(each) for each in now]
         found = [nodes, *found] if nodes.reason == TOO_FEW_IN_SERVICE else [*found, nodes]
         if lasting:
             first = next((each.reason for each in (*found, lasting[0]) if each.reason), "")

@@ -146,10 +146,11 @@ def _of_shared_limit(meaning: Meaning, obstacles: tuple[Obstacle, ...] | None) -
 
 
 def _is_overcounted(queued: Queued, meaning: Meaning, submitted: Submission) -> bool:
-    """Until it has nodes, a job that lives on DefMemPerGPU can be charged a whole node's memory."""
+    """Until it has nodes, a job is charged memory that it may not get: under DefMemPerGPU, a whole node's."""
     is_of_memory = meaning.gate == "quota" and any(word in queued.reason for word in ("Mem", "Billing"))
     is_within = {each.fate for each in submitted.obstacles if each.gate == "quota"} == {"clear"}
-    return bool(queued.memory) and is_of_memory and is_within and submitted.fate == "waits"
+    is_waiting = submitted.fate == "may_wait" or (bool(queued.memory) and submitted.fate == "waits")
+    return is_of_memory and is_within and is_waiting
 
 
 def _may_outlast(obstacle: Obstacle) -> bool:
@@ -167,7 +168,8 @@ def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Ga
     if submitted and (told := _telling(queued, meaning, submitted)):
         meaning = _with_obstacle(queued, meaning, told)
     elif submitted and _is_overcounted(queued, meaning, submitted):
-        meaning = Meaning("nodes", f"{meaning.cause} {_OVERCOUNTED} {_NO_MEM}", True, "It starts once a node has room.")
+        cause = f"{meaning.cause} {_OVERCOUNTED}" + f" {_NO_MEM}" * bool(queued.memory)
+        meaning = Meaning("nodes", cause, True, "It starts once a node has room.")
     elif meaning.waiting_helps is None and meaning.gate == "quota":
         meaning = _of_shared_limit(meaning, submitted.obstacles if submitted else None)
     if submitted and meaning.waiting_helps and (also := next(filter(_may_outlast, submitted.obstacles), None)):

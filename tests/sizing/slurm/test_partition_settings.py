@@ -127,6 +127,34 @@ def test_no_start_is_promised_beside_a_job_that_may_oversubscribe(recording, req
     assert any("OverSubscribe" in each.message for each in beside.findings)
 
 
+def test_memory_that_is_charged_only_while_waiting_does_not_hold_a_job_that_may_start(recording, request):
+    site = site_of(
+        "-ppacked -c2 --mem=700G",
+        "-ppacked -c2 --mem=700G --gres=gpu:8",
+        conf=["PartitionName=packed Nodes=gpu-1 OverSubscribe=FORCE:4"],
+        running=[("bob", script("-ppacked -c4 --gres=gpu:1"))],
+        limits=["modify qos normal set MaxTRESPerJob=mem=131072"],
+    )
+    uncounted = replace(site, conf=[line.replace("CR_Core_Memory", "CR_Core") for line in site.conf])
+    fates = list(fates_of([uncounted], RELEASES[1], recording, request))
+    assert [(fate["outcome"], fate.get("when_empty")) for *_, fate in fates] == [("starts", None), ("pending", True)]
+    assert tally_of(fates).wrong == []
+    *_, inventory, fate = fates[1]
+    assert answer_for(fate["show_job"], inventory=inventory).workloads[0].pending.waiting_helps is True
+
+
+def test_a_range_of_nodes_that_slurm_filled_in_is_not_the_jobs_own(recording, request):
+    site = site_of(
+        "-n7 --exclusive --mem=8G",
+        running=[("bob", script("-N6 --mem=8G"))],
+        limits=["modify qos normal set MaxTRESPerJob=cpu=100"],
+    )
+    fates = list(fates_of([site], RELEASES[-1], recording, request))
+    assert [("NumNodes=1-7" in fate["show_job"], fate["when_empty"]) for *_, fate in fates] == [(True, True)]
+    tally = tally_of(fates)
+    assert (tally.wrong, tally.counts["why_told"]) == ([], 1)
+
+
 def test_amounts_are_not_promised_where_a_partition_that_is_tried_first_may_have_room(recording, request):
     site = site_of("-pown,cpu -c1 --mem=8G", running=[("alice", script("-pown -c2 --mem=8G"))])
     [(text, _, inventory, fate)] = fates_of([site], RELEASES[-1], recording, request)
