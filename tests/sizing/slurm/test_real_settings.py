@@ -85,4 +85,5 @@ def test_no_verdict_is_wrong(recording, release, request):
     tally = tally_of(fates_of([site_of(seed) for seed in range(first, first + count)], release, recording, request))
     print(f"\nSlurm {release}, {count} sites from seed {first}: {dict(tally.counts)}; {len(tally.wrong)} wrong")
     assert not tally.wrong, "\n".join(tally.wrong)
-    assert tally.counts["verdicts"] >= 2 / 3 * tally.counts["jobs"]
+    share = 2 / 3 if count >= len(SETTINGS) else 1 / 2  # a few sites may all have settings that cost many verdicts
+    assert tally.counts["verdicts"] >= share * tally.counts["jobs"]
