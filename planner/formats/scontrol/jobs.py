@@ -76,9 +76,9 @@ def _has_default_gpu_memory(given: dict[str, str]) -> bool:
 
 
 def _unexplained_memory(given: dict[str, str]) -> int:
-    found = re.search(r"\bmem=([\d.]{1,15}[MGT])", _tres(given))
-    with suppress(BadValue):
-        return fields_of("mem", _whole_mib(found[1]))["memory"] if found and _has_default_gpu_memory(given) else 0
+    if _has_default_gpu_memory(given) and (found := re.search(r"\bmem=([\d.]{1,15}[MGT])", _tres(given))):
+        with suppress(BadValue):
+            return int(fields_of("mem", _whole_mib(found[1]))["memory"])
     return 0
 
 

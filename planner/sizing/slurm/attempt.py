@@ -17,7 +17,7 @@ from planner.sizing.slurm.behaviours import (
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.irregular import ERRATIC
 from planner.sizing.slurm.job import Outcome, Stop
-from planner.sizing.slurm.memory_caps import OVER_NODE_CAP
+from planner.sizing.slurm.memory_caps import OVER_NODE_CAP, is_memory_cap
 from planner.sizing.slurm.model import Partition
 from planner.sizing.slurm.obstacles import FAILING, Fate, Obstacle, Submission
 from planner.sizing.slurm.occupancy import TOO_FEW_IN_SERVICE, Occupancy
@@ -91,8 +91,8 @@ class Attempt:
         groups = tuple({id(lot.group): lot.group for lot in self.stock.idle}.values())
         case = Case(self.snapshot, self.demand, self.partition, groups, outcome)
         is_told = any(each.reason == OVER_NODE_CAP for each in found)
-        settings = [each for each in bearing_settings(case) if not (is_told and each.lower().startswith("maxmem"))]
-        is_capped = any(each.lower().startswith("maxmem") for each in settings)
+        settings = [each for each in bearing_settings(case) if not (is_told and is_memory_cap(each))]
+        is_capped = any(map(is_memory_cap, settings))
         if deciding := [each for each in settings if not idle.wanted or may_shrink(case, each)]:
             found.append(Obstacle("nodes", "unknown", unmodelled_finding(deciding)))
             found += self._limit_in_doubt(idle)
@@ -157,16 +157,19 @@ class Attempt:
     def _charge(self, outcome: Outcome) -> Charge:
         return allocated(self.demand, outcome.shares, self.partition, self.snapshot.settings)
 
-    def _limit_in_doubt(self, idle: Outcome) -> list[Obstacle]:
+    def _limits_met(self, outcome: Outcome) -> list[Obstacle]:
+        return list(self.quota.after_placement(self._charge(outcome))) if self.quota.limits else []
+
+    def _limit_in_doubt(self, idle: Outcome) -> Iterator[Obstacle]:
         """One that the job would go over if no setting changed what it gets."""
-        failing = [each.finding for each in self._placed(idle, None) if each.fate in FAILING] if idle.starts else []
-        lead = "Unless the cluster's settings change what it gets, the job is over a limit."
-        found = [warning("slurm_setting_unmodelled", f"{lead} {it.message}", it.fix, line=it.line) for it in failing]
-        return [Obstacle("quota", "unknown", each) for each in found[:1]]
+        met = self._limits_met(idle) if idle.starts else []
+        if over := next((each.finding for each in met if each.fate in FAILING), None):
+            message = f"Unless the cluster's settings change what it gets, the job is over a limit. {over.message}"
+            yield Obstacle("quota", "unknown", warning("slurm_setting_unmodelled", message, over.fix, line=over.line))
 
     def _placed(self, idle: Outcome, here: Occupancy | None) -> list[Obstacle]:
         """Whether it ever passes is judged on the idle cluster, where it may get other nodes than it would now."""
-        when_idle = list(self.quota.after_placement(self._charge(idle))) if self.quota.limits else []
+        when_idle = self._limits_met(idle)
         if here is None:
             return when_idle
         lasting = [each for each in when_idle if each.fate in FAILING]

@@ -15,6 +15,10 @@ from planner.sizing.slurm.snapshot import NO_LIMIT, lowered
 OVER_NODE_CAP = "MaxMemPerLimit"  # squeue's word
 
 
+def is_memory_cap(setting: str) -> bool:
+    return setting.lower().startswith("maxmem")
+
+
 def settings_in_force(cluster: SlurmCluster, partition: Partition) -> list[tuple[str, str]]:
     """The cluster's and then the partition's, whose cap on memory of either kind replaces the cluster's."""
     own = lowered(partition.settings)
@@ -23,7 +27,7 @@ def settings_in_force(cluster: SlurmCluster, partition: Partition) -> list[tuple
         (key, value)
         for settings, is_capping in ((cluster.settings, not has_own_cap), (partition.settings, has_own_cap))
         for key, value in settings
-        if is_capping or not key.lower().startswith("maxmem")
+        if is_capping or not is_memory_cap(key)
     ]
 
 

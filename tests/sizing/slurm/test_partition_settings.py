@@ -37,6 +37,10 @@ def site_of(*jobs, conf=(), **fields):
     return replace(BASE, conf=[*BASE.conf, *conf], jobs=[("alice", script(each)) for each in jobs], **fields)
 
 
+def reconfigured(site, old, new):
+    return replace(site, conf=[line.replace(old, new) for line in site.conf])
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_default_memory_for_each_gpu_against_limits(recording, release, request):
     shapes = ("--gres=gpu:1 -c80", "--gres=gpu:4", "-N2 --gres=gpu:2", "--gpus=3", "--gres=gpu:4 --mem=8G")
@@ -49,7 +53,7 @@ def test_default_memory_for_each_gpu_against_limits(recording, release, request)
 @pytest.mark.parametrize("release", RELEASES)
 def test_more_cpus_than_a_partition_lends(recording, release, request):
     site = site_of("-pcapped -n97", "-pcapped -c100", "-pcapped -N2 --ntasks-per-node=1 -c64 --hint=nomultithread")
-    strict = replace(site, conf=[line.replace("Limits=NO", "Limits=ALL") for line in site.conf])
+    strict = reconfigured(site, "Limits=NO", "Limits=ALL")
     fates = list(fates_of([site, strict], release, recording, request))
     assert tally_of(fates).wrong == []
     answers = [answer_for(text, user="alice", inventory=inventory) for text, _, inventory, _ in fates]
@@ -108,7 +112,7 @@ def test_more_memory_than_a_partition_allows_on_a_node(recording, release, reque
         *(f"-psmall {memory}" for memory in ("--mem=100000", "--mem=100001", "--mem=0", "-c2")),
         conf=["PartitionName=small Nodes=gpu-[1-4] MaxMemPerNode=100000"],
     )
-    strict = replace(site, conf=[line.replace("Limits=NO", "Limits=ALL") for line in site.conf])
+    strict = reconfigured(site, "Limits=NO", "Limits=ALL")
     tally = tally_of(fates_of([site, strict], release, recording, request))
     assert (tally.wrong, tally.counts["verdicts"], tally.counts["starts_now"]) == ([], 8, 2)
 
@@ -135,7 +139,7 @@ def test_memory_that_is_charged_only_while_waiting_does_not_hold_a_job_that_may_
         running=[("bob", script("-ppacked -c4 --gres=gpu:1"))],
         limits=["modify qos normal set MaxTRESPerJob=mem=131072"],
     )
-    uncounted = replace(site, conf=[line.replace("CR_Core_Memory", "CR_Core") for line in site.conf])
+    uncounted = reconfigured(site, "CR_Core_Memory", "CR_Core")
     fates = list(fates_of([uncounted], RELEASES[1], recording, request))
     assert [(fate["outcome"], fate.get("when_empty")) for *_, fate in fates] == [("starts", None), ("pending", True)]
     assert tally_of(fates).wrong == []
@@ -172,7 +176,7 @@ def test_a_budget_that_running_jobs_still_spend_holds_a_job_back(recording, requ
         running=[("bob", script("-c96 --mem=8G -t4:00:00"))],
         limits=["modify qos normal set flags=DenyOnLimit", "modify account nlp set GrpTRESMins=cpu=96000"],
     )
-    safe = replace(site, conf=[line.replace("associations,limits", "safe") for line in site.conf])
+    safe = reconfigured(site, "associations,limits", "safe")
     fates = list(fates_of([safe], RELEASES[1], recording, request))
     assert [(fate["outcome"], fate["when_empty"]) for *_, fate in fates] == [("pending", True), ("pending", False)]
     short, endless = (answer_for(text, user=user, inventory=inventory) for text, user, inventory, _ in fates)
