@@ -136,6 +136,8 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # an office shares one a
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_VERBOSE = False
+AXES_HANDLER = "planner.web.failed_sign_ins.WithoutForms"
+AXES_USERNAME_CALLABLE = "planner.web.failed_sign_ins.counted_name"
 AXES_CLIENT_IP_CALLABLE = "planner.web.limits.client_address"
 REST_KNOX = {"TOKEN_TTL": None}
 
