@@ -1,7 +1,8 @@
-"""Records the checked-out code as a release, or asks it what an earlier one was asked.
+"""Records the checked-out code as a release, or asks it what a release was asked, on that release's database.
 
 python -m tests.released.record new COMMIT      writes tests/released/COMMIT/
-python -m tests.released.record again COMMIT    prints today's answers, from a copy of that release's database
+python -m tests.released.record diff COMMIT     prints each field whose answer has changed
+python -m tests.released.record again COMMIT    prints the same, and records today's answers in their place
 """
 
 import gzip
@@ -11,9 +12,12 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 HERE = Path(__file__).parent
+RELEASES = ("7b4bedf", "786b57d")
+GONE = "<gone>"
 
 
 def read(release, name):
@@ -25,14 +29,18 @@ def _write(release, name, text):
     (HERE / release / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
-def _start(data):
+def _start(data, now):
+    """With the clock stopped, since answers say how old a cluster is."""
     from tests.servers import environment
 
     variables = environment(data)
     os.environ.clear()
     os.environ.update(variables)
+    from django.utils import timezone
+
     from planner.cli.runtime import start_with_database
 
+    timezone.now = lambda: datetime.fromisoformat(now)
     start_with_database()
 
 
@@ -50,7 +58,8 @@ def _asker(token):
 
 
 def new(release, data):
-    _start(data)
+    now = datetime.now(UTC).isoformat()
+    _start(data, now)
     from django.contrib.auth.models import User
     from knox.models import AuthToken
 
@@ -63,27 +72,48 @@ def new(release, data):
     ask = _asker(token)
     clusters = [f"clusters/{ask('clusters/', body)['answer']['id']}/" for body in questions.clusters()]
     plans = [f"saved-plans/{ask('saved-plans/', body)['answer']['id']}/" for body in questions.saved_plans()]
-    reads = ["clusters/", "saved-plans/", *clusters, *(f"{route}nodes/" for route in clusters), *plans]
+    reads = ["clusters/", *clusters, *(f"{route}nodes/" for route in clusters), *plans]
     reads += ["instance-types/ml.g5.12xlarge/", "instance-types/trn2.48xlarge/"]
     cases = [*map(ask, reads), *(ask(*post) for post in questions.posts())]
-    _write(release, "answers.json", json.dumps({"token": token, "cases": cases}))
+    _write(release, "answers.json", json.dumps({"token": token, "now": now, "cases": cases}))
     with closing(sqlite3.connect(data / "nodefit.sqlite3")) as database:
         _write(release, "database.sql", "\n".join(database.iterdump()))
-    # Only the first release offered every public name. Later ones offer what `nodefit` lists.
-    packages = ["nodefit"] if (surface.ROOT / "nodefit").exists() else ["planner", "api"]
-    _write(release, "surface.json", json.dumps({**surface.interfaces(), "python": surface.python_names(packages)}))
+    _write(release, "surface.json", json.dumps(surface.offered()))
     print(f"Recorded {len(cases)} answers.")
 
 
-def again(release, data):
+def changes(before, after, path=""):
+    """Each field that differs, with both values. A new field is no change."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key, value in before.items():
+            yield from changes(value, after.get(key, GONE), f"{path}.{key}")
+    elif isinstance(before, list) and isinstance(after, list):
+        if len(before) == len(after):
+            for pair in zip(before, after, strict=True):
+                yield from changes(*pair, path)
+        else:
+            yield path, [each for each in before if each not in after], [each for each in after if each not in before]
+    elif before != after:
+        yield path, before, after
+
+
+def diff(release, data):
     with closing(sqlite3.connect(data / "nodefit.sqlite3")) as database:
         database.executescript(read(release, "database.sql"))
-    _start(data)
     recorded = json.loads(read(release, "answers.json"))
+    _start(data, recorded["now"])
     ask = _asker(recorded["token"])
-    json.dump([ask(case["route"], case["request"]) for case in recorded["cases"]], sys.stdout)
+    today = [ask(case["route"], case["request"]) for case in recorded["cases"]]
+    for number, (old, now) in enumerate(zip(recorded["cases"], today, strict=True)):
+        for path, before, after in changes(old, now):
+            print(f"{number} {old['route']} {path}\n  - {before!r:.600}\n  + {after!r:.600}")
+    return recorded | {"cases": today}
+
+
+def again(release, data):
+    _write(release, "answers.json", json.dumps(diff(release, data)))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"new": new, "again": again}[sys.argv[1]](sys.argv[2], Path(scratch))
+        {"new": new, "diff": diff, "again": again}[sys.argv[1]](sys.argv[2], Path(scratch))

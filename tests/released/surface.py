@@ -1,34 +1,29 @@
 """What the checked-out code offers to programs, as plain data that one release can be held to by the next."""
 
-import ast
-import dataclasses
-import importlib
 import inspect
 import re
-from functools import cached_property
 from pathlib import Path
 
-from django.conf import settings
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.generators import SchemaGenerator
 from typer.main import get_command
 
+import nodefit
+from planner.cli.app import application
+
 ROOT = Path(__file__).parent.parent.parent
-_MEMBERS = (property, cached_property, classmethod, staticmethod)
 
 
-def interfaces():
-    """Each kind of thing that is offered outside Python, as a sorted list of names."""
-    from planner.cli.app import application
-
+def offered():
+    """Each kind of thing that is offered, as a sorted list of names."""
     source = "".join(path.read_text() for package in ("planner", "api") for path in (ROOT / package).rglob("*.py"))
     found = {
         "routes": _routes(get_resolver().url_patterns, ""),
         "fields": _api_fields(),
         "flags": _flags(get_command(application()), "nodefit"),
         "variables": re.findall(r'"(NODEFIT_[A-Z_]+|DATABASE_URL|REDIS_URL|PORT)"', source),
-        "settings": [name for name in dir(settings) if name.isupper()],
         "finding codes": finding_codes(),
+        "python": _python_names(),
     }
     return {kind: sorted(set(names)) for kind, names in found.items()}
 
@@ -83,51 +78,12 @@ def _paths(shape, path, named):
             yield from _paths(shape[key], f"{path}[]", named)
 
 
-def python_names(packages):
-    """By module, the shape of each public name that it defines or lists in `__all__`."""
-    found = {}
-    for path in sorted(path for package in packages for path in (ROOT / package).rglob("*.py")):
-        if path.stem != "__main__":  # importing it would run the command
-            module = importlib.import_module(
-                ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-            )
-            names = {*_defined(ast.parse(path.read_text())), *getattr(module, "__all__", ())}
-            found[module.__name__] = {name: shape_of(getattr(module, name)) for name in sorted(names) if name[0] != "_"}
-    return found
-
-
-def _defined(tree):
-    for statement in tree.body:
-        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-            yield statement.name
-        elif isinstance(statement, ast.Assign | ast.AnnAssign):
-            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            names = (each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name))
-            yield from (each.id for each in names if isinstance(each.ctx, ast.Store))
-
-
-def shape_of(thing):
-    """A function's parameters; a class's parameters and members; nothing for a value."""
-    if not inspect.isclass(thing):
-        return {"parameters": _parameters(thing)} if inspect.isfunction(inspect.unwrap(thing)) else {}
-    own = [base for base in thing.__mro__ if base.__module__.startswith(("planner", "api", "nodefit"))]
-    members = {
-        name: _parameters(getattr(thing, name)) if inspect.isfunction(value) else None
-        for base in reversed(own)
-        for name, value in vars(base).items()
-        if name[0] != "_" and (inspect.isfunction(value) or isinstance(value, _MEMBERS))
-    }
-    if fields := getattr(thing, "model_fields", None):
-        parameters = [[name, "KEYWORD_ONLY", field.is_required()] for name, field in fields.items()]
-    elif dataclasses.is_dataclass(thing) or hasattr(thing, "_fields") or any("__init__" in vars(base) for base in own):
-        parameters = _parameters(thing)
-    else:
-        parameters = []
-    return {"parameters": parameters, "members": members}
-
-
-def _parameters(function):
-    return [
-        [each.name, each.kind.name, each.default is each.empty and not each.kind.name.startswith("VAR")]
-        for each in inspect.signature(function).parameters.values()
-    ]
+def _python_names():
+    """With each function's parameters, and each answer's fields."""
+    for name in nodefit.__all__:
+        thing = getattr(nodefit, name)
+        yield name
+        yield from (f"{name}.{field}" for field in getattr(thing, "model_fields", ()))
+        parameters = inspect.signature(thing).parameters.values() if inspect.isfunction(thing) else ()
+        for place, each in enumerate(parameters):
+            yield f"{name}({each.name}{f' at {place}' * (each.kind is each.POSITIONAL_OR_KEYWORD)})"
