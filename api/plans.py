@@ -5,7 +5,8 @@ from planner.services.checks.files import CheckAnswer, check
 from planner.services.checks.question import CheckQuestion
 from planner.services.llm.answer import LlmAnswer, plan_llm
 from planner.services.llm.question import LlmQuestion
-from planner.services.plans.kubernetes import KubernetesAnswer, KubernetesQuestion, plan_kubernetes
+from planner.services.plans.kubernetes import KubernetesAnswer, plan_kubernetes
+from planner.services.plans.question import KubernetesQuestion
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
 
 urlpatterns = [

@@ -1,5 +1,6 @@
 from api.questions import question_route
-from planner.services.plans.slurm import SlurmJobAnswer, SlurmJobQuestion, plan_slurm_job
+from planner.services.plans.job_answer import SlurmJobAnswer
+from planner.services.plans.slurm import SlurmJobQuestion, plan_slurm_job
 
 urlpatterns = [
     question_route(

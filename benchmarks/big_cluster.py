@@ -14,7 +14,8 @@ from planner.services.access import Caller
 from planner.services.checks.files import check
 from planner.services.checks.question import CheckQuestion
 from planner.services.clusters.saving import NewCluster, save_cluster
-from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
+from planner.services.plans.kubernetes import plan_kubernetes
+from planner.services.plans.question import KubernetesQuestion
 
 NODES, PODS, WORKLOADS = 5000, 100_000, 45
 GROWTH = 12  # for ten times the size

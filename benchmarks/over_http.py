@@ -16,7 +16,8 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmarks.figures import Figure, median_seconds
 from planner.catalogue.store import current
-from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
+from planner.services.plans.kubernetes import plan_kubernetes
+from planner.services.plans.question import KubernetesQuestion
 from planner.sizing.facts import HYPERPOD_TYPES
 
 ROUNDS = 9

@@ -18,10 +18,10 @@ from planner.services.checks.files import check as _check
 from planner.services.checks.question import CheckQuestion
 from planner.services.llm.answer import LlmAnswer, plan_llm
 from planner.services.llm.question import LlmQuestion
+from planner.services.plans.job_answer import SlurmJobAnswer
 from planner.services.plans.kubernetes import KubernetesAnswer
 from planner.services.plans.platforms import platform_named
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
-from planner.services.plans.slurm import SlurmJobAnswer
 from planner.services.questions import Question
 from planner.sizing.errors import BadInput
 

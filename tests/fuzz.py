@@ -58,7 +58,8 @@ def targets():
     from planner.services.llm.answer import plan_llm
     from planner.services.llm.question import LlmQuestion
     from planner.services.parallelcluster.capacity_blocks import CapacityBlocksQuestion, check_capacity_blocks
-    from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
+    from planner.services.plans.kubernetes import plan_kubernetes
+    from planner.services.plans.question import KubernetesQuestion
     from tests.clusters.samples import PARTITION, SLURM_NODES
     from tests.manifests.samples import GPU, as_text, job, template
     from tests.quotas.samples import queued

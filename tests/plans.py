@@ -1,6 +1,7 @@
 """Shorthand for tests of Kubernetes plans."""
 
-from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
+from planner.services.plans.kubernetes import plan_kubernetes
+from planner.services.plans.question import KubernetesQuestion
 
 
 def plan(instance_type, **fields):

@@ -16,7 +16,6 @@ from planner.cli.runtime import start_with_database
 from planner.services.access import Unavailable
 
 app = typer.Typer()
-THREADS = gunicorn_config.threads
 
 
 @app.command()

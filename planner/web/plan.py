@@ -17,9 +17,8 @@ from planner.services.plans.platforms import Platform
 from planner.sizing.kubernetes.job import KINDS
 from planner.web import choices
 from planner.web.live import live_page
-from planner.web.plan_form import EXAMPLE, PlanForm
+from planner.web.plan_form import PlanForm
 
-__all__ = ["EXAMPLE", "SECTIONS", "TABS", "plan", "urlpatterns"]
 TABS = (("YAML", "manifest"), ("hyp command", "hyp_command"), ("sbatch", "script"))  # label, field of the answer
 # Sections of the form that stay closed until one of their fields is in use.
 SECTIONS = {

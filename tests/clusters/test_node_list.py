@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from planner.formats.kubectl import nodes as node_list
-from planner.formats.kubectl.nodes import looks_like_node_list, read_nodes, write_nodes
+from planner.formats.kubectl.nodes import looks_like_node_list, node_items, read_nodes
 from planner.formats.kubectl.pods import read_pods, write_pods
 from planner.formats.text import decode
 from planner.sizing.errors import BadInput, TooLarge
@@ -65,7 +65,9 @@ def test_a_file_saved_another_way_reads_like_the_clean_one(form, way):
         pytest.param(json.dumps([ITEM]), id="a bare array"),
         pytest.param(json.dumps(running("a", {})) + json.dumps(ITEM), id="objects in a row, as jq writes them"),
         pytest.param(listing(running("a", {}), ITEM), id="pods and nodes in one list"),
-        pytest.param(write_nodes([EXPECTED]), id="the stripped list that push sends"),
+        pytest.param(
+            json.dumps({"kind": "NodeList", "items": node_items([EXPECTED])}), id="the stripped list that push sends"
+        ),
     ],
 )
 def test_other_wrappings_give_the_same_node(text):

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from planner.formats.scontrol.cluster import read_scontrol
-from planner.formats.scontrol.hostlist import hostlist, names_in
 from planner.formats.scontrol.settings import SIZING_KEYS
 from planner.formats.text import decode
 from planner.sizing.errors import BadInput
 from planner.sizing.slurm import unmodelled
+from planner.sizing.slurm.hosts import hostlist, names_in
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from tests import components
 from tests.clusters.samples import GPU, PARTITION, SLURM_NODES, slurm_node

@@ -3,7 +3,8 @@
 import pytest
 
 from planner.formats.launches import container_programs
-from planner.services.llm.gate import Gpus, gpu_memory_gate
+from planner.services.llm.gate import gpu_memory_gate
+from planner.sizing.llm.program_gate import Gpus
 
 LLAMA = "vllm serve meta-llama/Llama-3.1-8B-Instruct"
 QWEN = "vllm serve Qwen/Qwen3-32B"

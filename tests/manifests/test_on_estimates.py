@@ -2,7 +2,8 @@
 
 import pytest
 
-from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
+from planner.services.plans.kubernetes import plan_kubernetes
+from planner.services.plans.question import KubernetesQuestion
 from planner.sizing.errors import BadInput
 from tests.manifests.samples import GPU, TYPE, affinity, codes, pod, said
 

@@ -10,7 +10,7 @@ from planner.formats.text import decode
 from planner.services.access import ANONYMOUS
 from planner.services.checks.config import check_cluster_config
 from planner.services.checks.question import CheckQuestion
-from planner.services.parallelcluster.clusters import cluster_of_config
+from planner.services.parallelcluster.clusters import snapshot_of_config
 from planner.sizing.errors import BadInput, TooLarge
 from tests.components import FULL
 from tests.parallelcluster.asking import CONFIG, ULTRASERVER_CONFIG, codes, config, finding, fleet, instances, nodes
@@ -45,7 +45,9 @@ def test_sections_that_do_not_bear_on_sizing_change_no_node():
 
 def test_settings_reach_the_cluster_that_jobs_are_checked_against(catalogue):
     custom = "CustomSlurmSettings: [{DefMemPerCPU: 100}, {SelectTypeParameters: CR_CPU}]"
-    cluster, _ = cluster_of_config(catalogue, TEXT.replace("Scheduling: true", f"Scheduling: true\n    {custom}"))
+    cluster = snapshot_of_config(catalogue, TEXT.replace("Scheduling: true", f"Scheduling: true\n    {custom}"))[
+        0
+    ].cluster
     assert dict(cluster.partitions[0].settings) == {"DefCpuPerGPU": "24", "DefMemPerGPU": "249036"}
     assert dict(cluster.settings)["DefMemPerCPU"] == "100"
     assert not cluster.memory_scheduling

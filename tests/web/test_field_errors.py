@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from planner.services.checks.question import CheckQuestion
 from planner.services.llm.question import LlmQuestion
-from planner.services.plans.kubernetes import KubernetesQuestion
+from planner.services.plans.question import KubernetesQuestion
 from planner.services.plans.rankings import RankingQuestion
 from planner.services.plans.slurm import SlurmJobQuestion
 from planner.web.labels import in_page_words, labels_in

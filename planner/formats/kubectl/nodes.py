@@ -1,6 +1,5 @@
 """`kubectl get nodes` as JSON or YAML, and `kubectl describe nodes`, as the nodes that sizing needs."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -61,11 +60,6 @@ def nodes_of(items: list[dict[str, Any]]) -> tuple[Node, ...]:
         message = f"No node reports any capacity. Wait for the nodes to register, and give all of `{COMMAND}`."
         raise BadInput(message, "text", "no_capacity")
     return nodes
-
-
-def write_nodes(nodes: Iterable[Node]) -> str:
-    """A node list that holds only what `read_nodes` keeps."""
-    return json.dumps({"apiVersion": "v1", "kind": "NodeList", "items": node_items(nodes)})
 
 
 def node_items(nodes: Iterable[Node]) -> list[dict[str, Any]]:

@@ -88,7 +88,7 @@ def _pod(item: dict[str, Any]) -> RunningPod:
     terminating = bool(metadata.get("deletionTimestamp"))
     stay = _stay(owner, spec.get("restartPolicy"), terminating)
     pod = None
-    if metadata.get("name") or metadata.get("namespace"):  # 7b4bedf's `cluster push` sends neither, and no labels
+    if metadata.get("name") or metadata.get("namespace"):  # a list trimmed of both says nothing of labels either
         namespace = text_of(metadata.get("namespace")) or DEFAULT_NAMESPACE
         pod = pod_of(spec, requests, namespace, labels_of(metadata.get("labels")))
         pod = replace(pod, affinity=None, node_selector={}) if stay == "daemon" else pod  # each names its own node

@@ -4,7 +4,7 @@ from typing import Any
 
 from planner.formats.kubectl.pod_spec import MAX_RESOURCE_NAMES
 from planner.formats.manifests.fields import MAX_COUNT
-from planner.formats.manifests.roles import Role
+from planner.formats.manifests.kinds.role import Role
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.kubernetes.type_labels import requirements
 from planner.sizing.kubernetes.workload import Workload

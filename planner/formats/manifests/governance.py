@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from planner.formats.manifests.fields import Fields, child, children
-from planner.formats.manifests.roles import Role
+from planner.formats.manifests.kinds.role import Role
 from planner.formats.placeholders import fill
 from planner.formats.policies.kinds import KINDS, is_policy
 from planner.formats.yaml_text import Map, line_of

@@ -10,10 +10,11 @@ from planner.formats.manifests.beside import REFERRED_KINDS, objects_beside
 from planner.formats.manifests.budget import Budget
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.kinds.built import origins_of
+from planner.formats.manifests.kinds.role import Role
 from planner.formats.manifests.neighbours import Owner, with_neighbours
 from planner.formats.manifests.objects import load_file, separate_json
 from planner.formats.manifests.resource_blocks import ReadResources, read_resources
-from planner.formats.manifests.roles import Role, roles_of, validates_template
+from planner.formats.manifests.roles import roles_of, validates_template
 from planner.formats.manifests.shape import check_name, check_shape
 from planner.formats.manifests.train_job import RUNTIME_KINDS, runtime_key, runtime_roles, train_job_roles
 from planner.formats.manifests.unread import unread_requests

@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterator
 
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.kinds import core, dynamo, hyperpod, kserve, kserve_llm, kubeflow, nim, ray, volcano
-from planner.formats.manifests.kinds.core import job_role, job_set_roles
-from planner.formats.manifests.kinds.role import Role, as_template, processes, template_of
+from planner.formats.manifests.kinds.role import Role
 from planner.formats.manifests.kinds.unknown import unknown_roles
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import error
 from planner.sizing.wording import quoted
-
-__all__ = ["Role", "as_template", "job_role", "job_set_roles", "processes", "roles_of", "template_of"]
 
 _Reader = Callable[[Map, Fields], Iterator[Role]]
 _BUILT_IN: dict[str, _Reader] = {

@@ -97,14 +97,6 @@ def nodes_of(programs: Sequence[Program]) -> int:
     return max((each.nodes or 0 for each in programs if "nnodes" in each.options), default=0)
 
 
-def launched_processes(container: Map) -> Processes | None:
-    return processes_of(container, programs_of(container, Fields({})), None)
-
-
-def launched_nodes(container: Map) -> int:
-    return nodes_of(programs_of(container, Fields({})))
-
-
 def counted_devices(found: Map) -> Processes | None:
     """The largest count of accelerators that a setting anywhere in the object names; 0 where a variable hides it."""
     settings = _COUNT_SETTING.findall(unmask(" ".join(_texts(found))))

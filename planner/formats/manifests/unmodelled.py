@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children
 from planner.formats.manifests.kinds.built import picked
-from planner.formats.manifests.roles import Role
+from planner.formats.manifests.kinds.role import Role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import Finding, info
 from planner.sizing.kubernetes.doubts import TIME_SLICING

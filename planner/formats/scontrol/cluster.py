@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 
-from planner.formats.scontrol.hostlist import hostlist
 from planner.formats.scontrol.records import Record, Shown, node_states, read_records
 from planner.formats.scontrol.settings import CLUSTER_KEYS, PARTITION_KEYS, settings_of
 from planner.formats.scontrol.state import read_state
@@ -16,6 +15,7 @@ from planner.sizing.kubernetes.inventory.findings import named
 from planner.sizing.kubernetes.model import Node
 from planner.sizing.quantities import MIB, MILLI
 from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU
+from planner.sizing.slurm.hosts import hostlist
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
 from planner.sizing.slurm.state import SlurmState
 from planner.sizing.wording import quoted

@@ -16,10 +16,6 @@ MAX_CHARACTERS = 2**20  # of a file that gets corrected: each round reads it aga
 Recheck = Callable[[str], tuple[Manifest, list[Judged]]]
 
 
-def corrected_text(original: Manifest, judged: Sequence[Judged], recheck: Recheck) -> str | None:
-    return correction(original, judged, recheck)[0]
-
-
 def correction(original: Manifest, judged: Sequence[Judged], recheck: Recheck) -> tuple[str | None, list[Finding]]:
     """With the reason for each value. None when there is nothing to correct, or new values alone cannot help."""
     if len(original.text) > MAX_CHARACTERS:

@@ -18,7 +18,7 @@ from planner.services.checks.question import Checked, CheckQuestion, TotalAnswer
 from planner.services.checks.sbatch import check_sbatch
 from planner.services.gates import GateAnswers, gate_answers
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
-from planner.services.plans.slurm import SlurmJobAnswer
+from planner.services.plans.job_answer import SlurmJobAnswer
 from planner.services.questions import Answer
 from planner.sizing.catalogue import CatalogueStatus
 from planner.sizing.errors import BadInput, TooLarge

@@ -3,7 +3,6 @@
 Models and readers load only once they are needed, so that an answer on an estimate needs no Django set-up.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -59,13 +58,3 @@ def slurm_cluster(reference: str, caller: Caller) -> tuple["SlurmCluster", tuple
     from planner.services.clusters import lookup
 
     return lookup.slurm_cluster(reference, caller)
-
-
-def observation_of(reference: str | None, caller: Caller) -> Observation | None:
-    """Of a cluster that has just been answered on; None if it has been deleted since."""
-    if reference:
-        from planner.services.clusters import lookup
-
-        with suppress(BadInput):
-            return lookup.observation(lookup.find_cluster(reference, caller))
-    return None

@@ -7,8 +7,6 @@ from planner.sizing.gates import Gate
 from planner.sizing.llm.program_gate import Gpus, program_gate
 from planner.sizing.llm.programs import Program
 
-__all__ = ["Gpus", "gpu_memory_gate"]
-
 
 def gpu_memory_gate(programs: Sequence[Program], gpus: Gpus) -> Gate:
     return program_gate(programs, gpus, lambda name: bundled(name) or by_likeness(name))

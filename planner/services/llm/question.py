@@ -21,7 +21,6 @@ from planner.sizing.llm.vllm_releases import NEWEST, vllm_release
 from planner.sizing.wording import listed, quoted
 
 MAX_GPUS = 16_384
-MAX_LENGTH = 100_000_000
 MAX_TOKENS = 10**15
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
 _NUMBER_OR_TEXT = WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, {"type": "string"}]})

@@ -30,13 +30,8 @@ def cluster_of_resource(
     return _cluster(size_config(catalogue, with_memory_scheduling(read, memory_scheduling)), "compute_resource")
 
 
-def cluster_of_config(catalogue: Catalogue, text: str) -> tuple[SlurmCluster, tuple[Finding, ...]]:
-    """The cluster of a whole config. A compute resource that cannot be sized is left out, with a finding."""
-    return _cluster(size_config(catalogue, read_config(text)), "text")
-
-
 def snapshot_of_config(catalogue: Catalogue, text: str) -> tuple[SlurmSnapshot, tuple[Finding, ...]]:
-    """The same, with the blocks that its UltraServers make."""
+    """With the blocks that its UltraServers make. A compute resource that cannot be sized is left out, and told."""
     sized = size_config(catalogue, read_config(text))
     cluster, findings = _cluster(sized, "text")
     blocks = ConfigBlocks(sized, Known(BlockIndex(), datetime.now(UTC), "nothing"))

@@ -223,7 +223,8 @@ def with_model_gate(judged: Judged, script: str, variables: Mapping[str, str]) -
 
     if not (judged.sharing and judged.submitted and (programs := script_programs(script, variables))):
         return judged
-    from planner.services.llm.gate import Gpus, gpu_memory_gate
+    from planner.services.llm.gate import gpu_memory_gate
+    from planner.sizing.llm.program_gate import Gpus
 
     devices, shares = judged.sharing.devices, judged.submitted.outcome.shares
     ungoverned = devices.count if devices and devices.resource == NVIDIA_GPU and not devices.has_gres else 0

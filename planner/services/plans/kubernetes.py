@@ -31,8 +31,6 @@ from planner.sizing.kubernetes.site import Site
 from planner.sizing.observation import Observation
 from planner.sizing.quantities import quantities
 
-__all__ = ["KubernetesAnswer", "KubernetesQuestion", "plan_kubernetes"]
-
 
 class PlacementAnswer(Part):
     state: Literal["starts_now", "waits", "no_node_fits"]

@@ -28,7 +28,8 @@ def platform_named(name: object = None) -> Platform:
     """Imports only the one that is asked for, which keeps the command's start short."""
     match str(name or "kubernetes").strip().lower():
         case "kubernetes":
-            from planner.services.plans.kubernetes import KubernetesQuestion, plan_kubernetes
+            from planner.services.plans.kubernetes import plan_kubernetes
+            from planner.services.plans.question import KubernetesQuestion
 
             return Platform(
                 "kubernetes", KubernetesQuestion, plan_kubernetes, "api:kubernetes-plan", "plans/kubernetes/"

@@ -32,7 +32,6 @@ from planner.sizing.slurm.submit import submit
 from planner.sizing.suggestions import other_types
 from planner.sizing.wording import listed, quoted
 
-__all__ = ["SlurmJobAnswer", "SlurmJobQuestion", "plan_slurm_job"]
 _NAMES_OFFERED = 12
 _SITE_FIELDS = ("instance_type", "cluster", "partition", "memory_scheduling", "threads_per_core", "user")
 MAX_CANDIDATES = 200  # groups of nodes that are tried; a ParallelCluster has at most 100

@@ -142,10 +142,7 @@ class _Run:
             last.placed.total(),
             None if node is None else snapshot.nodes[node],
             len(snapshot.nodes),
-            len(allowed.nodes),
             ruled_out(turn, allowed, self._ledger if turn.missing else self._base["now"], empty),
-            turn.room,
-            last.room,
             snapshot.use_known,
             holders(turn.pod, self._room(position, "empty"), self._base["later" if last.missing else "now"], count)
             if turn.missing

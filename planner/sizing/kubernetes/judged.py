@@ -20,7 +20,6 @@ class Judged:
     verdict: Verdict | None = None
     placement: Placement | None = None
     new_node: Verdict | None = None  # where no current node fits
-    decided: bool = True
     rides_along: bool = False  # a launcher or head, judged on the type of its job's workers
     gates: Gates = field(default_factory=dict)
     shared: bool = False  # other work may be on its nodes
@@ -36,7 +35,7 @@ class Judged:
         findings = tuple(
             each for gate in settled.values() for each in gate.findings if each not in self.workload.findings
         )
-        return replace(self, gates=settled, findings=findings, decided=gate_rules.fits(settled) is not None)
+        return replace(self, gates=settled, findings=findings)
 
     def with_node_findings(self, findings: Iterable[Finding]) -> "Judged":
         gate = self.gates["nodes"]
@@ -50,9 +49,7 @@ class Judged:
 
     @property
     def fits(self) -> bool | None:
-        if self.gates:
-            return gate_rules.fits(self.gates)
-        return False if self.refused or has_error(self.findings) else True if self.decided and self.verdict else None
+        return gate_rules.fits(self.gates)
 
     @property
     def shown(self) -> Verdict | None:

@@ -1,7 +1,6 @@
 """Where copies of a pod can go on a cluster's nodes: now, once running jobs end, or nowhere."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from planner.sizing.findings import Finding, error, warning
@@ -43,10 +42,7 @@ class Placement:
     eventually: int  # replicas that can run at once when the running jobs have ended
     node: Node | None  # one that takes a copy, else the nearest miss; None when no node is allowed
     node_count: int
-    matching: int  # nodes that selectors and taints allow
     ruled_out: tuple[RuledOut, ...]
-    room_now: Mapping[int, int] = field(default_factory=dict)  # copies that each node takes, by index; no zeros
-    room_eventually: Mapping[int, int] = field(default_factory=dict)
     use_known: bool = True  # otherwise the nodes were taken as empty
     holders: tuple[Holding, ...] = ()  # who is in the way, largest first
 

@@ -26,7 +26,6 @@ BY_NAME = {
     "mxfp4": MXFP4,
     "bitsandbytes": NF4,
 }
-AT_LOAD = "fp8"  # vLLM applies this itself; the others need a checkpoint that has them
 
 # NVIDIA compute capability, from vLLM 0.35's get_min_capability of each method.
 LEAST_CAPABILITY = {"mxfp4": 80}

@@ -17,7 +17,7 @@ from planner.sizing.slurm.behaviours import (
     TASKS_PER_NODE_ARE_EXACT,
     Behaviour,
 )
-from planner.sizing.slurm.job import GPU_OPTIONS, MEMORY_OPTIONS, RELEASES, Job, Release, Stop
+from planner.sizing.slurm.job import GPU_OPTIONS, MEMORY_OPTIONS, Job, Release, Stop
 from planner.sizing.wording import counted
 
 PLAIN_FORM = "Give the shape per node: --nodes, --ntasks-per-node, --gpus-per-node, --cpus-per-task and --mem."
@@ -54,15 +54,6 @@ class Demand:
 
     def has(self, behaviour: Behaviour) -> bool:
         return self.release in behaviour
-
-    @property
-    def old(self) -> bool:
-        """For programs written against an earlier release, like `newest`. The rules ask `has`."""
-        return self.release == RELEASES[0]
-
-    @property
-    def newest(self) -> bool:
-        return self.release == RELEASES[-1]
 
 
 def demand_of(job: Job, release: Release) -> Demand:

@@ -17,13 +17,12 @@ from planner.sizing.slurm.behaviours import (
 from planner.sizing.slurm.demand import Demand
 from planner.sizing.slurm.irregular import erratic
 from planner.sizing.slurm.job import MAX_JOB_NODES, Stop
-from planner.sizing.slurm.lots import Lot, name_order
+from planner.sizing.slurm.lots import Lot
 from planner.sizing.slurm.model import NodeGroup
 from planner.sizing.slurm.offers import Offer, offer_of, threads, usable_memory
 from planner.sizing.slurm.state import Topology
 from planner.sizing.slurm.topology import Entry, Lack, cpus_of, in_order, nodes_of, rank
 
-__all__ = ["Run", "Stock", "choose", "name_order"]
 MAX_COMPARISONS = 200_000  # of one run of neighbours with another; past it, gaps between neighbours are passed over
 Stock = list[Entry]  # each lot that has something to offer, in Slurm's order
 Run = list[Entry]  # neighbouring lots of one rank

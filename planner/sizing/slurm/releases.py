@@ -1,13 +1,6 @@
 """Which of the measured releases a cluster's own stands for, and what they agree on for an idle cluster."""
 
-from collections.abc import Sequence
-
-from planner.sizing.slurm.job import RELEASES, Job, Options, Outcome, Release, option_text
-from planner.sizing.slurm.model import SlurmCluster
-from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.submit import submit
-
-__all__ = ["option_text", "predict", "releases_for"]
+from planner.sizing.slurm.job import RELEASES, Release
 
 
 def releases_for(version: str | None) -> tuple[Release, ...]:
@@ -17,9 +10,3 @@ def releases_for(version: str | None) -> tuple[Release, ...]:
     before = [release for release in RELEASES if release <= version][-1:]
     after = [release for release in RELEASES if release >= version][:1]
     return tuple(dict.fromkeys(before + after))
-
-
-def predict(cluster: SlurmCluster, job: Job, releases: Sequence[Release] = RELEASES) -> tuple[Outcome, Options]:
-    """Where they differ there is no verdict, but a finding and options that settle it."""
-    submission = submit(job, SlurmSnapshot(cluster), releases)
-    return submission.outcome, submission.options

@@ -6,8 +6,9 @@ import pytest
 
 from planner.formats.sbatch.script import read_script
 from planner.sizing.slurm.job import RELEASES, Outcome
-from planner.sizing.slurm.releases import predict
+from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.slurm.standing import script_gates
+from planner.sizing.slurm.submit import submit
 from tests.components import FULL
 from tests.oracles.slurm import expand
 from tests.oracles.slurm_cases import in_threads, measure, random_round, root_of
@@ -19,7 +20,7 @@ def predicted(cluster, script, releases):
     (component,) = read_script(script, {}).components
     if component.refused or not component.understood:
         return Outcome(False if component.refused else None, findings=component.findings)
-    return predict(cluster, component.job, releases)[0]
+    return submit(component.job, SlurmSnapshot(cluster), releases).outcome
 
 
 def measured(rounds, release):

@@ -11,8 +11,9 @@ from planner.sizing.slurm.header import JobNeeds, partition_defaults, recommend,
 from planner.sizing.slurm.job import RELEASES
 from planner.sizing.slurm.model import Partition, SlurmCluster
 from planner.sizing.slurm.nodes import default_node_group
-from planner.sizing.slurm.releases import predict
 from planner.sizing.slurm.sharing import sharing_of
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.submit import submit
 from tests.components import FULL
 from tests.oracles.slurm_cases import controller, in_threads, random_round, root_of
 
@@ -102,7 +103,7 @@ def test_jobs_per_node_holds_for_random_scripts(recording, release):
             )
             partition = replace(first, groups=(replace(first.groups[0], count=1),), default=True)
             cluster = replace(round_.cluster, partitions=(partition,))
-            outcome, _ = predict(cluster, replace(job, partitions=()))
+            outcome = submit(replace(job, partitions=()), SlurmSnapshot(cluster), RELEASES).outcome
             if (
                 outcome.starts
                 and not outcome.findings
