@@ -32,6 +32,7 @@ x-checks: &checks
 
 services:
   web:
+    stop_grace_period: 90s # longer than the server gives requests that are under way
     <<: *app
     command: [nodefit, serve] # migrates first
     depends_on:

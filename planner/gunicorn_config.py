@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from planner.catalogue.settings import number
+
 OWN_METRICS_DIR = "_NODEFIT_METRICS_DIR"  # the variable in which `serve` names a folder that it made
 _DISCARD_SECONDS = 20
 _PAUSE_SECONDS = 2
@@ -17,6 +19,10 @@ worker_connections = 900  # with the database's and the log, fewer than the usua
 # Longer than proxies keep an idle connection (Caddy 120, nginx and AWS's load balancers 60). If the server closed
 # first, a POST sent at that moment would get a 502.
 keepalive = 130
+graceful_timeout = (
+    number("NODEFIT_REQUEST_SECONDS", 60) + 20
+)  # on SIGTERM, for requests that wait their turn and then run
+limit_request_line = 8190  # the most that gunicorn allows
 
 
 def post_request(worker: Any, request: Any, environ: dict[str, Any], response: Any) -> None:

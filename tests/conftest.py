@@ -1,15 +1,21 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from django.utils import timezone
 from hypothesis import HealthCheck, settings
 from rest_framework.test import APIClient
 
+from planner.clusters.stored import Stored
+from planner.services.clusters import lookup
+from planner.sizing.slurm.snapshot import SlurmSnapshot
 from tests import components
 from tests.oracles.recording import Recording
-from tests.servers import PATIENCE_SECONDS
+from tests.servers import NODEFIT, PATIENCE_SECONDS, environment
 
 pytest_plugins = ["tests.every_code"]
 ROOT = Path(__file__).parent.parent
@@ -45,7 +51,7 @@ def catalogue():
 @pytest.fixture
 def bundled_catalogue(catalogue, monkeypatch):
     """Checks then need no database."""
-    monkeypatch.setattr("planner.services.checks.files.current", lambda _: catalogue)
+    monkeypatch.setattr("planner.catalogue.version.token", lambda: None)
 
 
 @pytest.fixture
@@ -168,3 +174,22 @@ def sign_in(page):
         page.wait_for_url(f"{base_url}/")
 
     return as_user
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Makes data folders that spare a server its first migration."""
+    first = tmp_path_factory.mktemp("migrated")
+    subprocess.run([*NODEFIT, "manage", "version"], env=environment(first), check=True, capture_output=True)
+    return lambda: shutil.copytree(first, tmp_path_factory.mktemp("data"), dirs_exist_ok=True)
+
+
+@pytest.fixture
+def only_slurm_cluster(monkeypatch):
+    """Makes any saved cluster's name mean this one."""
+
+    def use(cluster):
+        saved = lookup.Opened(Stored(slurm=SlurmSnapshot(cluster)), timezone.now(), ())
+        monkeypatch.setattr(lookup, "open_cluster", lambda *_: (SimpleNamespace(name="saved"), saved))
+
+    return use

@@ -49,12 +49,12 @@ def targets():
     from benchmarks import node_lists
     from planner.catalogue.llms import entries
     from planner.catalogue.store import current
+    from planner.formats.kubectl.cluster import read_cluster, with_pod_list
     from planner.formats.prices_csv import read_prices
     from planner.services.access import ANONYMOUS
     from planner.services.checks.files import check
     from planner.services.checks.question import CheckQuestion
     from planner.services.clusters.inventory import InventoryQuestion, read_inventory
-    from planner.services.clusters.reading import read_cluster, with_pod_list
     from planner.services.llm.answer import plan_llm
     from planner.services.llm.question import LlmQuestion
     from planner.services.parallelcluster.capacity_blocks import CapacityBlocksQuestion, check_capacity_blocks

@@ -88,3 +88,8 @@ def _tunes() -> dict[str, str]:
 @cache
 def _by_stem() -> dict[str, str]:
     return {_stem(key.lower().rpartition("/")[2]): key for key in entries()}
+
+
+def known(name: str) -> Model | None:
+    """For checks and plans, which never call the Hub."""
+    return bundled(name) or by_likeness(name)

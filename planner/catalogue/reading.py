@@ -10,7 +10,7 @@ from typing import Any
 from planner.catalogue import hardware_rows, snapshot, snapshot_files
 from planner.catalogue.freshness import Stamp
 from planner.catalogue.tables import rows
-from planner.sizing.catalogue import Catalogue, CatalogueStatus, Quota, Subnet
+from planner.sizing.catalogue import REFERENCE_REGION, Catalogue, CatalogueStatus, Quota, Subnet
 from planner.sizing.cost import Price, Prices
 from planner.sizing.facts import corrected
 from planner.sizing.hardware import Hardware, is_hyperpod_name
@@ -78,6 +78,7 @@ def _regional(region: str, stamps: dict[str, Stamp]) -> Catalogue:
         zone_ids=zone_ids,
         subnets={key: Subnet(key, zone_id or zone_ids.get(name, ""), name) for key, zone_id, name in subnets},
         quotas=_quotas(region, stamps),
+        reference_prices={} if "on_demand_prices" in stamps else snapshot_files.prices(REFERENCE_REGION),
     )
 
 

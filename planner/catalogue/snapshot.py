@@ -3,7 +3,7 @@
 from functools import cache
 
 from planner.catalogue import snapshot_files
-from planner.sizing.catalogue import Catalogue, CatalogueStatus
+from planner.sizing.catalogue import REFERENCE_REGION, Catalogue, CatalogueStatus
 from planner.sizing.cost import Prices
 from planner.sizing.facts import PUBLISHED_TYPES, corrected
 from planner.sizing.hardware import Hardware
@@ -20,6 +20,7 @@ def bundled(region: str) -> Catalogue:
         zones=snapshot_files.offerings(region),
         prices={name: Prices(price) for name, price in snapshot_files.prices(region).items()},
         origins=dict.fromkeys(published, "published"),
+        reference_prices={} if snapshot_files.prices(region) else snapshot_files.prices(REFERENCE_REGION),
     )
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from planner.catalogue import snapshot_files, version
 from planner.catalogue.configured import settings
@@ -23,9 +24,9 @@ def reading(region: str | None = None) -> Reading:
     name = region_name(region)
     copy = _copies.get(name)
     token, found = copy if copy and copy[0] == version.token() else _load(name)
-    status = found.status()
-    if status != found.catalogue.status:  # time has passed
-        found = replace(found, catalogue=replace(found.catalogue, status=status))
+    status, day = found.status(), datetime.now(UTC).date() - timedelta(days=settings().CATALOGUE_STALE_DAYS)
+    if (status, day) != (found.catalogue.status, found.catalogue.stale_before):  # time has passed
+        found = replace(found, catalogue=replace(found.catalogue, status=status, stale_before=day))
         _copies[name] = (token, found)
     return found
 
@@ -64,3 +65,8 @@ def _load(name: str) -> tuple[str | None, Reading]:
         if not copy or copy[0] != version.token():
             copy = _copies[name] = version.consistently(lambda: from_tables(name), lambda: from_snapshot(name))
         return copy
+
+
+def for_cluster(asked: str | None, own: str) -> Catalogue:
+    """Of the region that was asked for, else of the cluster's own if that is known here, else of the usual one."""
+    return current(asked or (own if own and (own in _regions_without_data() or own in regions()) else None))

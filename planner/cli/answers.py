@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from planner.cli.output import say, say_findings, say_table
+from planner.cli.output import say, say_block, say_findings, say_table
 from planner.sizing.cost import Cost
 from planner.sizing.gates import STATE_WORDS, TITLES, GateName
 from planner.sizing.picture import Bar
@@ -23,7 +23,7 @@ def say_plan(answer: Any, explain: bool = False, is_told: bool = False) -> None:
             say_table(rows)
     for text in (getattr(answer, "hyp_command", None), getattr(answer, "script", None)):
         if text:
-            say(f"\n{text.rstrip()}")
+            say_block(f"\n{text.rstrip()}")
     if answer.findings:
         say()
         say_findings(answer.findings)
@@ -66,10 +66,10 @@ def _bar(bar: Bar) -> tuple[str, ...]:
 def _cost(cost: Cost | None, user: str = "This job") -> list[tuple[str, ...]]:
     if cost is None:
         return []
-    markets = (("On demand", cost.on_demand), ("Spot", cost.spot), ("EC2's price; ml.* costs more", cost.ec2_on_demand))
+    markets = (("On demand", cost.best), ("Spot", cost.spot))
     rows = [
         (
-            label,
+            hourly.stand_in or label,
             *(f"${part:.2f}" for part in (hourly.nodes, hourly.job, hourly.free, hourly.stranded)),
             str(hourly.as_of),
         )

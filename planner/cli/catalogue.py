@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from planner.cli.output import Json, error_body, read_file, reporting_errors, say, say_findings, say_json, say_table
+from planner.cli.output import (
+    Json,
+    error_body,
+    read_file,
+    reporting_errors,
+    say,
+    say_block,
+    say_findings,
+    say_json,
+    say_table,
+)
 from planner.cli.runtime import start_with_database
 
 if TYPE_CHECKING:
@@ -139,7 +149,7 @@ def _say_report(report: "RefreshReport") -> None:
         for note in dict.fromkeys(part.error for part in run.parts if part.error and part.state == "skipped"):
             say(f"{note.message} {note.fix}".strip())
     for error in report.errors:
-        say(f"\n{error.message} {error.fix} [{error.code}]")
+        say_block(f"\n{error.message} {error.fix} [{error.code}]")
 
 
 def _row(part: "PartReport") -> tuple[object, ...]:

@@ -1,5 +1,6 @@
 """nodefit check."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,7 @@ from planner.cli import options, output
 from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
+from planner.services.access import Unavailable
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import all_fit
 from planner.sizing.wording import listed, quoted
@@ -56,6 +58,7 @@ def check(
     """Check manifests, sbatch scripts or ParallelCluster configs. Every file is checked; the worst sets the status."""
     start_for_answers()
     from planner.cli import check_config, ignores, reports, repository
+    from planner.cli.shared_objects import SharedObjects
     from planner.cli.slurm_live import live_inventory
     from planner.services.checks.question import CheckQuestion
 
@@ -74,13 +77,26 @@ def check(
         }
         configs, results, warned = check_config.Configs(config), [], False
         found = repository.gather(paths, configs.is_excluded)
-        sharing = [each for each in found if each.shared]
+        shared = SharedObjects(found)
+        outage: BadInput | None = None
+        gc.enable()  # see main(); a repository's files would otherwise leave all their garbage
         for file in found:
             if file.passed_over:
                 typer.echo(output.printable(f"nodefit: passed over {file.path!r}: {file.passed_over}."), err=True)
                 continue
             own = configs.of(file.path)
-            result = file.problem or _answer(file.text, given, own.fields, repository.beside(file, sharing))
+            fields = _fields(given, own.fields)
+            try:
+                is_held_up = outage if fields.get("cluster") else None  # the server is not asked again for each file
+                result = (
+                    file.problem
+                    or is_held_up
+                    or _answer(fields | {"text": file.text, "beside": shared.beside(file, fields)})
+                )
+            except Unavailable as error:
+                if is_one and form in ("text", "json"):
+                    raise
+                result = outage = BadInput(f"No verdict. {error}", code=reports.UNAVAILABLE)
             if not isinstance(result, BadInput):
                 if not is_one and _has_no_workload(result):
                     continue
@@ -98,9 +114,9 @@ def check(
         reports.FORMATS[form](results)
     if not results:
         typer.echo("nodefit: No verdict. No file holds a workload.", err=True)
-    if len(answers) < len(results):
+    if any(isinstance(result, BadInput) and result is not outage for _, result in results):
         raise typer.Exit(output.BAD_INPUT)
-    output.finish(False if warned else all_fit(answer.fits for answer in answers))
+    output.finish(False if warned else all_fit([*(answer.fits for answer in answers), *[None] * bool(outage)]))
 
 
 def _has_no_workload(answer: "CheckAnswer") -> bool:
@@ -129,16 +145,20 @@ def _pairs(given: list[str] | None, option: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or ())
 
 
-def _answer(text: str, given: dict[str, Any], settings: dict[str, Any], beside: str | None) -> "CheckAnswer | BadInput":
+def _fields(given: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """Options win over the repository's settings."""
+    fields = {name: value for name, value in settings.items() if name != "cluster" or not given["inventory"]}
+    for name, value in given.items():
+        if value is not None:
+            fields[name] = {**fields.get(name, {}), **value} if isinstance(value, dict) else value
+    return fields
+
+
+def _answer(fields: dict[str, Any]) -> "CheckAnswer | BadInput":
     from planner.services.access import OPERATOR
     from planner.services.checks.files import CheckAnswer, check
     from planner.services.checks.question import CheckQuestion
 
-    fields = {name: value for name, value in settings.items() if name != "cluster" or not given["inventory"]}
-    for name, value in {**given, "text": text, "beside": beside}.items():
-        if value is not None:
-            fields[name] = {**fields.get(name, {}), **value} if isinstance(value, dict) else value
     try:
         question = CheckQuestion.read(fields)
         if server := output.server_with(question.cluster):

@@ -5,23 +5,25 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import typer
 
 from planner.cli.output import read_file
 from planner.formats.cluster_source import source_of
-from planner.formats.kubectl.cluster import joined, stripped_cluster
+from planner.formats.kubectl.cluster import objects_given, stripped_cluster, with_pod_list
 from planner.formats.kubectl.long_lists import shortened
-from planner.formats.kubectl.pods import read_pods, write_pods
+from planner.formats.kubectl.nodes import objects_in
+from planner.formats.kubectl.output import without_chatter
 from planner.formats.policies.kinds import KINDS
 from planner.formats.text import decode
 from planner.services.access import Unavailable
 from planner.sizing.errors import BadInput
 
 KUBECTL_SECONDS = 900  # a pod list of a large cluster takes minutes
+_ABSENT = "the cluster has no such kind"
 _CAUSES = {  # in kubectl's words
-    "the cluster has no such kind": re.compile(r"doesn't have a resource type|\(NotFound\)"),
+    _ABSENT: re.compile(r"doesn't have a resource type|\(NotFound\)"),
     "you may not list them": re.compile(r"\(Forbidden\)"),
 }
 _NOT_ENDED = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
@@ -30,10 +32,11 @@ _NOT_ENDED = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
 def from_kubectl(context: str | None, kubeconfig: str | None, with_pods: bool) -> dict[str, str]:
     options = [f"--{name}={value}" for name, value in (("context", context), ("kubeconfig", kubeconfig)) if value]
     nodes = _get("nodes", options, "Check the context and your access.")
-    texts = {"text": stripped_cluster(joined([nodes, *_policies(options)]))}
+    objects = {**objects_given(nodes), **dict(_policies(options))}
+    texts = {"text": stripped_cluster(objects)}
     if with_pods:
-        pods = _get("pods", ["--all-namespaces", _NOT_ENDED, *options], "With --no-pods, only the nodes are saved.")
-        texts["pods"] = write_pods(read_pods(pods))
+        pods = _get("pods", ["--all-namespaces", _NOT_ENDED, *options], "With --no-pods, the saved ones stay.")
+        texts["pods"] = stripped_cluster(with_pod_list({}, pods))
     return texts
 
 
@@ -42,25 +45,30 @@ def from_files(file: str, pods: str | None, partitions: str | None) -> dict[str,
     if [file, pods, partitions].count("-") > 1:
         raise BadInput("Only one file can come from standard input.")
     text = read_file(file, shortened)
-    texts = {"text": stripped_cluster(text) if source_of(text) == "node_list" else text}
+    texts = {"text": stripped_cluster(objects_given(text)) if source_of(text) == "node_list" else text}
     if pods:
-        texts["pods"] = write_pods(read_pods(read_file(pods, shortened)))
+        texts["pods"] = stripped_cluster(with_pod_list({}, read_file(pods, shortened)))
     if partitions:
         texts["partitions"] = read_file(partitions)
     return texts
 
 
-def _policies(options: list[str]) -> Iterator[str]:
+def _policies(options: list[str]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """By kind. One that the cluster lacks has none; one that may not be listed is not known."""
     passed_over: dict[str, list[str]] = {cause: [] for cause in _CAUSES}
-    for kind in ("namespaces", *(each.resource for each in KINDS.values() if each.field != "unread")):
-        done = _run(kind, ["--all-namespaces", *options], "Try again.", keeps_errors=True)
+    resources = {name: each.resource for name, each in KINDS.items() if each.field != "unread"}
+    for kind, resource in {"Namespace": "namespaces", **resources}.items():
+        done = _run(resource, ["--all-namespaces", *options], "Try again.", keeps_errors=True)
         complaint = done.stderr.strip()
+        cause = next((cause for cause, words in _CAUSES.items() if words.search(complaint)), None)
         if not done.returncode:
-            yield done.stdout
-        elif cause := next((cause for cause, words in _CAUSES.items() if words.search(complaint)), None):
-            passed_over[cause].append(kind.partition(".")[0])
+            yield kind, objects_in(without_chatter(done.stdout)).get(kind, [])
+        elif cause is None:
+            raise Unavailable(f"`kubectl get {resource}` failed, so nothing was sent. {complaint}")
         else:
-            raise Unavailable(f"`kubectl get {kind}` failed, so nothing was sent. {complaint}")
+            passed_over[cause].append(resource.partition(".")[0])
+            if cause == _ABSENT:
+                yield kind, []
     for cause, kinds in passed_over.items():
         if kinds:
             typer.echo(f"nodefit: passed over, since {cause}: {', '.join(kinds)}.", err=True)

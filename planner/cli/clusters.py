@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from planner.cli.options import Live
-from planner.cli.output import Json, Region, finish, read_file, reporting_errors, say, say_findings, say_json, say_table
+from planner.cli.output import (
+    Json,
+    Region,
+    finish,
+    read_file,
+    reporting_errors,
+    say,
+    say_block,
+    say_findings,
+    say_json,
+    say_table,
+)
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error
@@ -63,16 +74,17 @@ def inventory(
 def _say_inventory(answer: "InventoryAnswer") -> None:
     from planner.services.clusters.table import HEADINGS, group_row, long_problems
 
-    say(f"{answer.summary}\n", bold=True)
+    say(answer.summary, bold=True)
+    say()
     say_table([HEADINGS, *((group.instance_type, *group_row(group).cells) for group in answer.groups)])
     if answer.env:
-        say("\n" + "\n".join(f"{name}={value}" for name, value in answer.env.items()))
+        say_block("\n" + "\n".join(f"{name}={value}" for name, value in answer.env.items()))
     say()
     say_findings(answer.findings)
     for problem, names in long_problems(answer):
-        say(f"\nAll nodes with this problem, {problem}:\n  " + "\n  ".join(names))
+        say_block(f"\nAll nodes with this problem, {problem}:\n  " + "\n  ".join(names))
     if answer.launchers:
-        say("\nFor a job on these nodes, add -o pytorchjob or -o mpijob.")
+        say_block("\nFor a job on these nodes, add -o pytorchjob or -o mpijob.")
 
 
 def _say_only(answer: "InventoryAnswer", output: Output) -> None:
@@ -87,7 +99,7 @@ def _say_only(answer: "InventoryAnswer", output: Output) -> None:
         if not text:
             say(f"nodefit: There is no {output} to print: it needs usable nodes that all have whole accelerators.")
             finish(False)
-    say(text.rstrip())
+    say_block(text.rstrip())
 
 
 @app.command()
@@ -114,7 +126,7 @@ def why(
 
 @cluster_app.command()
 def push(
-    name: Annotated[str, typer.Argument(help="Your cluster of this name is replaced, if there is one.")],
+    name: Annotated[str, typer.Argument(help="Your cluster of this name is updated, if there is one.")],
     file: Annotated[
         str | None,
         typer.Argument(
@@ -133,6 +145,10 @@ def push(
     url: Url = LOCAL_SERVER,
     as_json: Json = False,
     live: Live = False,
+    region: Region = None,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="PART", help="A saved part to forget, such as pods or nodepools.")
+    ] = None,
 ) -> None:
     """Save a cluster on a server. The cluster's own tools only read, and only what scheduling reads is sent."""
     from planner.cli.cluster_sources import from_files, from_kubectl
@@ -149,7 +165,8 @@ def push(
             texts = {"text": live_cluster()}
         else:
             texts = from_files(file, pods, partitions) if file else from_kubectl(context, kubeconfig, not no_pods)
-        fields = {"name": name, **texts, "memory_scheduling": memory_scheduling, "shared": shared}
+        fields: dict[str, Any] = {"name": name, **texts, "memory_scheduling": memory_scheduling, "shared": shared}
+        fields |= {"region": region, "remove": remove}
         body = {key: value for key, value in fields.items() if value is not None}
         if server is None:
             typer.echo(json.dumps(body, indent=2))

@@ -54,7 +54,8 @@ def compare(
 
 
 def _say_ranking(answer: "RankingAnswer", top: int) -> None:
-    output.say(answer.summary + "\n", bold=True)
+    output.say(answer.summary, bold=True)
+    output.say()
     rows: list[tuple[object, ...]] = [("Type", "Each replica", "Nodes", "Idle", "Zones", "Cost", "Free", "Stranded")]
     for row in answer.results[:top]:
         cost = row.total_cost

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from planner.cli.output import say, say_findings, say_table
+from planner.cli.output import say, say_block, say_findings, say_table
 from planner.services.parallelcluster.capacity_blocks import BlockReport, CapacityBlocksAnswer
 from planner.services.parallelcluster.fleet import FleetAnswer, LaunchPlan
 from planner.services.parallelcluster.nodes import ClusterConfigAnswer, SlurmNodesAnswer
@@ -111,4 +111,4 @@ def _say_file(name: str, text: str) -> None:
     if text:
         say()
         say(f"# {name}", bold=True)
-        say(text.rstrip("\n"))
+        say_block(text.rstrip("\n"))

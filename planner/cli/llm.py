@@ -61,7 +61,7 @@ def llm(
     from planner.services.llm.question import LlmQuestion
 
     if bundled:
-        output.say("\n".join(entries()))
+        output.say_block("\n".join(entries()))
         return
     with output.reporting_errors(as_json):
         fields = {name: value for name, value in click_context.params.items() if name in LlmQuestion.model_fields}
@@ -70,7 +70,7 @@ def llm(
                 raise BadInput("Give one config.json, not two.", "llm_config")
             fields["llm"], llm_config = None, llm
         fields["llm_config"] = output.read_file(llm_config) if llm_config else None
-        answer = plan_llm(LlmQuestion.read(fields), OPERATOR)
+        answer = plan_llm(LlmQuestion.read(fields), OPERATOR, is_local=True)
     if as_json:
         output.say_json(answer)
     else:
@@ -81,7 +81,8 @@ def llm(
 def _say(answer: "LlmAnswer") -> None:
     output.say(answer.summary, bold=True)
     if answer.layout:
-        output.say(f"{answer.llm}, {answer.parameters:,} parameters, on {answer.layout.instance_type}")
+        sizes = f"{answer.parameters:,} parameters, {answer.length or 0:,} tokens"
+        output.say(f"{answer.llm}, {sizes}, on {answer.layout.instance_type}")
     say_gates(answer.gates)
     for table in ([(step.label, step.value, step.note) for step in answer.explanation], _options(answer)):
         if len(table) > 1:
@@ -90,7 +91,7 @@ def _say(answer: "LlmAnswer") -> None:
     output.say()
     output.say_findings(answer.findings)
     if answer.options:
-        output.say(f"\nThe first option's plan:\n{_plan_command(answer)}")
+        output.say_block(f"\nThe first option's plan:\n{_plan_command(answer)}")
 
 
 def _options(answer: "LlmAnswer") -> list[tuple[object, ...]]:
@@ -107,8 +108,9 @@ def _options(answer: "LlmAnswer") -> list[tuple[object, ...]]:
             "In all": dollars(each.total_cost),
             "A billion tokens": dollars(each.cost_per_billion_tokens),
         }
+        hourly = dollars(each.hourly) + f" ({each.price_stand_in})" * bool(each.price_stand_in)
         layout = (each.instance_type, f"{each.gpus} x {each.gpu}", each.nodes, each.arrangement)
-        rows.append((*layout, f"{each.headroom_mib / 1024:.1f}", dollars(each.hourly), *map(figures.get, last)))
+        rows.append((*layout, f"{each.headroom_mib / 1024:.1f}", hourly, *map(figures.get, last)))
     return rows
 
 

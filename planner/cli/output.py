@@ -94,12 +94,18 @@ def _fail(problems: Sequence[Problem], as_json: bool, status: int) -> NoReturn:
 
 
 def printable(text: str) -> str:
-    """Users' text cannot send a terminal control codes."""
-    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)
+    """On one line. Users' text cannot send a terminal control codes, or start a line of its own in a log."""
+    return "".join(c if c.isprintable() or c == "\t" else "\ufffd" for c in text)
 
 
 def say(text: str = "", bold: bool = False) -> None:
     typer.secho(printable(text), bold=bold or None)
+
+
+def say_block(text: str) -> None:
+    """Text that has lines of its own, such as a script."""
+    for line in text.split("\n"):
+        say(line)
 
 
 def say_table(rows: Sequence[Sequence[object]]) -> None:

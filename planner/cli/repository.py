@@ -8,7 +8,6 @@ from pathlib import Path
 
 from planner.cli.output import read_file
 from planner.formats.cluster_config.reader import looks_like_cluster_config
-from planner.formats.manifests.beside import as_beside, is_shared
 from planner.formats.manifests.objects import load_objects, separate_json
 from planner.formats.sbatch.script import looks_like_sbatch
 from planner.formats.text import clean
@@ -30,10 +29,6 @@ class File:
     problem: BadInput | None = None
     objects: list[Map] = field(default_factory=list)
     passed_over: str = ""  # why, where that is worth saying
-
-    @property
-    def shared(self) -> list[Map]:
-        return list(filter(is_shared, self.objects))
 
 
 def gather(paths: Sequence[str], is_excluded: Callable[[Path], bool]) -> list[File]:
@@ -93,15 +88,3 @@ def _patches(file: File) -> Iterator[str]:
             name = entry.get("path") if isinstance(entry, dict) else entry
             if isinstance(name, str) and name.isprintable():
                 yield os.path.realpath(Path(file.path).parent / name)
-
-
-def beside(file: File, sharing: Sequence[File]) -> str | None:
-    """Where several files define one object, as overlays do, the nearest counts."""
-    own = Path(file.path).resolve()
-
-    def nearness(other: File) -> tuple[int, int]:
-        path = Path(other.path).resolve()
-        return len(os.path.commonpath([own, path])), -len(path.parts)
-
-    others = sorted((each for each in sharing if each is not file), key=nearness)
-    return as_beside(found for each in others for found in each.shared) if file.objects else None

@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import time
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, TypeVar
@@ -14,6 +16,7 @@ from planner.services.access import Unavailable
 from planner.sizing.errors import BadInput, Problem
 
 TIMEOUT_SECONDS = 300
+PATIENCE_SECONDS = 120  # that one request waits in all, where the server asks it to
 _Answer = TypeVar("_Answer", bound=BaseModel)
 
 
@@ -47,17 +50,24 @@ class Server:
     def call(self, method: str, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         headers = {"Authorization": f"Token {self.token}", "Content-Type": "application/json"}
         content = None if body is None else json.dumps(body)  # as ASCII, which holds any text that a flag can
-        try:  # it follows no redirect, which would turn a POST into a GET
-            address = f"{self.url}/api/v1/{route}"
-            response = httpx2.request(method, address, content=content, headers=headers, timeout=TIMEOUT_SECONDS)
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-            raise Unavailable(f"{self.url} cannot be reached ({error}). Check NODEFIT_URL or --url.") from None
+        response = self._send(method, route, content, headers)
+        waited = 0
+        while (pause := _asked_pause(response)) and (waited := waited + pause) <= PATIENCE_SECONDS:
+            time.sleep(pause + random.random())  # so that many runners do not all come back at once
+            response = self._send(method, route, content, headers)
         if not response.is_success:
             raise self._refusal(response)
         answer = _object(response.content)
         if not answer:
             raise self._not_nodefit("without JSON")
         return answer
+
+    def _send(self, method: str, route: str, content: str | None, headers: dict[str, str]) -> httpx2.Response:
+        try:  # it follows no redirect, which would turn a POST into a GET
+            address = f"{self.url}/api/v1/{route}"
+            return httpx2.request(method, address, content=content, headers=headers, timeout=TIMEOUT_SECONDS)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+            raise Unavailable(f"{self.url} cannot be reached ({error}). Check NODEFIT_URL or --url.") from None
 
     def answer(self, route: str, fields: dict[str, Any], kind: type[_Answer]) -> _Answer:
         try:
@@ -69,7 +79,7 @@ class Server:
         """None where there is no such cluster, which the plan's own route then says."""
         clusters = self.every("clusters/")
         found = [each for each in clusters if reference.strip() in (each["name"], each["id"])]
-        return max(found, key=lambda each: each["owned"])["kind"] if found else None
+        return max(found, key=lambda each: (each["owned"], each["shared"]))["kind"] if found else None
 
     def _refusal(self, response: httpx2.Response) -> Exception:
         if response.status_code == httpx2.codes.UNAUTHORIZED:
@@ -88,6 +98,12 @@ class Server:
 
     def _not_nodefit(self, how: str) -> Unavailable:
         return Unavailable(f"{self.url} answered {how}. Check NODEFIT_URL or --url, and any proxy before the server.")
+
+
+def _asked_pause(response: httpx2.Response) -> int:
+    """Seconds, where the server did nothing and asks for the same request again."""
+    seconds = response.headers.get("Retry-After", "")
+    return max(1, int(seconds[:9])) if response.status_code in (429, 503) and seconds.isdecimal() else 0
 
 
 def _object(body: bytes) -> dict[str, Any]:

@@ -21,15 +21,16 @@ _RESHAPING = ("SLURM_TIME_FORMAT", "SLURM_JSON", "SLURM_YAML")  # variables that
 def live_cluster() -> str:
     """Of the config, only the settings that bear on a job are kept."""
     config = _run("scontrol show config")
-    texts = [_run("scontrol -d show nodes"), _run("scontrol show partition")]
-    texts += re.findall(rf"(?m)^(?:{_KEPT}) .*", config)
-    optional = ["scontrol show reservation"]
-    optional += ["scontrol show topology"] * bool(re.search(r"(?m)^TopologyPlugin += topology/(tree|block)", config))
+    partitions = _run("scontrol -a show partition")  # without -a, hidden partitions and their nodes are left out
+    texts = [_run("scontrol -a -d show nodes"), partitions, *re.findall(rf"(?m)^(?:{_KEPT}) .*", config)]
+    optional = ["scontrol show reservation", "scontrol show topology"]  # topology.yaml does not show in the config
+    named = dict.fromkeys(re.findall(r"\sTopology=(\w[\w.-]*)", partitions))
+    optional += [f"scontrol show topology {name}" for name in named if name != "default"]
     if not re.search(r"(?m)^AccountingStorageType += (\(null\)|\S*none)", config):
         optional += [USAGE_COMMAND, QOS_COMMAND, ASSOCIATIONS_COMMAND]
     for command in optional:
         try:
-            texts.append(_run(command))
+            texts.append(f"$ {command}\n{_run(command)}")
         except Unavailable as problem:
             typer.echo(f"nodefit: passed over, since {problem}", err=True)
     return "\n".join(texts)
@@ -46,7 +47,7 @@ def live_job(job_id: str) -> str:
     """The job, then its cluster."""
     if not re.fullmatch(r"\d{1,12}(?:[_+]\d{1,9})?", job_id, re.ASCII):
         raise BadInput(f"{quoted(job_id)} is not a job's id, such as 4242 or 4242_7. For a file, use `nodefit check`.")
-    job = _run(f"scontrol show job {job_id}")
+    job = _run(f"scontrol -a show job {job_id}")
     user = re.search(r"\sUserId=([^(\s]+)\(", job)
     return f"{job}\n{live_cluster()}\n{_groups(user[1] if user else None)}"
 

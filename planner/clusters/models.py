@@ -3,8 +3,12 @@
 import uuid
 
 from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
+
+from planner.sizing.wording import quoted
 
 MAX_NAME = 253  # characters: room for a kubeconfig context that is an EKS ARN
 
@@ -46,6 +50,22 @@ class SavedCluster(Saved):
 
     def get_absolute_url(self) -> str:
         return reverse("cluster", args=[self.pk])
+
+    def clean(self) -> None:
+        """For the admin's form, which has changed the fields already."""
+        saved = SavedCluster.objects.only("name", "shared").filter(pk=self.pk).first()
+        if saved and (problem := saved.name_problem(self.name, self.shared)):
+            raise ValidationError({"name": problem})
+
+    def name_problem(self, name: str | None, shared: bool | None) -> str | None:
+        """Why it cannot take that name and sharing, where None leaves either as it is. Ask inside the transaction."""
+        name, shared = name or self.name, self.shared if shared is None else shared
+        if not shared or (self.shared and name.lower() == self.name.lower()):
+            return None
+        get_user_model().objects.select_for_update().order_by("pk").first()  # so that two who share take turns
+        if not SavedCluster.objects.filter(shared=True, name__iexact=name).exclude(pk=self.pk).exists():
+            return None
+        return f"A cluster named {quoted(name)} is shared already, and others rely on that name. Choose another."
 
     @property
     def version(self) -> str:

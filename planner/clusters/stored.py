@@ -1,74 +1,47 @@
-"""A cluster as it is stored: only what sizing needs, as JSON with a format version.
-
-Reading passes over fields that it does not know and gives the default to those that are absent, so a
-release that adds a field opens what an earlier one wrote.
-"""
+"""A saved cluster, to and from its JSON. Every field passes through schema.py, which refuses one that it lacks."""
 
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
+from planner.clusters import schema
+from planner.clusters.upgrades import CLUSTER_STEPS, upgraded
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.model import Node, Taint
-from planner.sizing.kubernetes.policies import NO_POLICIES, Policies
-from planner.sizing.kubernetes.snapshot import Running, Snapshot
-from planner.sizing.slurm.model import SlurmCluster
+from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.state import SlurmState
 
-# 1 has no groups of pods, namespaces or policies, and 2 has no state of a Slurm cluster: those read as not known.
-FORMAT_VERSION = 3
-T = TypeVar("T")  # 7b4bedf has this name
+FORMAT_VERSION = len(CLUSTER_STEPS) + 1
 _FINDING_FIELDS = ("severity", "code", "message", "fix", "line")
 
 
 @dataclass(frozen=True)
 class Stored:
-    """`nodes` are those that were seen: none for a Slurm cluster that came from a config."""
+    """It has one of the two snapshots."""
 
-    nodes: tuple[Node, ...]
-    use_known: bool  # whether the nodes say what runs on them
-    slurm: SlurmCluster | None = None
-    running: Running | None = None
-    namespaces: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    policies: Policies = NO_POLICIES
-    nodes_observed_at: datetime | None = None  # where the pods were given later than the nodes
-    slurm_state: SlurmState | None = None
-
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> "Stored":
-        return cls(
-            tuple(snapshot.nodes), snapshot.use_known, None, snapshot.running, snapshot.namespaces, snapshot.policies
-        )
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self.nodes, self.use_known, self.running, self.namespaces, self.policies)
-
-    @cached_property
-    def slurm_snapshot(self) -> SlurmSnapshot | None:
-        """Kept, so that its nodes are arranged once for all the jobs that are put to it."""
-        return SlurmSnapshot(self.slurm, self.nodes, self.slurm_state or SlurmState()) if self.slurm else None
+    kubernetes: Snapshot | None = None
+    slurm: SlurmSnapshot | None = None
+    region: str = ""  # where its owner or its config named one
+    older: Mapping[str, datetime] = field(default_factory=dict)  # the parts that the last update left as they were
+    lacks_slurm_details: bool = False  # saved before access lists, reservations and accounting were
 
 
 _STORED = TypeAdapter(Stored)
 
 
 def encode(stored: Stored) -> str:
-    data = _STORED.dump_python(stored, mode="json", exclude_defaults=True)
+    rows = schema.ClusterRow.model_validate(_STORED.dump_python(stored))
+    data = rows.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return json.dumps({"version": FORMAT_VERSION, **data}, separators=(",", ":"))
 
 
 def decode(text: str) -> Stored:
     data = json.loads(text)
-    for node in data["nodes"]:  # versions 1 and 2 wrote a taint as a list
-        node["taints"] = [Taint(*each) if isinstance(each, list) else each for each in node.get("taints", ())]
-    return _STORED.validate_python(data)
+    rows = schema.ClusterRow.model_validate(upgraded(data, data.pop("version"), CLUSTER_STEPS, "cluster"))
+    return _STORED.validate_python(rows.model_dump(), extra="forbid")
 
 
 def findings_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:

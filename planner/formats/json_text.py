@@ -22,7 +22,8 @@ def load_json(text: str) -> Any:
         return DECODER.decode(text)
     except json.JSONDecodeError as error:
         cut = " It seems to be cut off." if error.pos >= len(text.rstrip()) else ""
-        message = f"Line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.{cut}"
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")  # these lead up to a position
+        message = f"Line {error.lineno}, column {error.colno} is not valid JSON: {cause}.{cut}"
         raise BadInput(message, "text", "invalid_json") from None
     except RecursionError:
         raise BadInput("The JSON is nested too deeply. Flatten it.", "text", "too_deep") from None

@@ -218,3 +218,14 @@ def _scalar(event: Any) -> Any:
         return _BUILDERS[tag](yaml.ScalarNode(tag, event.value))
     except (ValueError, LookupError):
         return event.value
+
+
+def require_one_object(document: object) -> None:
+    """Two Kubernetes objects with no `---` between them are one mapping, in which only the last is left."""
+    if isinstance(document, Map) and "kind" in document.repeated and {"metadata", "items"} & {*document.repeated}:
+        raise unseparated(min(document.places[key].line for key in document.repeated))
+
+
+def unseparated(line: int) -> BadInput:
+    message = f"Line {line}: another object starts here with no `---` before it. Put `---` on a line between the two."
+    return BadInput(message, "text", "invalid_yaml")

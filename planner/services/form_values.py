@@ -20,5 +20,9 @@ def form_values(fields: Mapping[str, Any], files: Mapping[str, Any] | None = Non
         else:
             values[name] = value
     for name, upload in (files or {}).items():
-        values["text" if name == "file" else name.removesuffix("_file")] = decode(upload.read())
+        values[box_of(name)] = decode(upload.read())
     return values
+
+
+def box_of(upload: str) -> str:
+    return "text" if upload == "file" else upload.removesuffix("_file")

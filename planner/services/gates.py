@@ -15,6 +15,7 @@ class GateAnswer:
     state: GateState
     reason: str
     codes: tuple[str, ...] = ()  # of the findings that say more
+    caveat: str = ""  # what the headline adds for it: something that the job relies on and that is in doubt
 
 
 GateAnswers = Annotated[
@@ -25,7 +26,9 @@ GateAnswers = Annotated[
 
 def gate_answers(gates: Gates) -> dict[GateName, GateAnswer]:
     return {
-        name: GateAnswer(gate.state, gate.reason, tuple(dict.fromkeys([each.code for each in gate.findings])))
+        name: GateAnswer(
+            gate.state, gate.reason, tuple(dict.fromkeys([each.code for each in gate.findings])), gate.caveat
+        )
         for name, gate in gates.items()
     }
 

@@ -19,6 +19,7 @@ from planner.sizing.hardware import (
 )
 from planner.sizing.wording import listed, quoted
 
+REFERENCE_REGION = "us-east-1"  # whose bundled prices stand in for a region that has none
 _NO_PRICES = Prices()
 _LONGEST_NAME = 64  # characters compared when looking for near names
 
@@ -62,6 +63,8 @@ class Catalogue:
     subnets: Mapping[str, Subnet] = field(default_factory=dict)  # account data: for signed-in callers only
     corrections: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by type, the fields an admin set
     quotas: Mapping[str, Quota] = field(default_factory=dict)  # by name in lower case; for signed-in callers only
+    reference_prices: Mapping[str, Price] = field(default_factory=dict)  # none where the region has list prices
+    stale_before: date = date.min  # a price that was fetched before this day is stale
 
     @cached_property
     def accelerator_types(self) -> tuple[Hardware, ...]:
@@ -90,9 +93,17 @@ class Catalogue:
         return f"There is no instance type {quoted(name)}. {hint}"
 
     def prices_of(self, name: str) -> Prices:
-        prices = self.prices.get(canonical_name(name), _NO_PRICES)
-        if prices.on_demand is None and is_hyperpod_name(name):
-            return replace(prices, ec2_on_demand=self.prices.get(ec2_name(name), _NO_PRICES).on_demand)
+        """With a stand-in, marked as one, where the type's own on-demand price is not known."""
+        prices, is_hyperpod = self.prices.get(canonical_name(name), _NO_PRICES), is_hyperpod_name(name)
+        if prices.on_demand:
+            return prices
+        if is_hyperpod and (ec2 := self.prices.get(ec2_name(name), _NO_PRICES).on_demand):
+            return replace(prices, ec2_on_demand=replace(ec2, stand_in="EC2's price; ml.* costs more"))
+        if other := self.reference_prices.get(ec2_name(name)):
+            whose = (
+                f"EC2's price in {REFERENCE_REGION}; ml.* costs more" if is_hyperpod else f"{REFERENCE_REGION}'s price"
+            )
+            return replace(prices, other_region=replace(other, stand_in=whose))
         return prices
 
 

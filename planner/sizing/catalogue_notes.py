@@ -1,8 +1,7 @@
 """What the catalogue has to say about an instance type and its price."""
 
-from datetime import date
-
 from planner.sizing.catalogue import Catalogue
+from planner.sizing.cost import Cost, Usage, cost
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import Hardware, canonical_name, ec2_name, is_hyperpod_name
@@ -61,19 +60,27 @@ def catalogue_findings(catalogue: Catalogue, hardware: Hardware) -> list[Finding
     return findings
 
 
-def price_findings(catalogue: Catalogue, name: str, stale_before: date) -> tuple[Finding, ...]:
+def _price_findings(catalogue: Catalogue, name: str) -> tuple[Finding, ...]:
     region, prices = catalogue.status.region, catalogue.prices_of(name)
     findings: tuple[Finding, ...] = ()
     if prices.on_demand is None:
         message = f"No on-demand price is known for {canonical_name(name)} in {region}."
         if prices.ec2_on_demand:
             message += f" The price shown is that of EC2's {ec2_name(name)}, and ml.* types cost more."
+        elif prices.other_region:
+            message += f" Shown in its place: {prices.other_region.stand_in}."
         elif is_hyperpod_name(name):
             message += " ml.* types cost more than the EC2 type of the same name."
         findings = (info("price_unknown", message, "An admin can fetch AWS's list prices, or import your own."),)
     shown = (prices.on_demand, prices.spot, prices.ec2_on_demand)
     fetched = [price.as_of for price in shown if price and price.source == "aws"]
-    if fetched and min(fetched) < stale_before:
+    if fetched and min(fetched) < catalogue.stale_before:
         message = f"Prices in {region} were last fetched on {min(fetched)}."
         findings += (warning("price_stale", message, "Ask an admin to refresh them."),)
     return findings
+
+
+def priced(catalogue: Catalogue, name: str, usage: Usage) -> tuple[Cost, tuple[Finding, ...]]:
+    """`name` is as the user gave it, since "ml." changes the price."""
+    findings = _price_findings(catalogue, name) if usage.nodes else ()
+    return cost(catalogue.status.region, catalogue.prices_of(name), usage), findings

@@ -16,6 +16,7 @@ class Price:
     hourly: Decimal
     as_of: date
     source: str  # "bundled", "aws" or "imported"
+    stand_in: str = ""  # whose price it is, where the type's own in the region is not known
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,15 @@ class Prices:
     on_demand: Price | None = None
     spot: Price | None = None  # of the cheapest zone
     ec2_on_demand: Price | None = None  # for an "ml." type with no `on_demand`: the EC2 type's, which is lower
+    other_region: Price | None = None  # on demand, where the region has no list prices at all
+
+    @property
+    def best(self) -> Price | None:
+        """The on-demand price that rankings and totals go by."""
+        return self.on_demand or self.ec2_on_demand or self.other_region
+
+    def in_market(self, market: str) -> Price | None:
+        return self.spot if market == "spot" else self.best
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +45,11 @@ class HourlyCost:
     stranded: Decimal
     as_of: date
     source: str
+    stand_in: str = ""
     free: Decimal = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "free", max(Decimal(0), self.nodes - self.job - self.stranded))
+        object.__setattr__(self, "free", max(self.nodes - self.job - self.stranded, Decimal(0)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +57,18 @@ class Cost:
     """A market with no known price is null.
 
     `ec2_on_demand` is set only while an ml.* type has no on-demand price. It puts the EC2 type's price in its place, so
-    the real cost is higher.
+    the real cost is higher. `other_region` is set only while the region has no list prices. Each says so in `stand_in`.
     """
 
     region: str
     on_demand: HourlyCost | None
     spot: HourlyCost | None
     ec2_on_demand: HourlyCost | None = None
+    other_region: HourlyCost | None = None
+
+    @property
+    def best(self) -> HourlyCost | None:
+        return self.on_demand or self.ec2_on_demand or self.other_region
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +95,8 @@ def packed_usage(share: Fraction, copies: int, per_node: int, least_nodes: int =
 
 
 def cost(region: str, prices: Prices, usage: Usage) -> Cost:
-    return Cost(region, *(_hourly(price, usage) for price in (prices.on_demand, prices.spot, prices.ec2_on_demand)))
+    markets = (prices.on_demand, prices.spot, prices.ec2_on_demand, prices.other_region)
+    return Cost(region, *(cost_of(price, usage) if price and usage.nodes else None for price in markets))
 
 
 def summed_cost(region: str, parts: Iterable[tuple[Prices, Usage]]) -> Cost:
@@ -87,8 +104,9 @@ def summed_cost(region: str, parts: Iterable[tuple[Prices, Usage]]) -> Cost:
     pairs = list(parts)
     costs, nodes = [cost(region, *pair) for pair in pairs], [usage.nodes for _, usage in pairs]
     on_demand, spot = _summed([each.on_demand for each in costs], nodes), _summed([each.spot for each in costs], nodes)
-    at_least = None if on_demand else _summed([each.on_demand or each.ec2_on_demand for each in costs], nodes)
-    return Cost(region, on_demand, spot, at_least)
+    best = None if on_demand else _summed([each.best for each in costs], nodes)
+    is_elsewhere = any(each.other_region for each in costs)
+    return Cost(region, on_demand, spot, None if is_elsewhere else best, best if is_elsewhere else None)
 
 
 def _summed(parts: list[HourlyCost | None], nodes: list[int]) -> HourlyCost | None:
@@ -100,21 +118,18 @@ def _summed(parts: list[HourlyCost | None], nodes: list[int]) -> HourlyCost | No
     )
     oldest = min(known, key=lambda each: each.as_of)
     mean = sum((each.node * count for each, count in zip(known, nodes, strict=True)), Decimal(0)) / sum(nodes)
-    return HourlyCost(mean.quantize(PRECISION), whole, job, stranded, oldest.as_of, oldest.source)
+    stand_in = max(each.stand_in for each in known)
+    return HourlyCost(mean.quantize(PRECISION), whole, job, stranded, oldest.as_of, oldest.source, stand_in)
 
 
-def _hourly(price: Price | None, usage: Usage) -> HourlyCost | None:
-    if price is None or not usage.nodes:
-        return None
+def cost_of(price: Price, usage: Usage, hours: Decimal | int = 1) -> HourlyCost:
+    """What rounding leaves over goes to a part that is not nothing."""
+    rate = price.hourly * hours
 
     def dollars(nodes: Fraction | int) -> Decimal:
-        return (price.hourly * nodes.numerator / nodes.denominator).quantize(PRECISION)
+        return (rate * nodes.numerator / nodes.denominator).quantize(PRECISION)
 
-    return HourlyCost(
-        dollars(1),
-        dollars(usage.nodes),
-        dollars(usage.job),
-        dollars(usage.stranded),
-        price.as_of,
-        price.source,
-    )
+    whole, job, stranded = dollars(usage.nodes), dollars(usage.job), dollars(usage.stranded)
+    if usage.stranded and usage.job + usage.stranded == usage.nodes:
+        stranded = whole - job
+    return HourlyCost(dollars(1), whole, job, stranded, price.as_of, price.source, price.stand_in)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from planner.sizing.findings import Finding
 from planner.sizing.wording import counted
 
 GateName = Literal["accepted", "quota", "nodes", "launch", "gpu_memory"]
 GateState = Literal["passes", "waits", "unchecked", "unknown", "fails"]
+Tone = Literal["yes", "doubt", "unknown", "no"]
 TITLES: dict[GateName, str] = {
     "accepted": "Accepted",
     "quota": "Quota",
@@ -71,6 +72,13 @@ def fits(gates: Gates) -> bool | None:
     return False if "fails" in states else None if "unknown" in states else True
 
 
+def tone(fits: bool | None, gates: Iterable[Any]) -> Tone:
+    """For a verdict's mark and colour. Green is only for a job that waits for nothing and leaves no doubt."""
+    if not fits:
+        return "unknown" if fits is None else "no"
+    return "doubt" if any(gate.caveat or gate.state == "waits" for gate in gates) else "yes"
+
+
 def headline(gates: Gates, detail: str = "") -> str:
     """`detail` says how the job sits on its nodes. It gives way to a gate that the job points to and nobody checked."""
     worst = max(gates.values(), key=_badness)
@@ -81,7 +89,9 @@ def headline(gates: Gates, detail: str = "") -> str:
     qualified = [gate for gate in gates.values() if gate.caveat]
     is_open = any(gate.state == "unchecked" for gate in qualified)
     if worst.state == "waits":
-        opening = worst.lead
+        leads = dict.fromkeys(gate.lead for gate in (worst, *gates.values()) if gate.state == "waits" and gate.lead)
+        opening = " ".join(f"It also {lead[0].lower()}{lead[1:]}" if at else lead for at, lead in enumerate(leads))
+        opening = opening.replace("It also may ", "It may also ")
     else:
         opening = "Fits the node." if is_open else next((gate.lead for gate in gates.values() if gate.lead), "Fits.")
     return " ".join(filter(None, (opening, "" if is_open else detail, *(gate.caveat for gate in qualified))))

@@ -9,6 +9,7 @@ from planner.sizing.resources import AMD_GPU, GAUDI, NEURON, NVIDIA_GPU
 
 AcceleratorKind = Literal["gpu", "neuron", "inference", "fpga", "media"]
 HYPERPOD_PREFIX = "ml."
+UNLABELLED = "unknown"  # stands for the type of nodes that have no instance type label
 
 # From each maker's device plugin. Other makers' devices are listed but not planned.
 _RESOURCE_BY_MAKER = {"nvidia": NVIDIA_GPU, "amd": AMD_GPU, "habana": GAUDI}
@@ -78,3 +79,8 @@ def accelerator_series(name: str) -> tuple[str, str] | None:
     """("p", "5") for p5en.48xlarge, whether or not the type exists. None for a series without accelerators."""
     match = _ACCELERATED.match(ec2_name(name))
     return (match[1], match[2]) if match else None
+
+
+def plugin_devices(hardware: Hardware | None) -> int:
+    """The accelerators that a device plugin should advertise."""
+    return hardware.accelerator.count if hardware and hardware.accelerator and hardware.accelerator.resource else 0

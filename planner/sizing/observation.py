@@ -1,15 +1,15 @@
 """How far an answer on a cluster can be trusted: how old its snapshot is, and what was amiss in its files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.wording import ago, quoted
+from planner.sizing.wording import ago, listed, named, quoted
 
 STALE_AFTER = timedelta(days=1)
-_BEARS_ON_ANSWERS = ("pods_pending", "gpu_use_unknown")  # of the findings that are no warning
-_TOLD_BY_ANSWERS = "slurm_verdicts_limited"  # an answer names such a setting only if it bears on the job
+_BEARS_ON_ANSWERS = ("pods_pending", "gpu_use_unknown", "cluster_parts_kept")  # of the findings that are no warning
+_TOLD_BY_ANSWERS = ("slurm_verdicts_limited",)  # an answer names such a setting only if it bears on the job
 _MOST_FINDINGS = 10
 
 PODS_UNKNOWN = info(
@@ -40,6 +40,25 @@ NO_NODES = warning(
 NODES_TWICE = info("nodes_in_file_unused", "The file's own Node objects were not used, since a cluster was given.")
 
 
+def nodes_after_pods(names: Sequence[str]) -> Finding:
+    message = f"The pod list is older than {named(names)}. Assumed: only the usual daemons run there."
+    return warning("pods_older_than_nodes", message, "Update the pods too.")
+
+
+def older_parts(ages: Mapping[str, datetime], now: datetime) -> list[Finding]:
+    """`ages` are of the parts that the last update did not bring, by their titles."""
+    if not ages:
+        return []
+    by_age: dict[str, list[str]] = {}
+    for title, when in sorted(ages.items(), key=lambda pair: pair[1]):
+        by_age.setdefault(ago(now - when), []).append(title)
+    message = f"Kept from an earlier update: {'; '.join(f'its {listed(v)}, from {k}' for k, v in by_age.items())}."
+    fix = "Give them again to refresh them, or remove them on the cluster's Update page."
+    return [
+        Finding("warning" if now - min(ages.values()) > STALE_AFTER else "info", "cluster_parts_kept", message, fix)
+    ]
+
+
 @dataclass(frozen=True, slots=True)
 class Observation:
     """The cluster that an answer was worked out on. A pasted one has no name, and its time is not known."""
@@ -47,6 +66,9 @@ class Observation:
     name: str | None
     observed_at: datetime | None  # of its nodes or its pods, whichever are older
     findings: tuple[Finding, ...]
+
+    def adding(self, findings: Iterable[Finding]) -> "Observation":
+        return replace(self, findings=(*self.findings, *_own(findings)))
 
 
 def of_pasted(findings: Iterable[Finding]) -> Observation:
@@ -66,7 +88,7 @@ def _own(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     kept = (
         each
         for each in findings
-        if (each.severity != "info" and each.code != _TOLD_BY_ANSWERS)
+        if (each.severity != "info" and each.code not in _TOLD_BY_ANSWERS)
         or each.code in (*_BEARS_ON_ANSWERS, POD_DETAILS_UNKNOWN.code, SLURM_DETAILS_UNKNOWN.code)
     )
     told = [

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from planner.sizing.cost import NO_NODES, Price, Usage
+from planner.sizing.catalogue import Catalogue
+from planner.sizing.cost import NO_NODES, Usage
 from planner.sizing.facts import NEURON_DEVICE_COUNTS
 from planner.sizing.hardware import Hardware
 from planner.sizing.kubernetes.job import Job
@@ -171,12 +172,14 @@ def on_slurm(job: Job, hardware: Hardware) -> Outcome:
     return Outcome(weighed.jobs_per_node, weighed.usage, reasons, weighed.idle * weighed.usage.nodes)
 
 
-def cheapest_first(trials: Iterable[Trial], price_of: Callable[[str], Price | None]) -> list[Trial]:
-    """By what all the job's nodes cost. Types with no known price come last, least wasteful first."""
+def cheapest_first(trials: Iterable[Trial], catalogue: Catalogue, market: str = "on-demand") -> list[Trial]:
+    """By what all the job's nodes cost. Types with no price in the market come last, by their on-demand one if any."""
 
-    def order(found: Trial) -> tuple[bool, Decimal, int, int, str]:
-        price, nodes = price_of(found.hardware.name), found.usage.nodes
+    def order(found: Trial) -> tuple[bool, bool, Decimal, int, int, str]:
+        prices, nodes = catalogue.prices_of(found.hardware.name), found.usage.nodes
+        own = prices.in_market(market)
+        price = own or prices.best
         hourly = price.hourly * (nodes or 1) if price else Decimal(0)
-        return price is None, hourly, found.idle, found.hardware.memory_mib * nodes, found.hardware.name
+        return not own, not price, hourly, found.idle, found.hardware.memory_mib * nodes, found.hardware.name
 
     return sorted(trials, key=order)

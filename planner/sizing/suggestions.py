@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from planner.sizing.catalogue import Catalogue
+from planner.sizing.catalogue import REFERENCE_REGION, Catalogue
 from planner.sizing.facts import HYPERPOD_TYPES
 from planner.sizing.findings import Action, Finding, error, info
 from planner.sizing.fixes import Attempt
@@ -41,7 +41,7 @@ def other_types(
         )
 
     trials = [trial(needs, other, scheduler) for other in candidates(needs, filter(may_do, pool(catalogue, needs)))]
-    ranked = cheapest_first((t for t in trials if not t.reasons), lambda other: catalogue.prices_of(other).on_demand)
+    ranked = cheapest_first((t for t in trials if not t.reasons), catalogue)
     offers = (_use(prefix + found.hardware.name) for found in ranked[:MOST_ATTEMPTED])
     actions = list(islice((each for each in offers if not attempt or attempt(each.set).fits), SUGGESTIONS))
     if not actions:
@@ -81,6 +81,9 @@ def ranking_findings(needs: Needs, market: str, catalogue: Catalogue, priced: li
     findings = [info("speed_not_ranked", message, "Time the job on the few types that you shortlist.")]
     if needs.accelerators is None and not needs.total_accelerator_memory:
         findings.append(info("accelerators_assumed", "Assumed: 1 accelerator for each replica."))
+    if catalogue.reference_prices and market != "spot":
+        message = f"{catalogue.status.region} has no list prices, so types are ranked by {REFERENCE_REGION}'s."
+        findings.append(info("price_unknown", message, "An admin can refresh the catalogue or import prices."))
     if unpriced := priced.count(False):
         types = counted(unpriced, "type")
         message = f"No {market} price in {catalogue.status.region} is known for {types}, marked and ranked last."

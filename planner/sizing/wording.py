@@ -1,9 +1,10 @@
 """Small pieces of English for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 QUOTE_LIMIT = 60  # characters of a user's value that a message repeats
+NAMES_IN_A_MESSAGE = 8
 _UNITS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", timedelta(minutes=1)))
 
 
@@ -27,3 +28,9 @@ def quoted(value: object) -> str:
 def ago(age: timedelta) -> str:
     """ "3 hours ago"."""
     return next((f"{counted(age // size, unit)} ago" for unit, size in _UNITS if age >= size), "under a minute ago")
+
+
+def named(names: Sequence[str]) -> str:
+    """ "a, b and 3 more"."""
+    rest = len(names) - NAMES_IN_A_MESSAGE
+    return listed([*names[:NAMES_IN_A_MESSAGE], *([f"{rest:,} more"] if rest > 0 else [])])

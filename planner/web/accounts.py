@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.contrib.auth import views
 from django.contrib.auth.decorators import login_required
+from django.contrib.messages.views import SuccessMessageMixin
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse_lazy
@@ -40,14 +41,15 @@ def revoke_token(request: HttpRequest, key: str) -> HttpResponse:
     return redirect("tokens")
 
 
+class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):  # type: ignore[type-arg]
+    template_name, success_url = "accounts/password.html", reverse_lazy("password")
+    success_message = "Your password is changed."
+
+
 urlpatterns = [
     path("accounts/login/", views.LoginView.as_view(template_name="accounts/login.html"), name="login"),
     path("accounts/logout/", views.LogoutView.as_view(), name="logout"),
-    path(
-        "accounts/password/",
-        views.PasswordChangeView.as_view(template_name="accounts/password.html", success_url=reverse_lazy("tokens")),
-        name="password",
-    ),
+    path("accounts/password/", ChangePassword.as_view(), name="password"),
     path("accounts/tokens/", tokens, name="tokens"),
     path("accounts/tokens/<slug:key>/revoke/", revoke_token, name="revoke-token"),
 ]

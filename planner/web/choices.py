@@ -27,6 +27,11 @@ def region() -> Choices:
     return [("", default), *((name, name) for name in regions() if name != default)]
 
 
+def region_or_clusters() -> Choices:
+    """A cluster that is chosen brings its own."""
+    return [("", "Default"), *((name, name) for name in regions())]
+
+
 def instance_types() -> Choices:
     """Accelerator types first, then HyperPod's names, then the rest."""
     types = sorted(current().types.values(), key=lambda found: (not found.accelerator, found.family, found.vcpus))

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from planner.services.form_values import box_of
 from planner.web.forms import line_ends_of
 from planner.web.labels import in_page_words, labels_in, problem_words
 
@@ -47,7 +48,9 @@ def field(
         "value": value,
         "is_ticked": value.strip().lower() in YES,
         "error": " ".join(problem_words(problem, _labels(context)) for problem in problems),
-        "line_ends": options.get("line_ends") and line_ends_of(value),
+        "minds_line_ends": options.get("line_ends"),
+        "line_ends": line_ends_of(value),
+        "fills": box_of(name),
         "replaced": form.replaced.get(name) if form else None,
     }
 

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from planner.outages import OUT_OF_MEMORY, RETRY_SECONDS, Busy
+from planner.sizing.errors import BadInput
 from planner.sizing.wording import counted
 from planner.web.rates import Rates
 from planner.web.refusals import refusal
@@ -20,6 +21,7 @@ FILE_ROUTES = (
     "/api/v1/inventories/",
     "/api/v1/clusters/",
     "/check/",
+    "/text/",
     "/clusters/",
     "/slurm-nodes/",
     "/catalogue/",
@@ -61,6 +63,8 @@ class LimitsMiddleware:
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         """For pages, as api.errors does for the API."""
+        if isinstance(exception, BadInput):  # of what the address names, such as a cluster in a newer format
+            return refusal(request, 400, exception.problems[0].code, str(exception))
         if isinstance(exception, Busy):
             return try_later(request, 503, "busy", str(exception), RETRY_SECONDS)
         return refusal(request, 413, "too_large", OUT_OF_MEMORY) if isinstance(exception, MemoryError) else None

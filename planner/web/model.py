@@ -62,6 +62,7 @@ def model_page(request: HttpRequest) -> HttpResponse:
         "base_path": request.path,
         "action_form": None if is_linkable else "question",
         "bar": _bar(answer.memory) if answer and answer.memory else None,
+        "stand_ins": sorted({each.price_stand_in for each in answer.options} - {""}) if answer else (),
         "in_use": {section: form.uses(names) for section, names in SECTIONS.items()},
         "pointer": None if answer else pointer(values.get("llm_config"), MODEL),
         "clusters": partial(cluster_choices, Caller.of(request.user)),

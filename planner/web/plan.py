@@ -1,4 +1,7 @@
-"""The Plan page. Its query string is the plan, so every plan has a link."""
+"""The Plan page. Its query string is the plan, so every plan has a link.
+
+The form is posted, so that a secret in its command is taken out before any address holds it.
+"""
 
 import json
 import shlex
@@ -7,9 +10,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import path, reverse
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods
 
+from planner.formats.command_secrets import secrets_in
 from planner.services.access import Caller
 from planner.services.clusters.lookup import cluster_choices, queue_choices
 from planner.services.plans.node_settings import NodeSettings
@@ -38,11 +43,15 @@ SECTIONS = {
 }
 
 
-@require_safe
+@require_http_methods(["GET", "HEAD", "POST"])
 def plan(request: HttpRequest) -> HttpResponse:
     asked, caller = PlanForm.answered(request), Caller.of(request.user)
     form, answer, values = asked.form, asked.answer, asked.values
+    is_sent = request.method == "POST" and "HX-Request" not in request.headers and not asked.taken_from
+    if (is_sent and asked.is_linkable) or (request.method != "POST" and secrets_in(request.GET.get("command", ""))):
+        return redirect(f"{request.path}?{asked.query}#answer")
     context = {
+        "action_form": None if asked.is_linkable else "question",
         "plan": asked,
         "form": form,
         "form_updates": asked.form_updates,
@@ -57,7 +66,7 @@ def plan(request: HttpRequest) -> HttpResponse:
         "choices": choices,
         "kinds": [("", "Pod or Job"), *KINDS.items()],
     }
-    return live_page(request, "plan", context, urlencode(asked.address))
+    return live_page(request, "plan", context, asked.query)
 
 
 def _tabs(request: HttpRequest, platform: Platform, values: dict[str, Any], answer: Any) -> list[tuple[str, str]]:

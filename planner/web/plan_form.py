@@ -1,12 +1,13 @@
 """The Plan form holds both schedulers' fields. This keeps what it shows and what is planned the same job."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from django.http import HttpRequest
 
+from planner.formats.command_secrets import without_secrets
 from planner.services.access import Caller
 from planner.services.plans.implied import accelerators_in, all_accelerators, cluster_offer
 from planner.services.plans.platforms import Platform, platform_named
@@ -16,6 +17,7 @@ from planner.web.forms import Form
 
 EXAMPLE = {"instance_type": "g5.12xlarge", "accelerators": "2"}
 _COUNTS = {"kubernetes": ("replicas", "nodes"), "slurm": ("nodes", "replicas")}  # its own box, and the other's
+MAX_QUERY = 7000  # bytes; gunicorn and nginx take a request line of 8 KiB, and a sign-in's `next` adds to it
 _AMOUNTS = ("vcpu", "memory")
 _NEVER_LINKED = ("inventory", "compute_resource")  # pasted text, and what only JSON can hold
 # Kubernetes fields that stand in for the accelerators, with what their empty box then means.
@@ -30,6 +32,7 @@ _INSTEAD = {
 class PlanForm:
     form: Form
     platform: Platform
+    sent: dict[str, Any]  # with the blank boxes
     values: dict[str, Any] = field(default_factory=dict)  # the question
     answer: Any = None
     taken_from: str = ""  # the cluster whose own type has replaced the example's
@@ -38,13 +41,22 @@ class PlanForm:
     @classmethod
     def answered(cls, request: HttpRequest) -> "PlanForm":
         names = {"platform", *(name for each in _COUNTS for name in platform_named(each).question.model_fields)}
-        plan = cls(Form.linked(request, names.difference(_NEVER_LINKED), EXAMPLE), platform_named())
+        names.difference_update(_NEVER_LINKED)
+        form = Form.posted(request) if request.method == "POST" else Form.linked(request, names, EXAMPLE)
+        form.apply(change := form.values.pop("change", ""))
+        form.values = {name: value for name, value in form.values.items() if name in names}
+        if isinstance(form.values.get("command"), str):
+            form.values["command"] = without_secrets(form.values["command"])
+        sent = request.POST if request.method == "POST" else request.GET
+        plan = cls(form, platform_named(), sent.dict())
+        if "accelerators" in dict(parse_qsl(change, keep_blank_values=True)):  # a fix means what it does in the API
+            plan.sent.pop("accelerators", None)
         plan._follow_cluster(request)
         try:
             plan.platform = platform_named(plan.form.values.get("platform"))
         except BadInput as error:
             plan.form.problems += error.problems
-        plan._carry_count(request.GET)
+        plan._carry_count()
         plan._ask(request)
         return plan
 
@@ -63,6 +75,15 @@ class PlanForm:
         return platform | self.values | {name: self.form.values[name] for name in self.unused}
 
     @property
+    def is_linkable(self) -> bool:
+        """Whether its command is short enough to go in the address too."""
+        return len(urlencode(self.address)) <= MAX_QUERY
+
+    @property
+    def query(self) -> str:
+        return urlencode({name: value for name, value in self.address.items() if name != "command" or self.is_linkable})
+
+    @property
     def empty_accelerators(self) -> str:
         given = [text for name, text in _INSTEAD.items() if name in self.form.values and name not in self.unused]
         return given[0] if given else "All"
@@ -75,7 +96,7 @@ class PlanForm:
     def _follow_cluster(self, request: HttpRequest) -> None:
         """A cluster that has just been chosen brings its scheduler, and its own type in place of the example's."""
         values = self.form.values
-        if "cluster" not in values or request.GET.get("cluster_shown", values["cluster"]) == values["cluster"]:
+        if "cluster" not in values or self.sent.get("cluster_shown", values["cluster"]) == values["cluster"]:
             return
         with suppress(BadInput):  # the plan says why
             offer = cluster_offer(str(values["cluster"]), Caller.of(request.user))
@@ -86,9 +107,9 @@ class PlanForm:
             self.form.values = {name: value for name, value in (values | changes).items() if value}
             self.updates += [(name, "value", value) for name, value in changes.items()]
 
-    def _carry_count(self, query: Mapping[str, Any]) -> None:
+    def _carry_count(self) -> None:
         """Replicas and Nodes are one number. Without a script only one box has been changed, and that one counts."""
-        before = query.get("replicas_shown", "")
+        before = self.sent.get("replicas_shown", "")
         boxes = [self.form.values.pop(name, "") for name in _COUNTS[self.platform.name]]
         if count := next((each for each in boxes if each != before), before):
             self.form.values |= dict.fromkeys(_COUNTS[self.platform.name], count)
@@ -105,13 +126,13 @@ class PlanForm:
                 Problem("instance_type is required, such as g5.12xlarge.", "instance_type", "required")
             )
         is_implied = values.keys() & _AMOUNTS and not values.keys() & {"accelerators", *_INSTEAD}
-        if is_implied and "accelerators" in request.GET:  # the box was left at "All"
+        if is_implied and "accelerators" in self.sent:  # the box was left at "All"
             rest = {name: value for name, value in values.items() if name not in _AMOUNTS}
             whole = Form({}).ask(request, platform.question, platform.service, rest)
             if whole and (count := all_accelerators(whole, values.get("region"))):
                 values["accelerators"] = str(count)
         self.answer = form.ask(request, platform.question, platform.service, values)
-        if is_implied and "accelerators" not in request.GET and self.answer:
+        if is_implied and "accelerators" not in self.sent and self.answer:
             # A link that leaves them out means what it does in the API, so the box must not say "All".
             used = accelerators_in(self.answer, values.get("region"))
             form.values |= {} if used is None else {"accelerators": str(used)}

@@ -2,28 +2,38 @@
 
 import shlex
 import uuid
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from planner.catalogue.store import regions
 from planner.clusters.models import SavedCluster
 from planner.services.access import Caller
 from planner.services.clusters.inventory import LaunchChoices
 from planner.services.clusters.lookup import readable_clusters, require_owner
-from planner.services.clusters.overview import ClusterDetail, NodeFilter, cluster_detail, filtered, node_uses, stored_of
+from planner.services.clusters.overview import (
+    ClusterDetail,
+    NodeFilter,
+    cluster_detail,
+    cluster_parts,
+    filtered,
+    node_uses,
+)
 from planner.services.clusters.saving import ClusterChange, NewCluster, change_cluster, save_cluster
 from planner.services.form_values import form_values
 from planner.services.plans.saved import plans_naming
-from planner.sizing.errors import BadInput
+from planner.sizing.errors import BadInput, Problem
+from planner.sizing.hardware import UNLABELLED
 from planner.sizing.kubernetes.inventory.findings import problem_text
-from planner.sizing.kubernetes.inventory.groups import UNLABELLED
 from planner.sizing.kubernetes.inventory.use import NEEDED_SHARE_PERCENT, NodeUse, shortage, use_bars
 from planner.sizing.wording import counted
 from planner.web.bars import LEGEND, drawn
@@ -36,9 +46,11 @@ CLUSTERS_ON_A_PAGE = 100
 NODES_ON_A_PAGE = 48
 GROUPS_IN_A_PARTITION = 50
 PLANS_LISTED = 20
+_SHOWN = ("name", "shared")  # the fields that an update's form starts with
 _SLURM_COMMANDS = (
-    "scontrol -d show nodes",
-    *(f"scontrol show {what}" for what in ("partition", "config", "reservation", "topology")),
+    "scontrol -a -d show nodes",
+    "scontrol -a show partition",
+    *(f"scontrol show {what}" for what in ("config", "reservation", "topology")),
     "scontrol show assoc_mgr flags=assoc,qos",
     *(f"sacctmgr -P show {what}" for what in ("qos", "assoc")),
 )
@@ -97,23 +109,37 @@ def new_cluster(request: HttpRequest) -> HttpResponse:
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
-    cluster = _own(request, key)
     if request.method != "POST":
-        return _form_page(request, Form({"name": cluster.name, **_as_saved(cluster)}), cluster)
+        cluster = _own(request, key)
+        return _form_page(request, Form(_as_saved(cluster)), cluster)
     form = Form.posted(request)
     form.refuse_replaced()
     form.values = {"shared": False, "change_kind": False} | form.values  # a browser leaves an unticked box out
-    changed = form.ask(request, ClusterChange, lambda change, caller: change_cluster(cluster, change, caller))
-    if saved := _saved(request, changed):
-        return saved
-    cluster = _own(request, key)
-    if form.problems_at("version"):  # the next Save is deliberate, and cannot share it again unseen
-        form.values |= _as_saved(cluster)
+    try:
+        cluster = _own(request, key)
+        if saved := _saved(request, form.ask(request, ClusterChange, partial(change_cluster, cluster))):
+            return saved
+        cluster = _own(request, key)
+    except (Http404, PermissionDenied):
+        if "version" not in form.values:  # it never had this cluster's form
+            raise
+        message = "The cluster has been deleted, or is no longer yours. Save what you typed as a new one."
+        form.problems = [Problem(message, "version", "unknown_cluster")]
+        form.values.pop("version", None)
+        return _form_page(request, form)
+    if form.problems_at("version"):  # the next Save keeps the other's changes, but for the fields changed here
+        own = [name for name in _SHOWN if _differs(form.values.get(name), form.values.get(f"{name}_shown"))]
+        form.values |= {name: value for name, value in _as_saved(cluster).items() if name not in own}
     return _form_page(request, form, cluster)
 
 
 def _as_saved(cluster: SavedCluster) -> dict[str, Any]:
-    return {"shared": cluster.shared, "version": cluster.version}
+    fields = {"name": cluster.name, "shared": "true" * cluster.shared}
+    return {**fields, **{f"{name}_shown": value for name, value in fields.items()}, "version": cluster.version}
+
+
+def _differs(sent: object, shown: object) -> bool:
+    return (sent or "") != (shown or "")
 
 
 def _saved(request: HttpRequest, cluster: SavedCluster | None) -> HttpResponse | None:
@@ -132,6 +158,8 @@ def _form_page(request: HttpRequest, form: Form, cluster: SavedCluster | None = 
         if form.problems_at("text")
         else None,
         **(_plans_on(request, cluster) if cluster else {}),
+        "removable": [(f"remove.{each.name}", each) for each in cluster_parts(cluster)[1:]] if cluster else (),
+        "regions": [("", unchanged), *((name, name) for name in regions())],
         "may_change_kind": form.values.get("change_kind") or form.problems_at("change_kind"),
         "push_command": _push_command(request, cluster),
         "slurm_commands": "\n".join(_SLURM_COMMANDS),
@@ -182,7 +210,7 @@ def cluster_page(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     context = {
         "form": form,
         "cluster": detail,
-        "nodes_observed_at": stored_of(cluster).nodes_observed_at,
+        "older_parts": [each for each in detail.parts if each.observed_at < detail.observed_at],
         "plan_query": _plan_query(detail),
         "groups_shown": GROUPS_IN_A_PARTITION,
         "group_slice": f":{GROUPS_IN_A_PARTITION}",

@@ -12,9 +12,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from planner.clusters.models import SavedPlan
+from planner.formats.command_secrets import without_secrets
 from planner.services.access import Caller
-from planner.services.clusters.lookup import cluster_choices, require_owner
+from planner.services.clusters.lookup import cluster_choices, cluster_exists, require_owner
 from planner.services.form_values import form_values
+from planner.services.plans.changes import change_title
 from planner.services.plans.saved import (
     NewPlan,
     PlanChange,
@@ -31,6 +33,7 @@ from planner.web.buttons import button_on
 from planner.web.forms import Form
 from planner.web.labels import in_page_words, labels_in
 from planner.web.plan import TABS
+from planner.web.plan_form import MAX_QUERY
 
 PLANS_ON_A_PAGE = 50
 
@@ -55,11 +58,13 @@ def _save(request: HttpRequest) -> HttpResponse:
     """The Plan page sends the plan's fields as one query string."""
     form = Form.posted(request)
     fields = form_values(QueryDict(str(form.values.get("query", "")).removeprefix("?")))
+    fields |= {"command": without_secrets(fields["command"])} if isinstance(fields.get("command"), str) else {}
     platform = form.values.get("platform", fields.pop("platform", None))
     values = {"name": form.values.get("name"), "platform": platform, "request": fields}
     if plan := form.ask(request, NewPlan, save_plan_once, values):
         messages.success(request, "The plan is saved. Any signed-in user can open its link.")
         return redirect(plan)
+    form.values["query"] = urlencode(fields)
     return render(request, "saved_plans/form.html", {"form": form}, status=form.status)
 
 
@@ -123,7 +128,10 @@ def _page(request: HttpRequest, plan: SavedPlan, form: Form) -> HttpResponse:
         "cluster_name": cluster_name,
         "is_cluster_gone": is_gone,
         "clusters": clusters,
-        "plan_query": None if nested else urlencode({"platform": plan.platform, **linked}),
+        "plan_fields": None if nested else {"platform": plan.platform, **linked},
+        "plan_query": query if len(query := urlencode({"platform": plan.platform, **linked})) <= MAX_QUERY else None,
+        "changes": [(change_title(each.field), each) for each in detail.changes],
+        "is_cluster_private": is_gone and cluster_exists(fields["cluster"], plan.platform),
         "tabs": [*tabs, ("JSON", json.dumps(plan.answer, indent=2, ensure_ascii=False))],
         "link": request.build_absolute_uri(plan.get_absolute_url()),
     }

@@ -1,6 +1,6 @@
 """Routes of the pages. Each subject's module holds its own."""
 
-from planner.web import accounts, catalogue, check, clusters, compare, model, plan, slurm_nodes
+from planner.web import accounts, catalogue, check, clusters, compare, model, plan, slurm_nodes, uploads
 
 urlpatterns = [
     *plan.urlpatterns,
@@ -11,4 +11,5 @@ urlpatterns = [
     *catalogue.urlpatterns,
     *clusters.urlpatterns,
     *accounts.urlpatterns,
+    *uploads.urlpatterns,
 ]

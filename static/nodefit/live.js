@@ -46,7 +46,12 @@ function comeBackTo(address) {
 }
 document.addEventListener("htmx:replacedInHistory", () => comeBackTo(location.pathname + location.search));
 document.addEventListener("input", ({ target: { form } }) => {
-  if (form?.matches("[hx-get]")) comeBackTo(`${location.pathname}?${new URLSearchParams(new FormData(form))}`);
+  if (!form?.matches("[hx-get], [data-draft=unlinked]")) return;
+  const fields = new URLSearchParams(new FormData(form));
+  for (const name of ["csrfmiddlewaretoken", "command"]) fields.delete(name);
+  const command = new URLSearchParams(location.search).get("command"); // the server has taken its secrets out
+  if (command) fields.set("command", command);
+  comeBackTo(`${location.pathname}?${fields}`);
 });
 
 // An answer that failed to update must not pass for the answer to what the form now says.

@@ -31,12 +31,6 @@ document.addEventListener("input", ({ target }) => {
   if (target.dataset.twin) target.form.elements[target.dataset.twin].value = target.value;
 });
 
-// Text that takes the place of a whole file does not have that file's line ends.
-document.addEventListener("beforeinput", ({ target }) => {
-  const box = document.getElementById(`${target.id}_line_ends`);
-  if (box && target.selectionEnd - target.selectionStart === target.value.length) box.checked = false;
-});
-
 // A double click sends a form once. The server makes sure of that too, but could not show a new token twice.
 const DOUBLE_CLICK_MS = 1500;
 let sent = {};

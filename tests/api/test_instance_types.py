@@ -86,7 +86,12 @@ def test_one_type_by_any_spelling(api):
         1,
     )
     assert found["accelerator"].items() >= {"kind": "gpu", "model": "A10G", "count": 4, "memory_mib": 22888}.items()
-    assert found["prices"]["on_demand"] == {"hourly": "5.672", "as_of": "2026-07-20", "source": "bundled"}
+    assert found["prices"]["on_demand"] == {
+        "hourly": "5.672",
+        "as_of": "2026-07-20",
+        "source": "bundled",
+        "stand_in": "",
+    }
     assert (found["hyperpod_name"], found["hyperpod_prices"]["on_demand"]) == ("ml.g5.12xlarge", None)
 
 

@@ -27,7 +27,13 @@ def test_types_rank_by_the_nodes_that_the_job_needs_not_by_list_price(rank):
     answer = rank(accelerators=3, replicas=2, model="a10g", hours=10)
     best = answer["results"][0]
     assert (best["instance_type"], best["nodes"], best["idle_accelerators"]) == ("g5.12xlarge", 2, 2)
-    assert best["total_cost"] == {"total": "113.4400", "used": "85.0800", "stranded": "28.3600", "free": "0.0000"}
+    assert best["total_cost"] == {
+        "total": "113.4400",
+        "used": "85.0800",
+        "stranded": "28.3600",
+        "free": "0.0000",
+        "stand_in": "",
+    }
     # Eight pods of 12 vCPUs: one g4dn.metal holds seven only, so eight g4dn.4xlarge at $1.204 beat it.
     order = names(rank(accelerators=1, vcpu=12, replicas=8, model="T4"))
     assert order.index("g4dn.4xlarge") < order.index("g4dn.metal")

@@ -1,9 +1,7 @@
 import pytest
 
-from planner.services.clusters import lookup
 from planner.sizing.slurm.header import JobNeeds, weigh
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
-from planner.sizing.slurm.snapshot import SlurmSnapshot
 
 URL = "/api/v1/plans/slurm-job/"
 
@@ -80,13 +78,13 @@ def test_an_exclusive_queue_runs_one_job_per_node(plan):
     assert (answer["jobs_per_node"], answer["allocation"]["gpus_per_node"]) == (1, 8)
 
 
-def test_on_a_cluster_the_header_names_the_nodes_that_suit(plan, monkeypatch, api, user):
+def test_on_a_cluster_the_header_names_the_nodes_that_suit(plan, only_slurm_cluster, api, user):
     def nodes(name, cpus, memory, gpus, weight):
         return NodeGroup(f"{name[:2]}-[1-2]", 2, cpus, memory, gpus, "x", (name,), weight, (name,))
 
     cpu = Partition("cpu", (nodes("c5.xlarge", 4, 7782, 0, 1),), default=True)
     gpu = Partition("gpu", (nodes("g5.xlarge", 4, 15564, 1, 1), nodes("p4d.24xlarge", 96, 1120665, 8, 2)))
-    monkeypatch.setattr(lookup, "saved_slurm", lambda *_: (SlurmSnapshot(SlurmCluster((cpu, gpu))), None))
+    only_slurm_cluster(SlurmCluster((cpu, gpu)))
     api.force_login(user)
     answer = plan(cluster="saved", accelerators=2)
     assert (answer["partition"], answer["instance_type"], answer["jobs_per_node"]) == ("gpu", "p4d.24xlarge", 4)

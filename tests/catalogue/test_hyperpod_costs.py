@@ -42,6 +42,6 @@ def test_a_files_total_takes_it_only_for_the_types_that_need_it(api):
 
 def test_the_pages_show_it_as_ec2s(client, db):
     assert (
-        '<th scope="row">EC2\'s price</th><td class="number">$5.67' in client.get("/?instance_type=ml.g5.12xlarge").text
+        '<th scope="row">On demand*</th><td class="number">$5.67' in client.get("/?instance_type=ml.g5.12xlarge").text
     )
     assert "more than EC2's $5.67" in client.get("/instance-types/g5.12xlarge/").text

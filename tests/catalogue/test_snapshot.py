@@ -1,6 +1,7 @@
 """The bundled snapshot, read against what EC2 and the device plugins really say."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -69,7 +70,7 @@ def test_loading_it_changes_no_answer_and_not_its_age(db, settings, region):
     settings.CATALOGUE_BUNDLED_STALE_DAYS = 100_000
     loading.load_if_empty()
     assert InstanceType.objects.count() == 1435
-    assert store.current(region) == snapshot.bundled(region)
+    assert replace(store.current(region), stale_before=date.min) == snapshot.bundled(region)
     assert store.current(region).status.as_of == datetime(2026, 12, 7, tzinfo=UTC)
 
 

@@ -1,15 +1,19 @@
 """`nodefit check` as the gate of a repository."""
 
 import json
+import re
 import shlex
+import time
 from dataclasses import dataclass
 
+import httpx2
 import pytest
 import yaml
 from knox.models import AuthToken
 from typer.testing import CliRunner
 
 from planner.cli.app import application
+from planner.services.checks.question import CheckQuestion
 from tests.conftest import ROOT
 from tests.manifests.samples import GPU, TYPE, as_text, case, pod, resource
 
@@ -200,3 +204,86 @@ def test_a_runner_with_no_database_uses_the_servers_cluster(nodefit, live_server
     assert (planned["fits"], planned["cluster"]["name"]) == (True, "prod")
     refused = nodefit("check", "-", "--cluster", "prod", stdin=GOOD, env=env | {"NODEFIT_TOKEN": "wrong"})
     assert (refused.returncode, "refused NODEFIT_TOKEN" in refused.stderr) == (2, True)
+
+
+def test_sarif_doubles_braces(run):
+    text = (ROOT / "tests/cases/faults/sarif-braces.sbatch").read_text()
+    results = json.loads(run({"a.sbatch": text}, ".", "--format=sarif", "--instance-type=g5.xlarge").out)["runs"][0][
+        "results"
+    ]
+    words = " ".join(each["message"]["text"] for each in results)
+    assert "{{" in words and not re.search(r"[{}]", re.sub(r"\{\{|\}\}", "", words))
+
+
+def test_a_name_cannot_start_a_line_of_its_own(run):
+    named = pod(limits={GPU: 1}, **ON_G5)
+    named["metadata"]["name"] = "a\n::error::b"
+    assert "\n::" not in run({"a.yaml": as_text(named), "b\n::error::c.yaml": GOOD}, ".").out
+
+
+def test_github_gets_the_worst_ten_of_each_level_and_a_count_of_the_rest(run):
+    files = {f"{kind}{number}.yaml": text for kind, text in (("a", WARNED), ("z", TOO_BIG)) for number in range(12)}
+    lines = run(files, ".", "--format=github").out.splitlines()
+    levels = [line.split()[0] for line in lines if line.startswith("::")]
+    assert levels == ["::error"] * 10 + ["::warning"] * 10 + ["::notice"]
+    assert "2 more errors and" in lines[20] and sum(": error: " in line for line in lines[21:]) == 2
+
+
+def test_a_clusters_own_warnings_are_told_once_and_on_no_file(run):
+    nodes = (ROOT / "tests/cases/one-g5.json").read_text()
+    stray = json.dumps({"kind": "Pod", "metadata": {"name": "a"}, "spec": {"nodeName": "gone", "containers": []}})
+    done = run(
+        {"a.yaml": GOOD, "b.yaml": GOOD, "nodes.txt": f"{nodes}\n{stray}"},
+        ".",
+        "--format=github",
+        "--inventory=nodes.txt",
+    )
+    assert "pods_on_unknown_nodes" not in done.out and done.err.count("not in the node list") == 1
+
+
+def test_a_file_gets_only_the_shared_objects_that_can_bear_on_it(run, monkeypatch):
+    def team(name):
+        quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "a", "namespace": name}}
+        job = pod(limits={GPU: 1}, **ON_G5)
+        job["metadata"]["namespace"] = name
+        hard = {f"requests.{GPU}": 0 if name == "team-77" else 1}
+        return {f"{name}/quota.yaml": as_text(quota | {"spec": {"hard": hard}}), f"{name}/job.yaml": as_text(job)}
+
+    sizes, read = [], CheckQuestion.read
+    monkeypatch.setattr(CheckQuestion, "read", lambda fields: sizes.append(len(fields["beside"] or "")) or read(fields))
+    done = run({name: text for number in range(80) for name, text in team(f"team-{number}").items()}, ".", "--json")
+    assert [each["file"] for each in json.loads(done.out) if not each["fits"]] == ["team-77/job.yaml"]
+    assert max(sizes) < 10 * 200  # a tenth of the quotas
+
+
+@pytest.fixture
+def busy_server(monkeypatch, api):
+    """Gives the answers that are put in its list, in turn: a number is a 503 with that Retry-After."""
+    answers, pauses = [], []
+    fine = api.post("/api/v1/checks/", {"text": WARNED}).json()
+
+    def request(*_, **__):
+        if (pause := answers.pop(0)) is None:
+            return httpx2.Response(200, json=fine)
+        errors = [{"code": "busy", "detail": "Nodefit is busy.", "attr": None}]
+        return httpx2.Response(503, json={"errors": errors}, headers={"Retry-After": str(pause)})
+
+    monkeypatch.setattr(httpx2, "request", request)
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    return answers, pauses
+
+
+def test_a_busy_server_is_asked_again_when_it_says_and_the_results_in_hand_are_printed(run, busy_server, monkeypatch):
+    monkeypatch.setenv("NODEFIT_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("NODEFIT_TOKEN", "a")
+    answers, pauses = busy_server
+    answers += [5, 7, None, 100, 100]
+    done = run(dict.fromkeys(("a.yaml", "b.yaml", "c.yaml"), WARNED), ".", "--cluster=a", "--format=sarif")
+    results = json.loads(done.out)["runs"][0]["results"]
+    unanswered = [
+        each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+        for each in results
+        if each["ruleId"] == "unavailable"
+    ]
+    assert (done.status, unanswered, len(results) > 2) == (3, ["b.yaml", "c.yaml"], True)
+    assert list(map(int, pauses)) == [5, 7, 100]

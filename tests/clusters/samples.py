@@ -2,7 +2,8 @@
 
 import json
 
-from planner.formats.kubectl.cluster import joined
+from planner.formats.kubectl.cluster import joined, with_pod_list
+from planner.formats.kubectl.pods import pods_of
 from tests.conftest import ROOT
 
 GPU, EFA = "nvidia.com/gpu", "vpc.amazonaws.com/efa"
@@ -96,3 +97,7 @@ Scheduling:
 def with_policies():
     """The manual's nodes, queues and pool, as one text."""
     return joined([(ROOT / "examples" / name).read_text() for name in ("nodes.json", "policies.yaml")])
+
+
+def read_pods(text):
+    return pods_of(with_pod_list({}, text)["Pod"])

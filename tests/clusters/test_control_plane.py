@@ -14,12 +14,11 @@ from knox.models import AuthToken
 from planner.clusters.models import SavedCluster
 from planner.formats.kubectl.cluster import read_cluster
 from planner.formats.kubectl.nodes import read_nodes
-from planner.formats.kubectl.pods import read_pods
 from planner.formats.policies.kinds import KINDS
 from planner.sizing.kubernetes.inventory.use import with_pods
 from planner.sizing.quantities import quantity
 from tests import components
-from tests.clusters.samples import ALLOCATABLE, CORE, EFA, GPU, NEURON, TYPE_LABEL, node
+from tests.clusters.samples import ALLOCATABLE, CORE, EFA, GPU, NEURON, TYPE_LABEL, node, read_pods
 from tests.conftest import ROOT
 from tests.manifests.samples import resource
 from tests.oracles.kube import ApiError, pod

@@ -9,9 +9,8 @@ import pytest
 
 from planner.formats.kubectl import long_lists
 from planner.formats.kubectl.cluster import read_cluster
-from planner.formats.kubectl.pods import read_pods
 from planner.sizing.errors import BadInput
-from tests.clusters.samples import GPU, listing, node, running
+from tests.clusters.samples import GPU, listing, node, read_pods, running
 from tests.oracles.random_neighbours import make_case
 from tests.servers import NODEFIT, environment
 

@@ -5,12 +5,13 @@ import yaml
 
 from planner.formats.kubectl import nodes as node_list
 from planner.formats.kubectl.nodes import looks_like_node_list, node_items, read_nodes
-from planner.formats.kubectl.pods import read_pods, write_pods
+from planner.formats.kubectl.pods import write_pods
 from planner.formats.text import decode
+from planner.services.clusters.reading import updated_kubernetes
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.kubernetes.inventory.use import with_pods
 from planner.sizing.kubernetes.model import Node, Taint
-from tests.clusters.samples import EFA, GPU, TYPE_LABEL, listing, node, running
+from tests.clusters.samples import EFA, GPU, TYPE_LABEL, listing, node, read_pods, running
 
 GIB = 2**30
 ITEM = node("a", unschedulable=True, taints=[{"key": "team", "value": "x", "effect": "NoSchedule"}])
@@ -149,5 +150,5 @@ def test_a_pod_that_is_being_shrunk_still_holds_its_old_request():
 @pytest.mark.parametrize("text", [listing(ITEM), "", "NAMESPACE  NAME  READY\nx  y  1/1", '{"items": [{"spec": 1}]}'])
 def test_what_is_no_pod_list_is_refused_on_its_own_field(text):
     with pytest.raises(BadInput) as refusal:
-        read_pods(text)
+        updated_kubernetes(None, listing(node("a")), text, ())
     assert refusal.value.problems[0].field == "pods"

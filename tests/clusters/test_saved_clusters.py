@@ -6,7 +6,7 @@ from knox.models import AuthToken
 
 from planner.clusters.models import SavedCluster
 from planner.services.access import ANONYMOUS, Caller, LoginRequired
-from planner.services.clusters.lookup import cluster_choices, cluster_kind, saved_snapshot, slurm_cluster
+from planner.services.clusters.lookup import cluster_choices, cluster_kind, open_cluster
 from planner.sizing.errors import BadInput
 from tests.clusters.samples import CONFIG, CORE, GPU, NEURON, PARTITION, SLURM_NODES, codes, listing, node, running
 from tests.conftest import ROOT
@@ -45,7 +45,7 @@ def test_anonymous_visitors_see_no_cluster_and_are_offered_the_inventory(save, a
     assert "/clusters/inventory/" in page and "Sign in to save" in page and "research" not in page
     assert cluster_choices(ANONYMOUS) == []
     with pytest.raises(LoginRequired):
-        saved_snapshot("research", ANONYMOUS)
+        open_cluster("research", ANONYMOUS)
 
 
 def test_a_name_means_ones_own_cluster_before_a_shared_one(save, as_user, user, other_user, staff):
@@ -54,19 +54,21 @@ def test_a_name_means_ones_own_cluster_before_a_shared_one(save, as_user, user, 
     save()
     assert [cluster_kind(name, Caller.of(user)) for name in ("research", theirs["id"])] == ["kubernetes", "slurm"]
     assert cluster_choices(Caller.of(user))[0] == (theirs["id"], "research (colleague)")
+    assert cluster_kind("research", Caller.of(staff)) == "slurm"
+    SavedCluster.objects.update(shared=False)
     with pytest.raises(BadInput, match="Give an id"):
         cluster_kind("research", Caller.of(staff))
     with pytest.raises(BadInput, match="is a Kubernetes cluster"):
-        slurm_cluster("research", Caller.of(user))
+        open_cluster("research", Caller.of(user), "slurm")
 
 
 def test_a_cluster_is_decoded_once_until_it_changes(save, mine, user, django_assert_num_queries):
     key, caller = save()["id"], Caller.of(user)
-    first = saved_snapshot("research", caller)[0]
+    first = open_cluster("research", caller)[1].stored.kubernetes
     with django_assert_num_queries(1):
-        assert saved_snapshot("research", caller)[0].nodes is first.nodes
+        assert open_cluster("research", caller)[1].stored.kubernetes.nodes is first.nodes
     mine.patch(f"{API}{key}/", {"text": listing(node("c"))})
-    assert [each.name for each in saved_snapshot("research", caller)[0].nodes] == ["c"]
+    assert [each.name for each in open_cluster("research", caller)[1].stored.kubernetes.nodes] == ["c"]
 
 
 def test_no_annotation_environment_value_or_password_is_stored(save):
@@ -108,14 +110,14 @@ def test_a_doubtful_pod_list_is_reported(save):
     assert {"pods_on_unknown_nodes", "no_daemon_pods", "pods_pending"} <= set(codes(saved))
 
 
-def test_pods_can_be_given_later_and_new_nodes_drop_them(save, mine):
+def test_pods_can_be_given_later_and_removed(save, mine):
     saved = save()
     path = f"{API}{saved['id']}/"
     assert "cluster_pods_unknown" in codes(saved)
     for _ in range(2):  # the second list replaces the first
         assert mine.patch(path, {"pods": listing(running("a", {GPU: "3"}))}).json()["accelerators"]["in_use"] == 3
     assert mine.patch(path, {"name": "other"}).json()["use_known"]
-    assert mine.patch(path, {"text": listing(node("a"))}).json()["accelerators"] is None
+    assert mine.patch(path, {"remove": ["pods"]}).json()["accelerators"] is None
 
 
 @pytest.mark.parametrize(
@@ -141,7 +143,7 @@ def test_a_refused_change_leaves_the_cluster_as_it_was(save, mine, fields, attr)
 
 def test_a_config_gives_a_slurm_cluster(save, mine, user):
     saved = save(text=CONFIG)
-    cluster, _ = slurm_cluster("research", Caller.of(user))
+    cluster = open_cluster("research", Caller.of(user))[1].stored.slurm.cluster
     [partition] = cluster.partitions
     assert (cluster.memory_scheduling, partition.settings) == (True, (("DefCpuPerGPU", "12"),))
     assert saved["summary"] == "Up to 3 nodes with 12 GPUs, in 1 partition."

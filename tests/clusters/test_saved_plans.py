@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from planner.clusters.models import SavedPlan
-from planner.services.plans import kubernetes as kubernetes_plan
+from planner.services.clusters import given
 from planner.services.plans.changes import PlanDifference, differences
 from tests.clusters.samples import GPU, listing, node
 from tests.conftest import ROOT
@@ -51,18 +51,18 @@ def test_anonymous_visitors_must_sign_in(saved, api):
 def test_a_changed_catalogue_shows_field_by_field_and_the_saved_answer_stays(saved, mine, catalogue, monkeypatch):
     hardware = catalogue.types["g5.12xlarge"]
     types = {**catalogue.types, hardware.name: replace(hardware, accelerator=replace(hardware.accelerator, count=8))}
-    monkeypatch.setattr(kubernetes_plan, "current", lambda region: replace(catalogue, types=types))
+    monkeypatch.setattr(given, "current", lambda region: replace(catalogue, types=types))
     plan = mine.patch(f"{API}{saved['id']}/", {"name": "Renamed"}).json()
     changes = {change["field"]: (change["saved"], change["today"]) for change in plan["changes"]}
     assert (changes["pods_per_node"], changes[f"node.allocatable.{GPU}"]) == (("2", "4"), ("4", "8"))
     assert (plan["changed"], plan["answer"]) == (True, saved["answer"])
-    assert "<code>pods_per_node</code>" in mine.get(plan["page"]).text
+    assert ">Pods per node<" in mine.get(plan["page"]).text
     page = mine.post(f"{plan['page']}edit/", {"refresh": "true"}, format="multipart", follow=True).text
     assert "4 pods per node" in page and "gives the same answer" in page
 
 
 def test_a_plan_whose_type_is_gone_still_opens(saved, mine, catalogue, monkeypatch):
-    monkeypatch.setattr(kubernetes_plan, "current", lambda region: replace(catalogue, types={}))
+    monkeypatch.setattr(given, "current", lambda region: replace(catalogue, types={}))
     plan = mine.get(f"{API}{saved['id']}/").json()
     assert (plan["changed"], plan["answer"]) == (None, saved["answer"])
     assert "There is no instance type" in mine.get(plan["page"]).text

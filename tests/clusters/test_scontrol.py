@@ -8,11 +8,13 @@ from planner.formats.scontrol.cluster import read_scontrol
 from planner.formats.scontrol.settings import SIZING_KEYS
 from planner.formats.text import decode
 from planner.sizing.errors import BadInput
+from planner.sizing.observation import MEMORY_ASSUMED
 from planner.sizing.slurm import unmodelled
 from planner.sizing.slurm.hosts import hostlist, names_in
 from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.overview import down_findings
 from tests import components
-from tests.clusters.samples import GPU, PARTITION, SLURM_NODES, slurm_node
+from tests.clusters.samples import PARTITION, SLURM_NODES, slurm_node
 from tests.oracles.slurm import SlurmOracle, expand, release_root
 
 TYPES = {"g5.12xlarge", "p5.48xlarge"}
@@ -70,20 +72,23 @@ def shown(request):
 def test_the_cluster_read_back_is_the_one_in_slurm_conf(shown, commands):
     text = "".join(shown[command] for command in commands)
     for saved in (text.encode(), text.replace("\n", "\r\n").encode("utf-16")):
-        assert read_scontrol(decode(saved), TYPES).cluster == replace(CLUSTER, memory_scheduling=shown["memory"])
+        assert read_scontrol(decode(saved), TYPES).snapshot.cluster == replace(
+            CLUSTER, memory_scheduling=shown["memory"]
+        )
 
 
 def test_a_nodes_use_is_what_the_job_was_given(shown):
     seen, share = read_scontrol(shown["-d show nodes"] + shown["show partition"], TYPES), shown["share"]
-    nodes = {node.name: node for node in seen.nodes}
-    assert nodes[share.node].running == {"cpu": 6000, "memory": share.memory_mib * 2**20, GPU: 3}
-    assert [name for name, node in nodes.items() if node.cordoned or not node.ready] == ["q-dy-g-3"]
-    assert [finding.code for finding in seen.findings] == ["slurm_nodes_down"]
+    nodes = {node.name: node for node in seen.snapshot.nodes}
+    held = nodes[share.node]
+    assert (held.used_cpus, held.used_memory, held.used_gpus) == (6, share.memory_mib, 3)
+    assert [name for name, node in nodes.items() if node.is_out] == ["q-dy-g-3"]
+    assert [finding.code for finding in (*seen.findings, *down_findings(seen.snapshot))] == ["slurm_nodes_down"]
 
 
 def test_without_the_config_only_allocated_memory_shows_that_memory_is_scheduled(shown):
     seen = read_scontrol(shown["show nodes"] + shown["show partition"], TYPES)
-    assert seen.memory_known == seen.cluster.memory_scheduling == shown["memory"]
+    assert (MEMORY_ASSUMED not in seen.findings) == seen.snapshot.cluster.memory_scheduling == shown["memory"]
     assert "gpu_use_unknown" in [finding.code for finding in seen.findings]
 
 
@@ -98,12 +103,12 @@ def test_without_the_config_only_allocated_memory_shows_that_memory_is_scheduled
     ],
 )
 def test_gres_is_read_in_each_form_that_slurmd_reports(gres, count, model):
-    [group] = read_scontrol(slurm_node("a", Gres=gres) + PARTITION, TYPES).cluster.partitions[0].groups
+    [group] = read_scontrol(slurm_node("a", Gres=gres) + PARTITION, TYPES).snapshot.cluster.partitions[0].groups
     assert (group.gpu_count, group.gpu_type, group.unmodelled) == (count, model, ())
 
 
 def test_nodes_that_a_partition_has_and_the_output_lacks_are_reported():
-    assert read_scontrol(slurm_node("a") + PARTITION, TYPES).findings[0].code == "partition_nodes_missing"
+    assert read_scontrol(slurm_node("a") + PARTITION, TYPES).findings[-1].code == "partition_nodes_missing"
 
 
 @pytest.mark.parametrize(

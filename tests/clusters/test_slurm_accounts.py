@@ -5,6 +5,7 @@ import json
 import pytest
 
 from planner.clusters.models import SavedCluster
+from tests.released.record import saved_by
 from tests.sizing.slurm.one_site import SHOWN, script
 
 PLAN = {"cluster": "research", "user": "carol", "accelerators": 8}  # over the 96 CPUs of the account vision
@@ -38,7 +39,7 @@ def test_saving_says_at_once_what_will_limit_the_verdicts(save):
 def test_a_cluster_of_an_earlier_release_says_what_it_lacks_and_gains_the_rules_for_cores(save, mine):
     save(text=SHOWN)
     cluster = SavedCluster.objects.get()
-    cluster.data = json.dumps({**json.loads(cluster.data), "version": 2, "slurm_state": None})
+    cluster.data = json.dumps({**json.loads(saved_by("786b57d")["site"]), "version": 2, "slurm_state": None})
     cluster.save()
     answer = mine.post("/api/v1/checks/", {"text": script("-c3 --mem=1G"), "cluster": "research"}).json()
     assert (answer["workloads"][0]["allocation"]["cpus_per_node"], answer["gates"]["quota"]["state"]) == (

@@ -21,12 +21,12 @@ def meanwhile(monkeypatch):
     """Lets another request run whole between this one's reading of the cluster and its writing."""
 
     def arrange(other):
-        def overlapped(region, usual=saving.current):
+        def overlapped(*arguments, usual=saving.require_owner):
             monkeypatch.undo()
             assert other().status_code in (200, 204)
-            return usual(region)
+            return usual(*arguments)
 
-        monkeypatch.setattr(saving, "current", overlapped)
+        monkeypatch.setattr(saving, "require_owner", overlapped)
 
     return arrange
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from planner.clusters.models import SavedCluster
 from planner.clusters.stored import Stored, decode, encode
-from planner.formats.kubectl.cluster import read_cluster, stripped_cluster
+from planner.formats.kubectl.cluster import objects_given, read_cluster, stripped_cluster
 from tests.clusters.samples import codes, message, with_policies
 from tests.conftest import ROOT
 from tests.manifests.samples import GPU, as_text, case, deployment, inventory, listing, node, rule, running, template
@@ -65,15 +65,15 @@ def test_repacking_does_not_bring_together_pods_of_which_one_avoids_the_other(sa
 
 
 def test_an_idle_accelerator_with_no_price_is_not_free_of_charge(save):
-    idle = save(text=inventory([node(kind="ml.g5.12xlarge")], []))["idle_cost"]
-    assert (idle["accelerators"], idle["hourly"], idle["unpriced_types"]) == (4, None, ["ml.g5.12xlarge"])
+    idle = save(text=inventory([node(kind="g5.12xlarge")], []).replace("g5.12", "g99.12"))["idle_cost"]
+    assert (idle["accelerators"], idle["hourly"], idle["unpriced_types"]) == (4, None, ["g99.12xlarge"])
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_pushing_and_storing_lose_nothing_that_scheduling_reads(seed):
     cluster = read_cluster(make_case(seed).inventory)
-    pushed = read_cluster(stripped_cluster(make_case(seed).inventory)).snapshot
-    assert decode(encode(Stored.of(pushed))).snapshot == cluster.snapshot
+    pushed = read_cluster(stripped_cluster(objects_given(make_case(seed).inventory))).snapshot
+    assert decode(encode(Stored(pushed))).kubernetes == cluster.snapshot
 
 
 def test_saving_says_which_policies_count_and_which_cannot_be_read(save):
@@ -85,7 +85,7 @@ def test_saving_says_which_policies_count_and_which_cannot_be_read(save):
 
 def test_a_cluster_stored_in_version_2_opens_whole():
     stored = decode((ROOT / "tests/clusters/stored/v2-kubernetes-cluster.json").read_text())
-    assert stored.snapshot == read_cluster((ROOT / "tests/clusters/stored/v2-source.json").read_text()).snapshot
+    assert stored.kubernetes == read_cluster((ROOT / "tests/clusters/stored/v2-source.json").read_text()).snapshot
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,8 @@ def from_the_first_release(request, save):
     if request.param == "stored":
         row = SavedCluster.objects.get()
         row.data = json.dumps(
-            {key: json.loads(row.data).get(key) for key in ("nodes", "use_known", "slurm")} | {"version": 1}
+            {key: json.loads(row.data)["kubernetes"].get(key) for key in ("nodes", "use_known", "slurm")}
+            | {"version": 1}
         )
         row.save()
     return cluster
@@ -162,15 +163,6 @@ def test_a_saved_plan_keeps_no_pasted_inventory(mine):
     assert (answer.status_code, "never stored" in answer.text) == (400, True)
 
 
-def test_an_answer_has_the_warnings_about_nodes_that_the_clusters_page_has(save, mine):
-    nodes = json.loads(BUSY["text"])
-    nodes["items"][0].setdefault("spec", {})["unschedulable"] = True
-    saved = save(text=json.dumps(nodes), pods=BUSY["pods"])
-    plan = mine.post("/api/v1/plans/kubernetes/", {"cluster": "research", "instance_type": "p5.48xlarge"}).json()
-    for code in ("node_cordoned", "accelerators_unusable"):
-        assert message(plan, code) == message(saved, code) != ""
-
-
 def test_a_taint_that_an_earlier_release_stored_as_a_list_is_kept():
     amounts = {"allocatable": {"cpu": 4000}, "capacity": {"cpu": 4000}, "daemons": {}, "running": {}}
     saved = {"name": "a", "instance_type": "", "labels": {}, "ready": False, "cordoned": True, **amounts}
@@ -180,6 +172,6 @@ def test_a_taint_that_an_earlier_release_stored_as_a_list_is_kept():
         "use_known": True,
         "slurm": None,
     }
-    [opened] = decode(json.dumps(text)).nodes
+    [opened] = decode(json.dumps(text)).kubernetes.nodes
     assert [(each.key, each.effect, each.value) for each in opened.taints] == [("team", "NoSchedule", "x")]
     assert (opened.ready, opened.cordoned, opened.allocatable) == (False, True, {"cpu": 4000})

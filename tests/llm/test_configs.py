@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import nodefit
 from planner.catalogue.llms import entries
 from planner.formats.llm_config.reader import read_architecture
+from planner.sizing.errors import BadInput
 from tests.components import FULL
 from tests.oracles import transformers_models as oracle
 
@@ -122,3 +123,19 @@ def test_any_spoiled_config_is_answered_or_refused(name, task, data):
         assert nodefit.llm(llm_config=config, task=task).summary
     except nodefit.BadInput as refusal:
         assert refusal.problems[0].field == "llm_config"
+
+
+@pytest.mark.parametrize("name", ["Qwen/Qwen3-30B-A3B", "deepseek-ai/DeepSeek-V3", "openai/gpt-oss-20b"])
+def test_a_mixture_with_no_count_of_experts_is_refused(name):
+    config = {
+        key: value for key, value in entries()[name]["config"].items() if not key.endswith(("_experts", "per_tok"))
+    }
+    with pytest.raises(BadInput, match="number of experts"):
+        read_architecture(config)
+
+
+@pytest.mark.parametrize(("quoted", "plain"), [("false", False), ("False", False), ("true", True)])
+def test_a_flag_that_was_quoted_by_hand_reads_as_it_says(quoted, plain):
+    config = entries()["meta-llama/Llama-3.1-8B"]["config"]
+    first, second = (read_architecture(config | {"tie_word_embeddings": each}).parameters for each in (quoted, plain))
+    assert first == second

@@ -2,9 +2,9 @@
 
 import pytest
 
+from planner.catalogue.llms import known
 from planner.formats.launches import container_programs
-from planner.services.llm.gate import gpu_memory_gate
-from planner.sizing.llm.program_gate import Gpus
+from planner.sizing.llm.program_gate import Gpus, program_gate
 
 LLAMA = "vllm serve meta-llama/Llama-3.1-8B-Instruct"
 QWEN = "vllm serve Qwen/Qwen3-32B"
@@ -61,7 +61,7 @@ CASES = {
 @pytest.mark.parametrize(("script", "gpus", "state", "findings"), CASES.values(), ids=CASES)
 def test_on_a10gs(catalogue, script, gpus, state, findings):
     programs = container_programs(["sh", "-c"], [script], {}, "an/image", {}, line=7)
-    gate = gpu_memory_gate(programs, Gpus(gpus, gpus, catalogue.types["g5.48xlarge"]))
+    gate = program_gate(programs, Gpus(gpus, gpus, catalogue.types["g5.48xlarge"]), known)
     assert (gate.state, [f"{each.severity} {each.code}" for each in gate.findings]) == (state, findings)
     assert {each.line for each in gate.findings} <= {7}
 
@@ -70,9 +70,9 @@ def test_the_image_s_tag_names_the_release(catalogue):
     """0.16 sorted its logits while it measured, which took 3 GiB more than 0.17 did."""
     args, gpus = ["Qwen/Qwen3-32B", "--max-model-len", "26000"], Gpus(1, 1, catalogue.types["p5.4xlarge"])
     programs = (container_programs([], args, {}, f"vllm/vllm-openai:v{tag}", {}) for tag in ("0.16.0", "0.17.0"))
-    assert [gpu_memory_gate(each, gpus).state for each in programs] == ["fails", "passes"]
+    assert [program_gate(each, gpus, known).state for each in programs] == ["fails", "passes"]
 
 
 def test_a_group_of_pods_shares_its_gpus_and_an_open_type_is_not_weighed():
     programs = container_programs(["sh", "-c"], [f"{QWEN} -tp 8 -pp 2"], {}, "an/image", {})
-    assert [gpu_memory_gate(programs, Gpus(8, total, None)).state for total in (8, 16)] == ["fails", "unchecked"]
+    assert [program_gate(programs, Gpus(8, total, None), known).state for total in (8, 16)] == ["fails", "unchecked"]

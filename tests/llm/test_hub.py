@@ -3,7 +3,9 @@
 import json
 import struct
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -35,6 +37,16 @@ REPOS = {
 REFUSALS = {"gated": (401, "GatedRepo"), "gguf": (404, "EntryNotFound"), "busy": (429, "")}
 
 
+INDEXES = {
+    "sharded": b'{"weight_map": {"a": "model.safetensors"}}',
+    "index-of-a-list": b"[]",
+    "index-of-numbers": b'{"weight_map": {"a": 1}}',
+    "index-of-paths": b'{"weight_map": {"a": "../../../other/resolve/main/model.safetensors"}}',
+    "endless-index": b'{"weight_map": {"a": "model.safetensors"}' + b" " * 2**26 + b"}",
+}
+REPOS |= dict.fromkeys(INDEXES, REPOS["plain"])
+
+
 @pytest.fixture
 def hub(monkeypatch, tmp_path, settings):
     seen, release = [], threading.Event()
@@ -47,6 +59,10 @@ def hub(monkeypatch, tmp_path, settings):
                 release.wait()
                 return
             body = {"config.json": json.dumps(CONFIG).encode(), "model.safetensors": REPOS.get(repo)}.get(name)
+            if name == "model.safetensors" and "/resolve/fp8/" in self.path:
+                body = REPOS["quietly-fp8"]
+            if name.endswith("index.json"):
+                body = INDEXES.get(repo)
             status, code = (200, "") if body else (404, "EntryNotFound")
             if repo not in REPOS:
                 status, code = REFUSALS.get(repo, (404, "RepoNotFound"))
@@ -54,7 +70,8 @@ def hub(monkeypatch, tmp_path, settings):
             for header, value in {"X-Error-Code": code, "ETag": '"a"', "Content-Length": len(body or b"")}.items():
                 self.send_header(header, value)
             self.end_headers()
-            self.wfile.write(body or b"" if self.command == "GET" else b"")
+            with suppress(ConnectionError):
+                self.wfile.write(body or b"" if self.command == "GET" else b"")
 
         do_HEAD = do_GET
 
@@ -78,7 +95,7 @@ def weights(name):
 
 def test_a_model_is_read_from_its_config_and_headers_and_then_from_the_cache(hub):
     assert weights("team/plain") == pytest.approx(14.99, abs=0.01)
-    assert all(asked for method, path, asked, _ in hub.seen if method == "GET" and "safetensors" in path)
+    assert all(asked for method, path, asked, _ in hub.seen if method == "GET" and path.endswith("safetensors"))
     hub.seen.clear()
     assert weights("https://huggingface.co/team/plain/tree/main") == pytest.approx(14.99, abs=0.01)
     assert hub.seen == []
@@ -145,3 +162,33 @@ def test_a_server_s_token_serves_only_those_who_are_signed_in(hub, api, user):
     api.force_authenticate(user)
     api.post("/api/v1/plans/llm/", {"llm": "team/plain"}, format="json")
     assert {token for *_, token in hub.seen} == {"Bearer testing"}
+
+
+@pytest.mark.parametrize("address", ["https://huggingface.co/team/plain/tree/fp8", "hf://team/plain@fp8"])
+def test_a_branch_is_sized_and_started_as_itself(hub, address):
+    assert weights(address) == pytest.approx(8.49, abs=0.01)
+    assert "team/plain --revision fp8" in nodefit.llm(address).options[0].plan["command"]
+
+
+@pytest.mark.parametrize("repo", INDEXES)
+def test_an_index_is_read_within_a_cap_and_a_bad_one_leaves_the_config(api, hub, repo):
+    answer = api.post("/api/v1/plans/llm/", {"llm": f"team/{repo}"})
+    assert (answer.status_code, "gave no tensor sizes" in answer.text) == (200, repo != "sharded")
+    assert not Path(constants.HF_HUB_CACHE).exists()
+
+
+@pytest.mark.parametrize("name", ["team/plain.git", "team/plain.", "team/plain-", "team-/plain"])
+def test_a_name_that_the_hub_cannot_have_is_bad_input(api, hub, name):
+    assert (api.post("/api/v1/plans/llm/", {"llm": name}).status_code, hub.seen) == (400, [])
+
+
+def test_a_server_never_sends_its_operators_own_login_or_shares_what_that_saw(api, user, hub, monkeypatch, tmp_path):
+    monkeypatch.delenv("HF_TOKEN")
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
+    (tmp_path / "token").write_text("the-operators")
+    nodefit.llm("team/plain")
+    assert {each[-1] for each in hub.seen} == {"Bearer the-operators"}
+    hub.seen.clear()
+    api.force_login(user)
+    api.post("/api/v1/plans/llm/", {"llm": "team/plain"})
+    assert {each[-1] for each in hub.seen} == {None}

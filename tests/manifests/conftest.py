@@ -12,13 +12,13 @@ from tests.manifests.samples import as_text, inventory, listing
 
 
 @pytest.fixture
-def check(catalogue):
+def check(bundled_catalogue):
     """Checks text or objects; `nodes` and `pods` are a pasted inventory."""
 
     def run(*objects, nodes=None, pods=None, caller=ANONYMOUS, **fields):
         pasted = nodes and (json.dumps(listing(nodes)) if pods is None else inventory(nodes, pods))
         question = CheckQuestion.read({"text": as_text(*objects), "inventory": pasted, **fields})
-        return check_manifest(question, caller, catalogue)
+        return check_manifest(question, caller)
 
     return run
 

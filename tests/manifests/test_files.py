@@ -257,7 +257,7 @@ ODD = st.sampled_from(
 
 @settings(max_examples=600)
 @given(st.sampled_from(SEEDS), st.lists(st.tuples(st.integers(0, 10_000), ODD), min_size=1, max_size=3), st.booleans())
-def test_any_value_anywhere_gives_an_answer_or_bad_input(catalogue, seed, damage, on_cluster):
+def test_any_value_anywhere_gives_an_answer_or_bad_input(bundled_catalogue, seed, damage, on_cluster):
     documents = list(yaml.safe_load_all(seed))
     for position, value in damage:
         spots = list(places(documents))
@@ -266,7 +266,7 @@ def test_any_value_anywhere_gives_an_answer_or_bad_input(catalogue, seed, damage
     site = {"inventory": json.dumps(listing([node(kind="g5.12xlarge")]))} if on_cluster else G5
     try:
         question = CheckQuestion.read({"text": yaml.safe_dump_all(documents), **site})
-        checked = check_manifest(question, ANONYMOUS, catalogue)
+        checked = check_manifest(question, ANONYMOUS)
     except BadInput as problem:
         assert problem.problems[0].message.endswith((".", "?"))
     else:

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from planner.formats.cluster_config.reader import read_config
 from planner.services.parallelcluster.clusters import snapshot_of_config
 from tests import components
 from tests.oracles.slurm import SlurmOracle, expand, release_root
@@ -89,7 +90,7 @@ def test_custom_settings_give_the_nodes_and_partitions_that_slurmctld_builds(cat
         {"Name": "second", "CustomSlurmSettings": {"Default": "YES"}, "ComputeResources": resources[:1]},
     ]
     text = queues_text(queues, CustomSlurmSettings=[{"Nodes": "first_nodes,second_nodes", "PartitionName": "both"}])
-    cluster = snapshot_of_config(catalogue, text)[0].cluster
+    cluster = snapshot_of_config(catalogue, read_config(text))[0].cluster
     with started(config(text), root) as slurm:
         real, partitions = shown(slurm, "nodes"), shown(slurm, "partitions")
     for group in cluster.partitions[0].groups:

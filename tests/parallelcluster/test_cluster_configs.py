@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from planner.formats.cluster_config.reader import looks_like_cluster_config
+from planner.formats.cluster_config.reader import looks_like_cluster_config, read_config
 from planner.formats.text import decode
 from planner.services.access import ANONYMOUS
 from planner.services.checks.config import check_cluster_config
@@ -27,8 +27,8 @@ def line_with(words):
     return next(number for number, line in enumerate(TEXT.splitlines(), 1) if words in line)
 
 
-def test_every_compute_resource_is_a_workload_and_the_head_node_is_not(catalogue):
-    checked = check_cluster_config(CheckQuestion(text=TEXT), ANONYMOUS, catalogue)
+def test_every_compute_resource_is_a_workload_and_the_head_node_is_not(bundled_catalogue):
+    checked = check_cluster_config(CheckQuestion(text=TEXT), ANONYMOUS)
     assert [(one.name, one.cpus, one.launch.operation) for one in checked.workloads] == [
         ("train/p5", 192, "RunInstances"),
         ("serve/gpu", 48, "CreateFleet"),
@@ -45,9 +45,8 @@ def test_sections_that_do_not_bear_on_sizing_change_no_node():
 
 def test_settings_reach_the_cluster_that_jobs_are_checked_against(catalogue):
     custom = "CustomSlurmSettings: [{DefMemPerCPU: 100}, {SelectTypeParameters: CR_CPU}]"
-    cluster = snapshot_of_config(catalogue, TEXT.replace("Scheduling: true", f"Scheduling: true\n    {custom}"))[
-        0
-    ].cluster
+    read = read_config(TEXT.replace("Scheduling: true", f"Scheduling: true\n    {custom}"))
+    cluster = snapshot_of_config(catalogue, read)[0].cluster
     assert dict(cluster.partitions[0].settings) == {"DefCpuPerGPU": "24", "DefMemPerGPU": "249036"}
     assert dict(cluster.settings)["DefMemPerCPU"] == "100"
     assert not cluster.memory_scheduling

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from planner.clusters.stored import Stored, decode, encode
-from planner.formats.kubectl.cluster import read_cluster, stripped_cluster
+from planner.formats.kubectl.cluster import objects_given, read_cluster, stripped_cluster
 from tests.manifests.samples import listing, node
 from tests.oracles.recording import FOLDER
 
@@ -56,6 +56,6 @@ def test_the_objects_count_alike_in_the_checked_text(check):
 def test_pushing_and_storing_lose_nothing_of_them():
     for case in RECORDED[::5]:
         text = json.dumps(listing([node(), *case["cluster"]["items"]]))
-        pushed = stripped_cluster(text)
-        assert decode(encode(Stored.of(read_cluster(pushed).snapshot))).snapshot == read_cluster(text).snapshot
+        pushed = stripped_cluster(objects_given(text))
+        assert decode(encode(Stored(read_cluster(pushed).snapshot))).kubernetes == read_cluster(text).snapshot
         assert "image" not in pushed

@@ -24,6 +24,13 @@ def read(release, name):
     return gzip.decompress((HERE / release / f"{name}.gz").read_bytes()).decode()
 
 
+def saved_by(release):
+    """The JSON of each cluster that it saved, by name."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(read(release, "database.sql"))
+        return dict(database.execute("SELECT name, data FROM clusters_savedcluster"))
+
+
 def _write(release, name, text):
     (HERE / release).mkdir(exist_ok=True)
     (HERE / release / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))

@@ -1,5 +1,3 @@
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +6,6 @@ from rest_framework.test import APIClient
 
 from planner.catalogue.models import Refresh
 from planner.catalogue.refresh import starting
-from tests.servers import NODEFIT, environment
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -35,11 +32,3 @@ def stored(user):
         "refresh": refresh.pk,
         "token": AuthToken.objects.create(user)[0].token_key,
     }
-
-
-@pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    """Makes data folders that spare a server its first migration."""
-    first = tmp_path_factory.mktemp("migrated")
-    subprocess.run([*NODEFIT, "manage", "version"], env=environment(first), check=True, capture_output=True)
-    return lambda: shutil.copytree(first, tmp_path_factory.mktemp("data"), dirs_exist_ok=True)

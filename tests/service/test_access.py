@@ -69,6 +69,8 @@ TABLE = [
     ("PATCH /api/v1/saved-plans/{plan}/", {"name": "new"}, (401, 200, 403, 200)),
     ("DELETE /api/v1/saved-plans/{plan}/", None, (401, 204, 403, 204)),
     ("GET /", None, OPEN),
+    ("POST /", JOB, (DONE,) * 4),
+    ("POST /text/", {}, OPEN),
     ("GET /model/", None, OPEN),
     ("GET /model/?llm=qwen3-8b&cluster={cluster}", None, (SIGN_IN, 200, 400, 200)),
     ("GET /?instance_type=g5.xlarge&cluster={cluster}", None, (SIGN_IN, 200, 400, 200)),

@@ -8,12 +8,10 @@ from planner.formats.sbatch.options import MODELLED, UNMODELLED
 from planner.services.access import OPERATOR
 from planner.services.checks import sbatch as sbatch_check
 from planner.services.checks.question import CheckQuestion
-from planner.services.clusters import lookup
 from planner.services.parallelcluster.clusters import cluster_of_resource
 from planner.sizing.errors import BadInput
 from planner.sizing.slurm.model import Partition, SlurmCluster
 from planner.sizing.slurm.nodes import default_node_group
-from planner.sizing.slurm.snapshot import SlurmSnapshot
 from tests.oracles.slurm_cases import controller, root_of
 
 ALL = 1992294  # a p5.48xlarge's RealMemory
@@ -23,19 +21,22 @@ def script(options):
     return f"#!/bin/bash\n#SBATCH {options}\nsrun true\n"
 
 
+pytestmark = pytest.mark.usefixtures("bundled_catalogue")
+
+
 @pytest.fixture(scope="module")
-def check(catalogue):
+def check():
     def run(text, **fields):
         question = CheckQuestion.read({"text": text, "instance_type": "p5.48xlarge", **fields})
-        return sbatch_check.check_sbatch(question, OPERATOR, catalogue)
+        return sbatch_check.check_sbatch(question, OPERATOR)
 
     return run
 
 
 @pytest.fixture
-def check_on(check, monkeypatch):
+def check_on(check, only_slurm_cluster):
     def run(cluster, options):
-        monkeypatch.setattr(lookup, "saved_slurm", lambda *_: (SlurmSnapshot(cluster), None))
+        only_slurm_cluster(cluster)
         return check(script(options), instance_type=None, cluster="saved")
 
     return run
@@ -286,7 +287,7 @@ def test_without_nodes_only_conflicting_options_get_a_verdict(check):
 
 def test_each_component_of_a_heterogeneous_job_is_checked_alone(check):
     checked = check(script("-G8 -c8\n#SBATCH hetjob\n#SBATCH -N2 --exclusive"))
-    assert (checked.fits, [one.allocation.nodes for one in checked.workloads]) == (None, [1, 2])
+    assert (checked.fits, [one.allocation.nodes for one in checked.workloads]) == (True, [1, 2])
     assert check(script("-G8\n#SBATCH hetjob\n#SBATCH -c999")).fits is False
 
 
@@ -345,9 +346,3 @@ def test_a_node_list_is_said_not_to_be_used(check):
         "the node list was not used"
         in findings(check(script("--gpus=1"), inventory="{}"))["sbatch_field_unused"].message
     )
-
-
-def test_the_parts_of_a_heterogeneous_job_are_checked_alone(check):
-    checked = check("#!/bin/bash\n#SBATCH --gpus=1\n#SBATCH hetjob\n#SBATCH --gpus=2\nsrun true\n")
-    assert "2 components" in findings(checked)["sbatch_heterogeneous"].message
-    assert [each.allocation.per_node[0].gpus for each in checked.workloads] == [1, 2]

@@ -59,7 +59,10 @@ hpc|chem|ana||1|||||normal|
 
 def buttons(response):
     """The finding, and the address of its button."""
-    links = re.findall(r'<a class="button small" href="([^"]+)"', response.text)
+    links = re.findall(
+        r'<a(?: class="button small")? href="([^"]+)"',
+        "".join(re.findall(r'<div class="actions.*?</div>', response.text)),
+    )
     offers = [each for each in response.context["answer"].findings for _ in each.actions]
     return zip(offers, map(html.unescape, links), strict=True)
 

@@ -133,7 +133,8 @@ def _scheduling(section: Section) -> ReadConfig:
     custom = [line.slurm_settings(needed=False) for line in settings.sections("CustomSlurmSettings", MAX_CUSTOM_LINES)]
     config = ClusterConfig(
         (),
-        memory_scheduling=bool(settings.flag("EnableMemoryBasedScheduling")),
+        memory_scheduling=bool(schedules_memory := settings.flag("EnableMemoryBasedScheduling")),
+        states_memory_scheduling=schedules_memory is not None,
         scaling_strategy=_scaling_strategy(section),
         settings=tuple(line for line in custom if line),
         include_file=bool(settings.value("CustomSlurmSettingsIncludeFile")),

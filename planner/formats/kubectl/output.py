@@ -8,6 +8,7 @@ from typing import Any
 
 from planner.formats.json_text import DECODER, limit_values, load_json
 from planner.formats.text import clean
+from planner.formats.yaml_text import limit_length, load_documents, require_one_object
 from planner.sizing.errors import BadInput
 from planner.sizing.wording import quoted
 
@@ -51,9 +52,10 @@ def documents(text: str) -> list[Any]:
 
 
 def _yaml_documents(text: str) -> list[Any]:
-    from planner.formats.yaml_text import limit_length, load_documents  # the command starts faster without PyYAML
-
-    return load_documents(_NEXT_YAML.sub("\n---\n", limit_length(text)))
+    loaded = load_documents(_NEXT_YAML.sub("\n---\n", limit_length(text)))
+    for document in loaded:
+        require_one_object(document)
+    return loaded
 
 
 def _json_documents(text: str) -> list[Any]:
@@ -63,7 +65,9 @@ def _json_documents(text: str) -> list[Any]:
     position = 0
     try:
         while (gap := _JSON_GAP.match(text, position)) and gap.end() < len(text):
-            if (gap[1] or text.startswith("apiVersion:", gap.end())) and not _JSON_START.match(text, gap.end()):
+            if (gap[1] or text.startswith(("apiVersion:", "kind:", "#"), gap.end())) and not _JSON_START.match(
+                text, gap.end()
+            ):
                 return found + _yaml_documents("\n" * text.count("\n", 0, gap.end()) + text[gap.end() :])
             value, position = DECODER.raw_decode(text, gap.end())
             found.append(value)
@@ -80,11 +84,11 @@ def objects_of(kind: str, loaded: list[Any], command: str) -> list[dict[str, Any
 
 
 def by_kind(loaded: list[Any], usual: str, command: str) -> dict[str, list[dict[str, Any]]]:
-    """Objects that do not say their kind are of the `usual` one. An empty PodList gives an empty list of pods."""
+    """Objects that do not say their kind are of the `usual` one. An empty PodList says that there is no pod."""
     found: dict[str, list[dict[str, Any]]] = {}
     for document in loaded:
         items, implied = _items(document, usual)
-        if not items and implied == "Pod":
+        if not items and implied != "Node" and _KIND.fullmatch(implied):
             found.setdefault(implied, [])
         for item in items:
             if not isinstance(item, dict):

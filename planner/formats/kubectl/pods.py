@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from planner.formats.kubectl.nodes import MAX_RESOURCE_NAMES, is_name
-from planner.formats.kubectl.output import collector_paused, documents, objects_of, without_chatter
 from planner.formats.kubectl.pod_rules import labels_of, pod_of, spec_data, text_of
 from planner.formats.kubectl.pod_spec import pod_requests
 from planner.sizing.errors import BadInput, TooLarge
@@ -23,19 +22,8 @@ _SERVER_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController", "Deploym
 _DAEMON_OWNERS = ("DaemonSet", "Node")  # a node owns the mirror of each of its static pods
 
 
-@collector_paused()
-def read_pods(text: str) -> tuple[RunningPod, ...]:
-    """The pods that have not ended. Errors are on the field `pods`."""
-    try:
-        if not (loaded := documents(without_chatter(text))):
-            raise BadInput(f"It is empty. Give the output of `{COMMAND}`, or leave it out.")
-        return pods_of(objects_of("Pod", loaded, COMMAND))
-    except BadInput as error:
-        raise type(error)(f"In the pod list: {error}", "pods", error.problems[0].code) from None
-
-
 def write_pods(pods: Iterable[RunningPod]) -> str:
-    """A pod list that holds only what `read_pods` keeps: no names, images, environment or annotations."""
+    """A pod list that holds only what `pods_of` keeps: no names, images, environment or annotations."""
     items = ", ".join(map(json.dumps, pod_items(pods)))  # one at a time, to spare memory
     return f'{{"apiVersion": "v1", "kind": "PodList", "items": [{items}]}}'
 

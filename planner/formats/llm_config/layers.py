@@ -1,5 +1,6 @@
 """A config's decoder layers."""
 
+import re
 from functools import cache
 from typing import Literal
 
@@ -7,7 +8,7 @@ from planner.formats.llm_config import mixers
 from planner.formats.llm_config.families import Family
 from planner.formats.llm_config.values import Config, misshapen
 from planner.sizing.llm.architecture import Experts, Layer, NotUnderstood, Part, Tensor
-from planner.sizing.wording import quoted
+from planner.sizing.wording import listed, quoted
 
 MAX_LAYERS = 500
 Mixer = Literal["", "full", "sliding", "recurrent", "unindexed"]
@@ -25,6 +26,7 @@ _NEMOTRON_BLOCKS: dict[str, tuple[Mixer, Feed]] = {
     **dict.fromkeys(("E", "moe"), ("", "experts")),
     **dict.fromkeys(("-", "mlp"), ("", "dense")),
 }
+_MIXTURES = "moe|mixtral|deepseek_v|gpt_oss|llama4|minimax_m2|qwen3_next|kimi_k2"  # in the names of such model types
 _EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts")
 
 
@@ -61,7 +63,14 @@ def _mixer(config: Config, family: Family, index: int, count: int) -> Mixer:
 
 
 def _feed(config: Config, index: int) -> Feed:
-    if not config.flag(*_EXPERT_COUNTS) or config.values.get("enable_moe_block") is False:
+    if config.values.get("enable_moe_block") is not None and not config.flag("enable_moe_block"):
+        return "dense"
+    if not config.flag(*_EXPERT_COUNTS):
+        is_mixture = re.search(_MIXTURES, config.text("model_type")) or config.flag(
+            "num_experts_per_tok", "top_k_experts"
+        )
+        if is_mixture and all(config.values.get(name) is None for name in _EXPERT_COUNTS):
+            raise misshapen(listed(_EXPERT_COUNTS, "or"), "the number of experts of this mixture, and it is missing")
         return "dense"
     if types := config.items("mlp_layer_types")[index : index + 1]:
         return "dense" if types == ["dense"] else "experts"

@@ -8,6 +8,7 @@ from planner.sizing.errors import BadInput
 from planner.sizing.wording import quoted
 
 FIELD = "llm_config"
+_OFF = ("", "false", "no", "off", "0", "null", "none")
 MAX_NUMBER = 100_000_000
 
 
@@ -37,7 +38,9 @@ class Config:
         return int(value)
 
     def flag(self, *names: str) -> bool:
-        return any(self.values.get(name) for name in names)
+        """Whether any is set and not off, even where that was quoted by hand."""
+        values = (self.values.get(name) for name in names)
+        return any(each.strip().lower() not in _OFF if isinstance(each, str) else each for each in values)
 
     def text(self, *names: str) -> str:
         return next((value for name in names if isinstance(value := self.values.get(name), str)), "")

@@ -1,7 +1,6 @@
 """Objects of other files that a workload is held to or made from: quotas, pools, runtimes and the like."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from planner.formats.manifests.kinds.built import made
@@ -20,10 +19,8 @@ def is_shared(found: Map) -> bool:
     return found["kind"] in (*REFERRED_KINDS, "Namespace") or is_policy(found["kind"], found)
 
 
-def as_beside(objects: Iterable[Map]) -> str | None:
-    """Of several with one kind and name, the last."""
-    distinct = list({_identity(each): each for each in objects}.values())
-    return json.dumps({"kind": "List", "items": distinct}, ensure_ascii=False) if distinct else None
+def as_beside(objects: list[Map]) -> str | None:
+    return json.dumps({"kind": "List", "items": objects}, ensure_ascii=False) if objects else None
 
 
 def objects_beside(text: str, own: list[Map]) -> list[Map]:
@@ -32,11 +29,11 @@ def objects_beside(text: str, own: list[Map]) -> list[Map]:
         objects = load_objects(separate_json(clean(text)))
     except BadInput as problem:
         raise type(problem)(f"In the objects beside it: {problem}", "beside", problem.problems[0].code) from None
-    taken = set(map(_identity, own))
-    return [_placeless(each) for each in objects if is_shared(each) and _identity(each) not in taken]
+    taken = set(map(identity, own))
+    return [_placeless(each) for each in objects if is_shared(each) and identity(each) not in taken]
 
 
-def _identity(found: Map) -> tuple[str, str, str]:
+def identity(found: Map) -> tuple[str, str, str]:
     metadata = found["metadata"] if isinstance(found.get("metadata"), Map) else {}
     return found["kind"], str(metadata.get("namespace", "")), str(metadata.get("name", ""))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.formats.json_text import load_json
 from planner.formats.placeholders import mask, unmask
-from planner.formats.yaml_text import Map, load_documents
+from planner.formats.yaml_text import Map, load_documents, require_one_object, unseparated
 from planner.sizing.errors import BadInput, TooLarge
 
 MAX_OBJECTS = 10_000
@@ -21,6 +21,7 @@ _VALUES_KEYS = frozenset(
 )
 _JSON = re.compile(r'\s*\{\s*"')
 _NEXT_JSON = re.compile(r"(?<=\}\n)(?=\{)")
+_YAML_AFTER_JSON = re.compile(r"\}[ \t]*\n(?:[ \t]*(?:#.*)?\n){0,200}(?=(?:apiVersion|kind|metadata):)")
 _JSON_SEPARATOR = "--- "
 
 
@@ -49,6 +50,7 @@ def load_file(text: str) -> tuple[list[Map], list[Map]]:
             raise _unrendered() from None
         _refuse_placeholder_lines(text)
         if _JSON.match(text) and _JSON_SEPARATOR not in text and "$" not in text:
+            _refuse_yaml_after_json(text)
             load_json(text)  # says what is wrong in JSON's own terms
         raise
     if ("{{" in text or "{%" in text) and any(_is_template(document) for document in documents):
@@ -65,6 +67,11 @@ def load_file(text: str) -> tuple[list[Map], list[Map]]:
             )
         raise BadInput(message, "text", "not_a_manifest")
     return objects, [each for each in documents if isinstance(each, Map) and not each.get("kind")]
+
+
+def _refuse_yaml_after_json(text: str) -> None:
+    if found := _YAML_AFTER_JSON.search(text):
+        raise unseparated(text.count("\n", 0, found.end()) + 1)
 
 
 def _has_values_keys(value: Any) -> bool:
@@ -106,6 +113,7 @@ def _objects(value: Any, kind: str = "") -> Iterator[Map]:
         for item in value:
             yield from _objects(item, kind)
     elif isinstance(value, Map):
+        require_one_object(value)
         stated = value.get("kind") or kind
         if not isinstance(stated, str) or (not stated and "apiVersion" in value and "spec" in value):
             raise BadInput(f"Line {value.line}: this object needs a kind, such as Pod.", "text", "invalid_manifest")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from planner.sizing.kubernetes.policies import NodeClass, Policy, Priority, Unread
+
 
 class Kind(NamedTuple):
     plural: str
@@ -39,3 +41,15 @@ def is_policy(kind: str, found: Mapping[str, Any]) -> bool:
     return kind in KINDS and (
         "apiVersion" not in found or str(found["apiVersion"]).rpartition("/")[0] == KINDS[kind].group
     )
+
+
+def kind_of(field: str, policy: Policy) -> str:
+    """Of one that is in that field of Policies. Two fields hold two kinds each."""
+    match policy:
+        case Unread():
+            return policy.kind
+        case Priority():
+            return "PriorityClass" if policy.of_pods else "WorkloadPriorityClass"
+        case NodeClass():
+            return "NodeClass" if policy.kind == "auto_mode" else "EC2NodeClass"
+    return next(name for name, kind in KINDS.items() if kind.field == field)

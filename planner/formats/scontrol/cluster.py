@@ -3,22 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from planner.formats.scontrol.records import Record, Shown, node_states, read_records
 from planner.formats.scontrol.settings import CLUSTER_KEYS, PARTITION_KEYS, settings_of
-from planner.formats.scontrol.state import read_state
+from planner.formats.scontrol.state import has_other_topology, read_state
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import ec2_name
-from planner.sizing.kubernetes.inventory.findings import named
-from planner.sizing.kubernetes.model import Node
-from planner.sizing.quantities import MIB, MILLI
-from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU
+from planner.sizing.observation import MEMORY_ASSUMED
 from planner.sizing.slurm.hosts import hostlist
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
-from planner.sizing.slurm.state import SlurmState
-from planner.sizing.wording import quoted
+from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster, SlurmNode
+from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.wording import named
 
 MAX_MEMBERSHIPS = 1_000_000  # pairs of a node and one of its partitions
 MAX_CPUS = 65_535  # of a node: Slurm holds the figure in 16 bits
@@ -32,19 +29,19 @@ _DRAINED = {"DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING", "MAINT", "MAINTEN
 
 
 @dataclass(frozen=True)
-class Observed:
-    cluster: SlurmCluster
-    nodes: tuple[Node, ...]  # for drawing their use
-    memory_known: bool  # whether the output tells if memory is scheduled
-    findings: tuple[Finding, ...]
-    state: SlurmState = field(default_factory=SlurmState)
+class SlurmReading:
+    snapshot: SlurmSnapshot
+    findings: tuple[Finding, ...] = ()  # with MEMORY_ASSUMED where nothing tells whether memory is scheduled
 
 
-def read_scontrol(text: str, types: Container[str]) -> Observed:
+def read_scontrol(text: str, types: Container[str]) -> SlurmReading:
     """`types` holds EC2's instance type names, to tell them among features and partition names."""
     shown = read_records(text)
     records = [record for record in shown.nodes if "FUTURE" not in node_states(record)]
-    _require_both(records, shown)
+    if not records:
+        raise no_nodes()
+    if not shown.partitions:
+        raise BadInput("Add the output of `scontrol show partition`.", "partitions", "required")
     shapes = {record.name: _shape(record, types) for record in records}
     members = _members(records)
     partitions = tuple(_partition(record, members[record.name], shapes) for record in shown.partitions)
@@ -53,33 +50,36 @@ def read_scontrol(text: str, types: Container[str]) -> Observed:
         raise BadInput(message, "text", "no_nodes")
     memory = _schedules_memory(shown)
     settings = settings_of(shown.config, CLUSTER_KEYS)
+    if has_other_topology(shown.text) and "TopologyPlugin" not in dict(settings):  # topology.yaml leaves that flat
+        settings += (("TopologyPlugin", "a ring or a torus"),)
     nodes = tuple(_node(record, shapes[record.name]) for record in records)
     state = read_state(replace(shown, nodes=records), shapes)
-    findings = tuple(_findings(shown, members, nodes, state))
-    return Observed(SlurmCluster(partitions, bool(memory), settings), nodes, memory is not None, findings, state)
+    findings = (*[MEMORY_ASSUMED] * (memory is None), *_findings(shown, members, nodes))
+    return SlurmReading(SlurmSnapshot(SlurmCluster(partitions, bool(memory), settings), nodes, state), findings)
 
 
-def read_without_nodes(text: str) -> SlurmState | None:
-    """None unless the output has accounts or QOS, and no nodes or partitions."""
+def read_without_nodes(text: str, known: SlurmSnapshot) -> SlurmReading | None:
+    """Output with no nodes or partitions, such as accounts and QOS alone, on the nodes that are `known`."""
     if re.search(r"(?:Node|Partition)Name=|No nodes in the system", text):
         return None
-    state = read_state(read_records(text), ())
-    return state if state.accounting else None
+    shown = read_records(text)
+    state = read_state(shown, known.places if known.can_name_nodes else ())
+    memory = _schedules_memory(shown)
+    cluster = SlurmCluster(known.cluster.partitions, bool(memory), settings_of(shown.config, CLUSTER_KEYS))
+    state = replace(state, flags=known.state.flags, reasons=known.state.reasons, owners=known.state.owners)
+    return SlurmReading(SlurmSnapshot(cluster, known.nodes, state), (MEMORY_ASSUMED,) * (memory is None))
 
 
 def has_nodes(text: str) -> bool:
     return bool(re.search(r"\sCPUTot=\d", text) and "PartitionName=" in text)
 
 
-def _require_both(nodes: list[Record], shown: Shown) -> None:
-    if not nodes:
-        message = (
-            "There are no nodes. Add the output of `scontrol show nodes`. "
-            "Slurm 22.05 hides powered-down cloud nodes unless PrivateData=cloud is set."
-        )
-        raise BadInput(message, "text", "no_nodes")
-    if not shown.partitions:
-        raise BadInput("Add the output of `scontrol show partition`.", "partitions", "required")
+def no_nodes() -> BadInput:
+    message = (
+        "There are no nodes. Add the output of `scontrol show nodes`. "
+        "Slurm 22.05 hides powered-down cloud nodes unless PrivateData=cloud is set."
+    )
+    return BadInput(message, "text", "no_nodes")
 
 
 def _gpus(record: Record, key: str) -> list[tuple[str, int]]:
@@ -159,28 +159,22 @@ def _schedules_memory(shown: Shown) -> bool | None:
     return True if any(record.number("AllocMem", 0) for record in shown.nodes) else None
 
 
-def _node(record: Record, shape: NodeGroup) -> Node:
-    capacity = {CPU: shape.cpus * MILLI, MEMORY: shape.real_memory * MIB}
-    allocatable = {
-        CPU: record.number("CPUEfctv", shape.cpus) * MILLI,
-        MEMORY: (shape.real_memory - shape.mem_spec_limit) * MIB,
-    }
-    running = {CPU: record.number("CPUAlloc", 0) * MILLI, MEMORY: record.number("AllocMem", 0) * MIB}
-    if shape.gpu_count:
-        capacity[NVIDIA_GPU] = shape.gpu_count
-        if (in_use := _gpus_in_use(record)) is not None:
-            allocatable[NVIDIA_GPU], running[NVIDIA_GPU] = shape.gpu_count, in_use
+def _node(record: Record, shape: NodeGroup) -> SlurmNode:
     states = node_states(record)
-    instance_type = shape.instance_types[0] if len(shape.instance_types) == 1 else ""
-    return Node(
+    return SlurmNode(
         record.name,
-        instance_type,
-        allocatable,
-        capacity,
+        shape.instance_types[0] if len(shape.instance_types) == 1 else "",
+        shape.cpus,
+        shape.real_memory,
+        shape.gpu_count,
+        record.number("CPUEfctv", shape.cpus),
+        shape.real_memory - shape.mem_spec_limit,
+        record.number("CPUAlloc", 0),
+        record.number("AllocMem", 0),
+        _gpus_in_use(record) if shape.gpu_count else 0,
         # A cloud node does not respond while it boots for a job.
-        ready=not states & (_DOWN - {"NOT_RESPONDING"} if "POWERING_UP" in states else _DOWN),
-        cordoned=bool(states & _DRAINED),
-        running=running,
+        is_down=bool(states & (_DOWN - {"NOT_RESPONDING"} if "POWERING_UP" in states else _DOWN)),
+        is_drained=bool(states & _DRAINED),
     )
 
 
@@ -193,17 +187,10 @@ def _gpus_in_use(record: Record) -> int | None:
     return 0 if "gres/gpu" in record.text("CfgTRES") or not record.number("CPUAlloc", 0) else None
 
 
-def _findings(
-    shown: Shown, members: dict[str, list[str]], nodes: tuple[Node, ...], state: SlurmState
-) -> Iterator[Finding]:
+def _findings(shown: Shown, members: dict[str, list[str]], nodes: tuple[SlurmNode, ...]) -> Iterator[Finding]:
     if short := [each.name for each in shown.partitions if each.number("TotalNodes", 0) > len(members[each.name])]:
         fix = "Give all of `scontrol show nodes`. Slurm 22.05 shows powered-down nodes only with PrivateData=cloud."
         yield warning("partition_nodes_missing", f"Some nodes of {named(short)} are not in the output.", fix)
-    if out := [node.name for node in nodes if node.cordoned or not node.ready]:
-        message = f"Down or drained: {named(out)}. Plans count these nodes, since Slurm queues jobs for them."
-        reasons = list(dict.fromkeys(quoted(state.reasons[name]) for name in out if name in state.reasons))
-        message += f" Why: {named(reasons)}." if reasons else ""
-        yield warning("slurm_nodes_down", message, "`sinfo -R` shows each node's reason.")
-    if hidden := [node.name for node in nodes if node.capacity.keys() - node.allocatable.keys()]:
+    if hidden := [node.name for node in nodes if node.used_gpus is None]:
         message = f"The output does not say how many GPUs are in use on {named(hidden)}."
         yield info("gpu_use_unknown", message, "Give the output of `scontrol -d show nodes`.")

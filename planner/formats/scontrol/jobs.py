@@ -17,6 +17,7 @@ _PAIR = re.compile(r"(?<!\S)([A-Za-z_/:]{1,40})=(\S{0,10000})")
 _JOB_NAME = re.compile(r"JobName=.*?(?=\s+UserId=|$)", re.MULTILINE)  # a user's own words may look like fields
 _REASON = re.compile(r"JobState=\S+\s+Reason=(.{1,500}?)(?=\s+\w+=|\s*$)", re.MULTILINE)
 _GPUS = re.compile(r"(?:^|,)(?:gres[:/])?gpu(?::([A-Za-z][\w.-]*))?(?:[:=](\d+))?(?=,|$)")
+_OTHER_GRES = re.compile(r"\b(gres/(?!gpu\b)[\w:.-]+)=(\d{1,9})(?=,|$)", re.ASCII)
 _UNSET = ("", "(null)", "N/A", "*", "0", "Unknown", "None", "UNLIMITED", "Partition_Limit")
 _AS_SHOWN = {
     "Account": "account",
@@ -63,6 +64,8 @@ def _queued(record: Record) -> Queued:
         given.get("Dependency", ""),
         given.get("StartTime", "")[:40] if shown["JobState"] == "PENDING" else "",
         _unexplained_memory(given),
+        given.get("FailedNode", "") if "Restarts" in given else None,
+        {name: int(count) for name, count in _OTHER_GRES.findall(_tres(given))},
     )
 
 

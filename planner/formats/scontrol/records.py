@@ -34,7 +34,7 @@ _START = re.compile(
     re.MULTILINE,
 )
 # Where output that is no record starts.
-_END = re.compile(rf"\n[ \t]*(?:{_AS_OF}|uid=\d|[^|=\n]{{0,253}}\|)")
+_END = re.compile(rf"\n[ \t]*(?:{_AS_OF}|uid=\d|\$ |[^|=\n]{{0,253}}\|)")
 _REASON = re.compile(r"(?<!\S)Reason=(.*)")
 _PAIR = re.compile(r"(?<!\S)([A-Za-z_]{1,40})=(\S*)")
 # An admin's own words may look like fields. Each runs to the end of its line.

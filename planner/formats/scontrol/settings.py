@@ -36,6 +36,7 @@ CLUSTER_KEYS: dict[str, tuple[str, ...]] = {
     "PreemptType": ("preempt/none",),
     "PriorityFlags": (),
     "PrivateData": ("none", "cloud"),
+    "SchedulerType": ("sched/backfill",),
     "SelectType": ("select/cons_tres",),
     "SelectTypeParameters": ("CR_CPU", "CR_CPU_MEMORY"),
     "TopologyPlugin": ("topology/none", "topology/default", "topology/flat"),

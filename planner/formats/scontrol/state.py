@@ -6,7 +6,7 @@ from datetime import datetime
 
 from planner.formats.kubectl.nodes import MAX_NODES
 from planner.formats.scontrol.accounting import read_accounting
-from planner.formats.scontrol.records import Record, Shown, node_states
+from planner.formats.scontrol.records import Record, Shown, node_states, read_records
 from planner.sizing.errors import TooLarge
 from planner.sizing.slurm.hosts import hostlist, names_up_to
 from planner.sizing.slurm.state import Reservation, SlurmState, Switch, Topology
@@ -17,6 +17,9 @@ MAX_REASON = 200  # characters
 _FLAGS = frozenset((*PASSING, "POWERED_DOWN", "PLANNED", "RESERVED", "MAINTENANCE"))
 _ID = re.compile(r"^[ \t]*uid=\d+\(([^()\s]{1,253})\) gid=\S+(?: e[ug]id=\S+)* groups=(.*)", re.MULTILINE)
 _AS_OF = re.compile(r"Configuration data as of (\S+)")
+_TOPOLOGY_LINE = re.compile(r"^[ \t]*(?:SwitchName|BlockName|AggregatedBlock|RingName|Torus\w*)=.*", re.MULTILINE)
+_NAMED_TOPOLOGY = re.compile(rf"\bscontrol show topo\w* ([\w.-]+) *((?:\n+{_TOPOLOGY_LINE.pattern})*)", re.MULTILINE)
+_OTHER_TOPOLOGY = re.compile(r"^[ \t]*(?:RingName|Torus\w*)=", re.MULTILINE)
 _STAMP = re.compile(r" \[[^\[\]]*@[^\[\]]*\]$")  # who drained a node, and when
 
 
@@ -25,6 +28,7 @@ def read_state(shown: Shown, names: Container[str]) -> SlurmState:
     hosts, flags = _Hosts(names), ((node.name, tuple(sorted(node_states(node) & _FLAGS))) for node in shown.nodes)
     version, as_of = re.match(r"\d\d\.\d\d", shown.config.text("SLURM_VERSION"), re.ASCII), _AS_OF.search(shown.text)
     reservations = [_reservation(record, hosts) for record in shown.others["ReservationName"]]
+    named, rest = _named_topologies(shown)
     return SlurmState(
         version[0] if version else "",
         bool(shown.config.text("EnforcePartLimits")),
@@ -33,10 +37,28 @@ def read_state(shown: Shown, names: Container[str]) -> SlurmState:
         {node.name: why for node in shown.nodes if (why := _STAMP.sub("", node.reason)[:MAX_REASON])},
         {node.name: owner.partition("(")[0] for node in shown.nodes if (owner := node.text("Owner"))},
         tuple(reservations) if reservations or "No reservations in the system" in shown.text else None,
-        _topology(shown, hosts),
+        _topology(read_records(rest) if named else shown, hosts),
+        {
+            name: _topology(read_records(own), hosts) or Topology()
+            for name, own in named.items()
+            if not has_other_topology(own)
+        },
         read_accounting(shown),
         groups_in(shown.text),
     )
+
+
+def _named_topologies(shown: Shown) -> tuple[dict[str, str], str]:
+    """By name, the output below each command line that names one; and the output for the cluster's default."""
+    used = {record.text("Topology") for record in shown.partitions} - {""}
+    named = {found[1]: found[2] for found in _NAMED_TOPOLOGY.finditer(shown.text) if found[1] in used} if used else {}
+    rest = _NAMED_TOPOLOGY.sub(lambda found: "" if found[1] in named else found[0], shown.text) if named else ""
+    return named, "\n".join(_TOPOLOGY_LINE.findall(rest))
+
+
+def has_other_topology(text: str) -> bool:
+    """A ring or a torus, which Nodefit does not follow."""
+    return bool(_OTHER_TOPOLOGY.search(text))
 
 
 def groups_in(text: str) -> dict[str, tuple[str, ...]]:

@@ -1,16 +1,20 @@
-"""sacctmgr's listings, as -P or -p print them."""
+"""sacctmgr's listings, in columns or as -P and -p print them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.wording import quoted
 
 Row = dict[str, str]  # by its column's heading, in lower case
 MAX_ROWS = 100_000  # of one kind
 _LINE = re.compile(r"^[^|\n]*\|.*", re.MULTILINE)
-_PADDED = re.compile(r"^ *(?:Name +Priority +GraceTime|Cluster +Account +User) .*\n *-{4}", re.MULTILINE)
+_RULE = re.compile(r"^([^\n]*)\n((?:-{2,200} )+-{0,200}) *$", re.MULTILINE)  # the headings, and the dashes below
+_ANY_LINE = re.compile(r"^.*", re.MULTILINE)
+_STARTS_OTHER = re.compile(r"\S*[$=]")  # a prompt, or a record of scontrol's
 _HEADINGS = {"associations": {"account", "user"}, "users": {"user", "def acct"}, "qos": {"name"}}
-_QOS_COLUMNS = {"priority", "flags", "maxwall", "maxtres", "grptres", "maxtrespu", "maxjobspu"}
+_QOS_COLUMNS = {"priority", "flags", "maxwall", "maxtres", "grptres", "maxtrespu", "maxjobspu", "maxsubmitpu"}
 
 
 @dataclass(frozen=True)
@@ -21,16 +25,37 @@ class Tables:
 
 
 def has_table(text: str) -> bool:
-    return bool(_PADDED.search(text)) or any(_kind(_cells(line)) for line in _LINE.findall(text))
+    return any(map(_kind, _lines(text)))
+
+
+def _lines(text: str) -> Iterator[list[str]]:
+    yield from ([cell.strip() for cell in line.split("|")] for line in _LINE.findall(text))
+    for found in _RULE.finditer(text) if "\n--" in text else ():
+        spans = [each.span() for each in re.finditer("-+", found[2])]
+        if _kind(headings := [found[1][start:end].strip() for start, end in spans]):
+            yield headings
+            yield from _padded_rows(text, found.end() + 1, spans)
+
+
+def _padded_rows(text: str, start: int, spans: list[tuple[int, int]]) -> Iterator[list[str]]:
+    """Up to the first line that does not keep to the columns."""
+    for found in _ANY_LINE.finditer(text, start):
+        line = found[0].rstrip()
+        is_aligned = len(line) <= spans[-1][1] and not any(line[end : end + 1].strip() for _, end in spans)
+        if not (line and is_aligned and (line[0] == " " or len(line) >= spans[0][1])) or _STARTS_OTHER.match(line):
+            return
+        cells = [line[first:end].strip() for first, end in spans]
+        if cut := next((cell for cell in cells if cell.endswith("+")), None):
+            fix = "Run `sacctmgr -P show qos` and `... assoc`."
+            raise BadInput(
+                f"sacctmgr cut {quoted(cut)} short, as it does without -P. {fix}", "text", "invalid_scontrol"
+            )
+        yield cells
 
 
 def read_tables(text: str) -> Tables:
-    if _PADDED.search(text):
-        message = "sacctmgr cuts long values short unless it is given -P. Run `sacctmgr -P show qos` and `... assoc`."
-        raise BadInput(message, "text", "invalid_scontrol")
     tables, headings, kind = Tables(), [""], ""
-    for line in _LINE.findall(text):
-        cells = _cells(line)
+    for cells in _lines(text):
         if named := _kind(cells):
             kind, headings = named, [cell.lower() for cell in cells]
         elif kind and len(cells) == len(headings):
@@ -42,10 +67,6 @@ def read_tables(text: str) -> Tables:
             message = f"A line of sacctmgr's {kind} has {len(cells)} columns, not {len(headings)}. Give it unwrapped."
             raise BadInput(message, "text", "invalid_scontrol")
     return tables
-
-
-def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in line.split("|")]
 
 
 def _kind(cells: list[str]) -> str:

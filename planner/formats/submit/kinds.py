@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from planner.formats.command_secrets import secret_findings
 from planner.formats.job_manifest import yaml_documents
 from planner.formats.submit import core, hyperpod, kubeflow, ray
 from planner.formats.submit.submission import Submission, Written
@@ -31,4 +32,5 @@ def write(kind: str, job: Submission) -> tuple[str, tuple[Finding, ...]]:
     is_launched = any(each.code == "command_launched" for each in written.findings)
     needs = _IMAGE_NEEDS.get(kind, "torchrun" if is_launched else "")
     assumed = info("image_assumed", f"Assumed: the image {job.image} has {needs}.", "Give image, if it does not.")
-    return yaml_documents([*job.compute_domain(), *written.objects]), (*written.findings, *[assumed] * bool(needs))
+    findings = (*written.findings, *[assumed] * bool(needs), *secret_findings(job.command, job.name, job.namespace))
+    return yaml_documents([*job.compute_domain(), *written.objects]), findings

@@ -1,5 +1,6 @@
 """The lines of an sbatch script that start a command on each of the job's nodes."""
 
+from planner.formats.command_secrets import secret_findings
 from planner.formats.submit.command import read_command
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, launch_note
 from planner.sizing.findings import Finding
@@ -34,4 +35,5 @@ def launch_lines(
     has_efa = nodes > 1 and hardware is not None and hardware.efa_interfaces > 0
     efa = {**EFA_VARIABLES, **NEURON_EFA_VARIABLES} if cores and has_efa else {}
     lines = [*_SET_UP, *(f"export {name}={value}" for name, value in efa.items()), launch]
-    return "\n".join(lines), (launch_note("torchrun", processes),) * (command.program in ("python", "other"))
+    notes = (launch_note("torchrun", processes),) * (command.program in ("python", "other"))
+    return "\n".join(lines), (*notes, *secret_findings(line))

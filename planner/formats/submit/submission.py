@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from planner.formats.command_secrets import secret_name, secret_variables
 from planner.formats.job_manifest import Data, metadata, pod_spec
 from planner.formats.submit.command import argv
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
@@ -59,7 +60,7 @@ class Submission:
         env = [
             {"name": name, "value" if isinstance(value, str) else "valueFrom": value}
             for name, value in {**self.variables, **(variables or {})}.items()
-        ]
+        ] + self._secrets
         own = {"name": container, "image": self.image, "command": container_command(line), "env": env or None}
         spec = {**more, **pod_spec(own, self.sized, self.node_selector, self.tolerations)}
         if self.fabric.nvlink:
@@ -73,9 +74,17 @@ class Submission:
     def helper(self, container: str, requests: Mapping[str, int], words: Sequence[str] = (), **more: Any) -> Data:
         """A launcher's template. It tolerates the workers' taints, since a cluster may have no other nodes."""
         resources = {"requests": quantities(requests)}
-        own = {"name": container, "image": self.image, "command": _escaped(words), "resources": resources}
+        own: Data = {"name": container, "image": self.image, "command": _escaped(words), "resources": resources}
+        own["env"] = self._secrets or None
         arch = {"kubernetes.io/arch": "arm64"} if self.fabric.is_arm else None  # it runs the workers' image
         return {"spec": {**more, "nodeSelector": arch, "tolerations": self.tolerations or None, "containers": [own]}}
+
+    @property
+    def _secrets(self) -> list[Data]:
+        return [
+            {"name": name, "valueFrom": {"secretKeyRef": {"name": secret_name(self.name), "key": name}}}
+            for name in secret_variables(self.command or "")
+        ]
 
     @property
     def labels(self) -> dict[str, str]:

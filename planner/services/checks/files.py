@@ -1,11 +1,11 @@
 """What will this file get? Tells its format and hands it to that format's checker."""
 
 import difflib
+import re
 from typing import Any, Literal
 
 from pydantic import Field
 
-from planner.catalogue.store import current
 from planner.formats.cluster_config.reader import looks_like_cluster_config
 from planner.formats.sbatch.script import looks_like_sbatch
 from planner.formats.scontrol.jobs import looks_like_shown_job
@@ -35,6 +35,7 @@ _CHECKERS = {
 MAX_DIFF_LINES = 20_000  # comparing takes quadratic time at worst
 DIFF_CONTEXT = 2
 MAX_SCRIPT_LINES = 1_000_000
+_SQUEUE = re.compile(r"\A(?:.{0,200}\n){0,5}?[ \t\ufeff]*JOBID[ |]+[A-Z_]+[ |]+[A-Z_]")
 _HEAD = 2**16  # characters
 
 
@@ -78,8 +79,8 @@ def check(question: CheckQuestion, caller: Caller = ANONYMOUS) -> CheckAnswer:
     if question.cluster:
         caller.require_login("use a saved cluster")
     limit_length(question.beside or "", "Give fewer objects beside the file.", "beside")
-    catalogue, kind = current(question.region), _format(question.text)
-    checked: Checked[Any] = _CHECKERS[kind](question, caller, catalogue)
+    kind = _format(question.text)
+    checked: Checked[Any] = _CHECKERS[kind](question, caller)
     cluster = checked.cluster
     findings = [*checked.findings, *(finding for workload in checked.workloads for finding in workload.findings)]
     findings += cluster.findings if cluster else ()
@@ -97,7 +98,7 @@ def check(question: CheckQuestion, caller: Caller = ANONYMOUS) -> CheckAnswer:
         slurm_conf=getattr(checked, "slurm_conf", None),
         gres_conf=getattr(checked, "gres_conf", None),
         topology_conf=getattr(checked, "topology_conf", None),
-        catalogue=getattr(checked, "catalogue", catalogue.status),
+        catalogue=checked.catalogue,
         findings=worst_first({_identity(finding): finding for finding in findings}.values()),
     )
 
@@ -130,6 +131,9 @@ def _guessed(text: str) -> Format:
         return "slurm_job"
     if looks_like_sbatch(text):
         return "sbatch"
+    if _SQUEUE.search(text, 0, _HEAD):
+        fix = "Paste the output of `scontrol show job JOBID`, or run `nodefit why JOBID` on a login node."
+        raise BadInput(f"This is squeue's table, which does not show what a job asks for. {fix}", "text", "wrong_kind")
     return "parallelcluster" if looks_like_cluster_config(text) else "kubernetes"
 
 

@@ -5,10 +5,11 @@ from planner.services.access import Caller
 from planner.services.checks.question import Checked, CheckQuestion
 from planner.services.checks.sbatch import site_and_releases
 from planner.services.gates import gate_answers
-from planner.services.plans.job_answer import SlurmJobAnswer, submitted_with_offer
+from planner.services.plans.job_answer import SlurmJobAnswer
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.gates import Gates, fits, worst_of
 from planner.sizing.slurm.job import Release
+from planner.sizing.slurm.judging import submitted_with_offer
 from planner.sizing.slurm.occupancy import SlurmPlacement
 from planner.sizing.slurm.pending import (
     MAX_JOBS,
@@ -22,12 +23,12 @@ from planner.sizing.slurm.pending import (
 from planner.sizing.slurm.site import Site
 
 
-def check_pending(question: CheckQuestion, caller: Caller, catalogue: Catalogue) -> Checked[SlurmJobAnswer]:
+def check_pending(question: CheckQuestion, caller: Caller) -> Checked[SlurmJobAnswer]:
     shown = read_jobs(question.text)
     jobs = [each for each in shown if each.state == "PENDING"] or shown
-    given, releases, _ = site_and_releases(question, caller, catalogue)
+    given, releases, _ = site_and_releases(question, caller)
     site = given.site if given.site and given.site.cluster.partitions else None
-    answers = [_answer(each, site, releases, catalogue) for each in jobs[:MAX_JOBS]]
+    answers = [_answer(each, site, releases, given.catalogue) for each in jobs[:MAX_JOBS]]
     gates = worst_of(gates for _, gates in answers)
     headline = summary_of_several([answer.pending for answer, _ in answers if answer.pending])
     return Checked(
@@ -36,7 +37,8 @@ def check_pending(question: CheckQuestion, caller: Caller, catalogue: Catalogue)
         left_out(len(jobs)),
         gates=gates,
         headline=answers[0][0].summary if len(answers) == 1 else headline,
-        cluster=given.observation,
+        catalogue=given.catalogue.status,
+        cluster=given.observed_for(name for each in jobs for name in each.job.partitions),
     )
 
 
@@ -48,7 +50,7 @@ def _answer(
     submitted, offer = (
         submitted_with_offer(site.as_user(queued.user), queued.job, releases) if site and is_pending else (None, None)
     )
-    pending, gates, findings = explained(queued, submitted)
+    pending, gates, findings = explained(queued, submitted, site.snapshot if site else None)
     ready = submitted.nodes_ready or 0 if submitted else 0
     placement = SlurmPlacement("never" if pending.waiting_helps is False else "waits", ready, queued.reason)
     answer = SlurmJobAnswer(
@@ -57,7 +59,7 @@ def _answer(
         partition=",".join(queued.job.partitions) or None,
         placement=placement if is_pending else None,
         pending=pending,
-        nearest=offer.resized or offer.swaps[0] if offer else None,
+        nearest=offer.options if offer else None,
         gates=gate_answers(gates),
         catalogue=catalogue.status,
         findings=findings,

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import Name, Namespace, Part, Reference
-from planner.sizing.catalogue import Catalogue
+from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.cost import Cost, summed_cost
 from planner.sizing.findings import Finding
 from planner.sizing.gates import Gates
@@ -87,6 +87,7 @@ class Checked(Generic[Workload]):
     findings: tuple[Finding, ...] = ()
     fixed_text: str | None = None  # None when there is nothing to correct
     variables: tuple[str, ...] = ()  # placeholders that bear on the verdict, given or not
+    catalogue: CatalogueStatus = field(kw_only=True)
     gates: Gates = field(default_factory=dict, kw_only=True)
     headline: str = field(default="", kw_only=True)
     total: TotalAnswer | None = field(default=None, kw_only=True)

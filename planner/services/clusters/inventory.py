@@ -16,7 +16,7 @@ from planner.sizing.kubernetes.inventory.groups import TypeGroup, take_inventory
 from planner.sizing.kubernetes.inventory.launch import Launch, launch_findings, launcher_env, plan_launch
 from planner.sizing.kubernetes.inventory.problems import NodeProblem
 from planner.sizing.kubernetes.kubelet import USUAL_DAEMONS
-from planner.sizing.kubernetes.model import KubernetesCluster
+from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.quantities import quantities
 
 PLACEHOLDER_IMAGE = "your-training-image"
@@ -70,15 +70,15 @@ class InventoryAnswer(Answer):
 
 def read_inventory(question: InventoryQuestion, caller: Caller) -> InventoryAnswer:
     """Add up a Kubernetes node list."""
-    return inventory_of(KubernetesCluster("", read_nodes(question.text)), question, current(question.region))
+    return inventory_of(Snapshot(read_nodes(question.text)), question, current(question.region))
 
 
-def inventory_of(cluster: KubernetesCluster, choices: LaunchChoices, catalogue: Catalogue) -> InventoryAnswer:
+def inventory_of(cluster: Snapshot, choices: LaunchChoices, catalogue: Catalogue) -> InventoryAnswer:
     inventory = take_inventory(cluster.nodes, catalogue.types, choices.instance_type)
     findings, chosen = [*inventory_findings(inventory), *staleness(catalogue)], inventory.chosen
     env, launchers = {}, None
     if chosen:
-        workers, daemons = choices.workers or len(chosen.usable), {} if cluster.pods_known else USUAL_DAEMONS
+        workers, daemons = choices.workers or len(chosen.usable), {} if cluster.use_known else USUAL_DAEMONS
         env = launcher_env(chosen, workers)
         if launch := plan_launch(chosen, workers, daemons):
             findings += launch_findings(chosen, launch, daemons)

@@ -2,9 +2,11 @@
 
 import uuid
 from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
 
 from django.core.exceptions import PermissionDenied
 from django.db import connection
@@ -15,20 +17,18 @@ from planner.catalogue.store import current
 from planner.clusters.models import Platform, Saved, SavedCluster
 from planner.clusters.stored import Stored, decode, stored_findings
 from planner.services.access import Caller
+from planner.services.clusters.parts import TITLES, parts_in
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.inventory.findings import problem_findings
-from planner.sizing.kubernetes.inventory.groups import take_inventory
-from planner.sizing.kubernetes.inventory.use import node_use, unusable_findings
-from planner.sizing.kubernetes.model import Node
+from planner.sizing.kubernetes.inventory.economy import NamespaceUse, use_by_namespace
+from planner.sizing.kubernetes.inventory.repacking import nodes_freed
+from planner.sizing.kubernetes.inventory.use import node_use, node_warnings
 from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.observation import POD_DETAILS_UNKNOWN, SLURM_DETAILS_UNKNOWN, Observation, of_saved
-from planner.sizing.slurm.model import SlurmCluster
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.observation import POD_DETAILS_UNKNOWN, SLURM_DETAILS_UNKNOWN, Observation, of_saved, older_parts
 from planner.sizing.wording import listed, quoted
 
 Kind = Literal["kubernetes", "slurm"]
-DECODED_CLUSTERS = 16  # that each server process keeps
+OPEN_CLUSTERS = 16  # that each server process keeps
 _NAMES_OFFERED = 10
 
 
@@ -37,6 +37,7 @@ class Found(NamedTuple):
     name: str
     kind: str
     owner_id: int
+    shared: bool
     updated_at: datetime
 
 
@@ -58,46 +59,54 @@ def require_owner(saved: Saved, caller: Caller) -> None:
         raise PermissionDenied(f"Only its owner or staff may change {quoted(saved.name)}.")
 
 
-def saved_snapshot(reference: str, caller: Caller) -> tuple[Snapshot, Observation]:
+@dataclass(frozen=True)
+class Opened:
+    """A saved cluster's content. Each process keeps those in use, with what it has worked out from them."""
+
+    stored: Stored
+    observed_at: datetime
+    findings: tuple[Finding, ...]
+
+    @property
+    def region(self) -> str:
+        return self.stored.region or (self.stored.kubernetes.region if self.stored.kubernetes else "")
+
+    @cached_property
+    def ages(self) -> dict[str, datetime]:
+        """When each of its parts was last given."""
+        snapshot = self.stored.kubernetes or self.stored.slurm
+        return {part: self.stored.older.get(part, self.observed_at) for part in parts_in(snapshot)} if snapshot else {}
+
+    @cached_property
+    def node_warnings(self) -> dict[str, list[Finding]]:
+        return node_warnings(self.stored.kubernetes, current().types) if self.stored.kubernetes else {}
+
+    @cached_property
+    def repacking_frees(self) -> dict[str, int]:
+        snapshot = self.stored.kubernetes or Snapshot()
+        return dict(nodes_freed(snapshot, (node_use(node, {}) for node in snapshot.nodes)))
+
+    @cached_property
+    def namespaces(self) -> tuple[NamespaceUse, ...]:
+        return tuple(use_by_namespace(self.stored.kubernetes or Snapshot()))
+
+    def kept_parts(self, but: Container[str] = ()) -> list[Finding]:
+        ages = {TITLES[part]: when for part, when in self.ages.items() if when < self.observed_at and part not in but}
+        return older_parts(ages, timezone.now())
+
+    def observation(self, name: str) -> Observation:
+        snapshot, timed = self.stored.kubernetes, ("nodes", "pods")
+        lacking = [POD_DETAILS_UNKNOWN] if snapshot and snapshot.use_known and not snapshot.running else []
+        lacking += [SLURM_DETAILS_UNKNOWN] * self.stored.lacks_slurm_details
+        oldest = min(when for part, when in self.ages.items() if part in timed)
+        return of_saved(name, oldest, timezone.now(), [*self.kept_parts(but=timed), *self.findings, *lacking])
+
+
+def open_cluster(reference: str, caller: Caller, kind: str | None = None) -> tuple[Found, Opened]:
     found = find_cluster(reference, caller)
-    if found.kind != Platform.KUBERNETES:
-        raise _wrong_kind(found, Platform.KUBERNETES)
-    return decoded(found.id, found.updated_at).snapshot, observation(found)
-
-
-def observation(found: Found) -> Observation:
-    stored, (observed_at, findings) = decoded(found.id, found.updated_at), _noted(found.id, found.updated_at)
-    lacking = [POD_DETAILS_UNKNOWN] if stored.use_known and not stored.running and not stored.slurm else []
-    lacking += [SLURM_DETAILS_UNKNOWN] if stored.slurm and stored.nodes and not stored.slurm_state else []
-    return of_saved(found.name, stored.nodes_observed_at or observed_at, timezone.now(), [*findings, *lacking])
-
-
-@lru_cache(maxsize=DECODED_CLUSTERS)
-def _noted(key: uuid.UUID, updated_at: datetime) -> tuple[datetime, tuple[Finding, ...]]:
-    observed_at, findings = _columns(key, "observed_at", "findings")
-    return observed_at, (*stored_findings(findings), *_of_nodes(decoded(key, updated_at)))
-
-
-def _of_nodes(stored: Stored) -> list[Finding]:
-    """The warnings about nodes that the cluster's page shows. A Slurm cluster's are among those stored."""
-    if stored.slurm:
-        return []
-    findings = problem_findings(take_inventory(stored.nodes, current().types, None).problems)
-    return findings + (unusable_findings(node_use(node, {}) for node in stored.nodes) if stored.use_known else [])
-
-
-def slurm_cluster(reference: str, caller: Caller) -> tuple[SlurmCluster, tuple[Node, ...]]:
-    """With the nodes that scontrol showed; none for a cluster from a config."""
-    snapshot, _ = saved_slurm(reference, caller)
-    return snapshot.cluster, snapshot.nodes
-
-
-def saved_slurm(reference: str, caller: Caller) -> tuple[SlurmSnapshot, Observation]:
-    found = find_cluster(reference, caller)
-    snapshot = decoded(found.id, found.updated_at).slurm_snapshot
-    if snapshot is None:
-        raise _wrong_kind(found, Platform.SLURM)
-    return snapshot, observation(found)
+    if kind not in (None, found.kind):
+        raise _wrong_kind(found, Platform(kind))
+    return found, opened(found.id, found.updated_at)
 
 
 def cluster_kind(reference: str, caller: Caller) -> Kind:
@@ -119,19 +128,20 @@ def queue_choices(reference: str | None, caller: Caller) -> list[str]:
     if not reference or not caller.signed_in:
         return []
     try:
-        return sorted(each.reference for each in saved_snapshot(reference, caller)[0].policies.local_queues)
+        snapshot = open_cluster(reference, caller)[1].stored.kubernetes
     except BadInput:
         return []
+    return sorted(each.reference for each in snapshot.policies.local_queues) if snapshot else []
 
 
 def find_cluster(reference: str, caller: Caller) -> Found:
-    """By id, else by name in any case. Of equal names, the caller's own wins. One query."""
+    """By id, else by name in any case. Of equal names, the caller's own wins, and then a shared one. One query."""
     clusters, key = readable_clusters(caller), _as_id(reference)
     named = clusters.filter(Q(name__iexact=reference) | Q(id=key))
     matches = [Found(*row) for row in named.values_list(*Found._fields)]
     if not matches:
         raise _unknown(reference, clusters)
-    ranks = [(found.id == key, found.owner_id == caller.user_id, found.name == reference) for found in matches]
+    ranks = [(each.id == key, each.owner_id == caller.user_id, each.shared, each.name == reference) for each in matches]
     best = max(ranks)
     if ranks.count(best) > 1:
         ids = listed([found.id for found in matches[:_NAMES_OFFERED]], "or")
@@ -140,17 +150,14 @@ def find_cluster(reference: str, caller: Caller) -> Found:
     return matches[ranks.index(best)]
 
 
-@lru_cache(maxsize=DECODED_CLUSTERS)
-def decoded(key: uuid.UUID, updated_at: datetime) -> Stored:
+@lru_cache(maxsize=OPEN_CLUSTERS)
+def opened(key: uuid.UUID, updated_at: datetime) -> Opened:
     """Every save moves `updated_at`, so no process goes on answering from an old copy."""
-    return decode(*_columns(key, "data"))
-
-
-def _columns(key: uuid.UUID, *names: str) -> tuple[Any, ...]:
-    row = SavedCluster.objects.filter(id=key).values_list(*names).first()
+    row = SavedCluster.objects.filter(id=key).values_list("data", "observed_at", "findings").first()
     if row is None:
         raise BadInput("The cluster has just been deleted. Choose another.", "cluster", "unknown_cluster")
-    return tuple(row)
+    # Which nodes are down is worked out for each job, and clusters up to version 3 have it stored as well.
+    return Opened(decode(row[0]), row[1], tuple(f for f in stored_findings(row[2]) if f.code != "slurm_nodes_down"))
 
 
 def _as_id(reference: str) -> uuid.UUID | None:
@@ -171,3 +178,8 @@ def _unknown(reference: str, clusters: QuerySet[SavedCluster]) -> BadInput:
 def _wrong_kind(found: Found, wanted: Platform) -> BadInput:
     message = f"{quoted(found.name)} is a {Platform(found.kind).label} cluster. Name a {wanted.label} cluster."
     return BadInput(message, "cluster", "wrong_cluster_kind")
+
+
+def cluster_exists(key: str, kind: str) -> bool:
+    """Whoever may read it. For a saved plan, whose reader has been given the id."""
+    return SavedCluster.objects.filter(Q(id=_as_id(key)), kind=kind).exists()

@@ -3,32 +3,31 @@
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from planner.catalogue.store import current
+from planner.catalogue.store import current, for_cluster
 from planner.clusters.models import SavedCluster
-from planner.clusters.stored import Stored, stored_findings
 from planner.services.access import Caller
 from planner.services.clusters.inventory import InventoryAnswer, LaunchChoices, Quantities, inventory_of
-from planner.services.clusters.lookup import DECODED_CLUSTERS, Kind, decoded, may_change
+from planner.services.clusters.lookup import Kind, Opened, may_change, opened
+from planner.services.clusters.parts import TITLES
 from planner.services.questions import AnyCase, Bytes, Millicores, Name, Part, Question
 from planner.sizing.findings import Finding, worst_first
-from planner.sizing.hardware import ec2_name
-from planner.sizing.kubernetes.inventory.economy import IdleCost, NamespaceUse, idle_cost, use_by_namespace
-from planner.sizing.kubernetes.inventory.groups import UNLABELLED
+from planner.sizing.hardware import UNLABELLED, ec2_name, plugin_devices
+from planner.sizing.idle import IdleCost, PaidNode, idle_cost
+from planner.sizing.kubernetes.inventory.economy import NamespaceUse, paid_kubernetes_nodes
 from planner.sizing.kubernetes.inventory.policies import policy_findings
 from planner.sizing.kubernetes.inventory.problems import NodeState
-from planner.sizing.kubernetes.inventory.repacking import nodes_freed
 from planner.sizing.kubernetes.inventory.use import AcceleratorUse, NodeUse, node_use, summed_use, unusable_findings
 from planner.sizing.kubernetes.kueue.overview import QueueUse, queue_uses
-from planner.sizing.kubernetes.model import KubernetesCluster, Taint
+from planner.sizing.kubernetes.model import Taint
 from planner.sizing.observation import POD_DETAILS_UNKNOWN, PODS_UNKNOWN
 from planner.sizing.quantities import quantities
 from planner.sizing.resources import CPU, MEMORY
 from planner.sizing.slurm.model import SlurmCluster
+from planner.sizing.slurm.overview import as_drawn, down_findings, paid_slurm_nodes
 
 
 class NodeFilter(Question):
@@ -57,7 +56,15 @@ class ClusterEntry(Part):
     version: str = Field("", description="Send it with a change, to be sure of what you change.")
 
 
+class ClusterPart(Part):
+    name: str = Field(description="As `remove` takes it.")
+    title: str
+    observed_at: datetime
+
+
 class ClusterDetail(ClusterEntry):
+    region: str = Field("", description="Whose prices are used.")
+    parts: tuple[ClusterPart, ...] = Field((), description="What is saved, and when each part was last given.")
     use_known: bool = Field(description="Whether it is known what runs on the nodes.")
     accelerators: AcceleratorUse | None = Field(description="Null unless `use_known`.")
     inventory: InventoryAnswer | None = Field(description="For a Kubernetes cluster.")
@@ -86,8 +93,8 @@ class ClusterNode(Part):
     taints: tuple[Taint, ...]
 
 
-def stored_of(cluster: SavedCluster) -> Stored:
-    return decoded(cluster.id, cluster.updated_at)
+def _opened(cluster: SavedCluster) -> Opened:
+    return opened(cluster.id, cluster.updated_at)
 
 
 def cluster_entry(cluster: SavedCluster, caller: Caller) -> ClusterEntry:
@@ -98,43 +105,49 @@ def cluster_detail(
     cluster: SavedCluster, caller: Caller, uses: Sequence[NodeUse], choices: LaunchChoices | None = None
 ) -> ClusterDetail:
     """`uses` are those of all its nodes."""
-    stored, inventory = stored_of(cluster), None
-    findings = list(stored_findings(cluster.findings))
-    if stored.slurm is None:
-        observed = KubernetesCluster(cluster.name, stored.nodes, stored.use_known)
-        inventory = inventory_of(observed, choices or LaunchChoices(), current())
-        findings += [
-            *inventory.findings,
-            *policy_findings(stored.policies),
-            *([] if stored.running else [POD_DETAILS_UNKNOWN if stored.use_known else PODS_UNKNOWN]),
-        ]
-    if stored.use_known:
-        findings += unusable_findings(uses)
+    saved = _opened(cluster)
+    kubernetes, slurm, catalogue = saved.stored.kubernetes, saved.stored.slurm, for_cluster(None, saved.region)
+    findings, inventory = [*saved.findings, *saved.kept_parts()], None
+    paid: Iterable[PaidNode] = ()
+    use_known = False
+    if kubernetes:
+        inventory = inventory_of(kubernetes, choices or LaunchChoices(), catalogue)
+        use_known, paid = kubernetes.use_known, paid_kubernetes_nodes(kubernetes.nodes, catalogue.types)
+        findings += [*inventory.findings, *policy_findings(kubernetes.policies)]
+        findings += [] if kubernetes.running else [POD_DETAILS_UNKNOWN if use_known else PODS_UNKNOWN]
+    elif slurm:
+        use_known, paid = bool(slurm.nodes), paid_slurm_nodes(slurm, catalogue.types)
+        findings += down_findings(slurm)
+    has_pods = kubernetes and kubernetes.running
     return ClusterDetail(
         **_entry_fields(cluster, caller),
-        use_known=stored.use_known,
-        accelerators=summed_use(uses) if stored.use_known else None,
+        region=catalogue.status.region,
+        parts=cluster_parts(cluster),
+        use_known=use_known,
+        accelerators=summed_use(uses) if use_known else None,
         inventory=inventory,
-        slurm=stored.slurm,
-        idle_cost=idle_cost(uses, current()) if stored.use_known else None,
-        **(_by_pods(cluster.id, cluster.updated_at) if stored.running else {}),
-        queues=tuple(queue_uses(stored.policies)),
-        findings=worst_first(findings),
+        slurm=slurm and slurm.cluster,
+        idle_cost=idle_cost(paid, catalogue) if use_known else None,
+        namespaces=saved.namespaces if has_pods else None,
+        repacking_frees=saved.repacking_frees if has_pods else None,
+        queues=tuple(queue_uses(kubernetes.policies)) if kubernetes else (),
+        findings=worst_first([*findings, *(unusable_findings(uses) if use_known else ())]),
     )
 
 
-@lru_cache(maxsize=DECODED_CLUSTERS)
-def _by_pods(key: uuid.UUID, updated_at: datetime) -> dict[str, Any]:
-    snapshot = decoded(key, updated_at).snapshot
-    freed = nodes_freed(snapshot, (node_use(node, {}) for node in snapshot.nodes))
-    return {"namespaces": tuple(use_by_namespace(snapshot)), "repacking_frees": dict(freed)}
+def cluster_parts(cluster: SavedCluster) -> tuple[ClusterPart, ...]:
+    ages = _opened(cluster).ages
+    return tuple(ClusterPart(name=part, title=TITLES[part], observed_at=when) for part, when in ages.items())
 
 
 def node_uses(cluster: SavedCluster, wanted: NodeFilter | None = None) -> list[NodeUse]:
     """Every node, those that want attention first."""
     given = {CPU: wanted.vcpu, MEMORY: wanted.memory} if wanted else {}
     need = {name: value for name, value in given.items() if value is not None}
-    uses = [node_use(node, need) for node in stored_of(cluster).nodes]
+    stored, types = _opened(cluster).stored, current().types
+    uses = [node_use(as_drawn(node), need) for node in stored.slurm.nodes] if stored.slurm else []
+    for node in stored.kubernetes.nodes if stored.kubernetes else ():
+        uses.append(node_use(node, need, plugin_devices(types.get(ec2_name(node.instance_type)))))
     return sorted(uses, key=lambda use: (-use.accelerators.unusable, not use.states, -use.accelerators.total))
 
 

@@ -1,32 +1,28 @@
 """Saves and changes clusters. A change that cannot be read leaves the saved cluster as it was."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from planner.catalogue.store import current
 from planner.clusters.models import Platform, SavedCluster
-from planner.clusters.stored import encode, findings_data, stored_findings
+from planner.clusters.stored import encode, findings_data
 from planner.formats.cluster_source import source_of
+from planner.formats.text import clean
 from planner.services.access import Caller, Conflict, LoginRequired
-from planner.services.clusters.lookup import decoded, require_owner
-from planner.services.clusters.reading import (
-    Reading,
-    assumes_memory_scheduling,
-    count_and_summary,
-    read_cluster,
-    with_memory_scheduling,
-    with_pod_list,
-)
+from planner.services.clusters.lookup import opened, require_owner
+from planner.services.clusters.parts import TITLES
+from planner.services.clusters.reading import Reading, count_and_summary, updated_kubernetes, updated_slurm
 from planner.services.questions import Name, Question
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
 from planner.sizing.observation import kind_changed
-from planner.sizing.wording import quoted
+from planner.sizing.wording import listed, quoted
 
 MAX_CLUSTERS = 1000  # of one user
 ClusterName = Annotated[Name, Field(description="Unique among the owner's clusters. Plans and checks name it.")]
@@ -38,6 +34,19 @@ ClusterText = Annotated[
     ),
 ]
 
+_REMOVABLE = [part for part in TITLES if part != "nodes"]
+
+
+def _names(value: object) -> object:
+    """A list, words with commas between, or a form's ticked boxes."""
+    return value.replace(",", " ").split() if isinstance(value, str) else [*value] if isinstance(value, dict) else value
+
+
+def _part(name: str) -> str:
+    if name.lower() not in _REMOVABLE:
+        raise ValueError(f"must name parts of a cluster, not {quoted(name)}. They are {listed(_REMOVABLE)}")
+    return name.lower()
+
 
 class ClusterOptions(Question):
     pods: str | None = Field(None, description="With a node list: `kubectl get pods -A -o json`.")
@@ -46,7 +55,10 @@ class ClusterOptions(Question):
     )
     memory_scheduling: bool | None = Field(None, description="Whether Slurm schedules memory. Overrides the files.")
     shared: bool | None = Field(None, description="Whether every signed-in user may use it. At first, false.")
-    region: Name | None = Field(None, description="The region whose catalogue the files are read with.")
+    region: Name | None = Field(None, description="Where the cluster is, for prices. By default, as its files say.")
+    remove: Annotated[tuple[Annotated[str, AfterValidator(_part)], ...], BeforeValidator(_names)] = Field(
+        (), max_length=50, description=f"Saved parts to forget: {', '.join(_REMOVABLE)}."
+    )
     version: Name | None = Field(
         None, description="The `version` that you last read. If the cluster has changed since, the answer is 409."
     )
@@ -61,7 +73,7 @@ class NewCluster(ClusterOptions):
 
 
 class ClusterChange(ClusterOptions):
-    """What is left out stays, except that new nodes drop the old pods."""
+    """What is left out stays, and so does each part of the cluster that the files do not hold."""
 
     name: ClusterName | None = None
     text: ClusterText | None = None
@@ -82,24 +94,23 @@ def save_cluster(question: NewCluster, caller: Caller) -> SavedCluster:
 
 def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, caller: Caller) -> SavedCluster:
     require_owner(cluster, caller)
-    was_read_at, catalogue = cluster.updated_at, current(change.region)
+    was_read_at, now = cluster.updated_at, timezone.now()
     if was_read_at and change.version not in (None, cluster.version):
         raise _conflict(cluster)
-    changed: dict[str, object] = {"name": change.name, "shared": change.shared, "updated_at": timezone.now()}
-    if reading := _reading(cluster, change, catalogue):
-        changed |= _columns(reading, catalogue)
-    if was_read_at and change.change_kind is False and (kind := changed.get("kind", cluster.kind)) != cluster.kind:
+    content = _content(cluster, change, now)
+    if was_read_at and change.change_kind is False and (kind := content.get("kind", cluster.kind)) != cluster.kind:
         before, after = (Platform(str(each)).label for each in (cluster.kind, kind))
         message = f"This would turn the {before} cluster {quoted(cluster.name)} into a {after} one."
         raise BadInput(f"{message} Check the files, or confirm the change.", "change_kind", "kind_changes")
-    if change.text is not None or change.pods is not None:
-        changed["observed_at"] = timezone.now()
-    changed = {column: value for column, value in changed.items() if value is not None}
+    given = {"name": change.name, "shared": change.shared, "updated_at": now}
+    changed = content | {column: value for column, value in given.items() if value is not None}
     row = SavedCluster.objects.filter(id=cluster.id)
-    if reading or change.version:  # a rename alone writes no other column, so it can undo nothing
+    if content or change.version:  # a rename alone writes no other column, so it can undo nothing
         row = row.filter(updated_at=was_read_at)
     try:
         with transaction.atomic():
+            if problem := cluster.name_problem(change.name, change.shared):
+                raise BadInput(problem, "name", "duplicate_name")
             if was_read_at and not row.update(**changed):
                 raise _conflict(cluster)
             for column, value in changed.items():
@@ -124,47 +135,38 @@ def _conflict(cluster: SavedCluster) -> Conflict:
     return Conflict(message, "version", "conflict")
 
 
-def _reading(cluster: SavedCluster, change: NewCluster | ClusterChange, catalogue: Catalogue) -> Reading | None:
-    """None when the change touches nothing that was read from files."""
+def _content(cluster: SavedCluster, change: NewCluster | ClusterChange, now: datetime) -> dict[str, object]:
+    """The columns that come from files; none when the change touches nothing of them."""
     if change.partitions is not None and source_of(change.text or "") != "scontrol":
         raise BadInput("Partitions go with the output of `scontrol show nodes`. Give both, or neither.", "partitions")
-    if change.text is not None:
-        reading = _keeping_memory_setting(cluster, read_cluster(catalogue, change.text, change.partitions))
-    elif change.pods is not None or change.memory_scheduling is not None:
-        reading = _as_saved(cluster)
-        if change.pods is not None and not reading.stored.nodes_observed_at:  # new pods make no node fresh
-            reading = replace(reading, stored=replace(reading.stored, nodes_observed_at=cluster.observed_at))
-    else:
-        return None
-    slurm = reading.stored.slurm
-    if slurm is None and change.memory_scheduling is not None:
-        raise BadInput("Memory scheduling is a Slurm setting. Leave it out for Kubernetes.", "memory_scheduling")
-    if slurm is not None and change.pods is not None:
-        raise BadInput("A Slurm cluster has no pods. Leave the pod list out.", "pods")
-    if slurm is not None and change.memory_scheduling is not None:
-        return with_memory_scheduling(reading, slurm, change.memory_scheduling)
-    return reading if change.pods is None else with_pod_list(reading, change.pods)
-
-
-def _as_saved(cluster: SavedCluster) -> Reading:
-    return Reading(decoded(cluster.id, cluster.updated_at), stored_findings(cluster.findings))
-
-
-def _keeping_memory_setting(cluster: SavedCluster, reading: Reading) -> Reading:
-    """New output that is silent on memory scheduling does not undo what was known."""
-    if cluster.kind == Platform.SLURM and reading.stored.slurm and assumes_memory_scheduling(reading):
-        before = _as_saved(cluster)
-        if before.stored.slurm and not assumes_memory_scheduling(before):
-            return with_memory_scheduling(reading, reading.stored.slurm, before.stored.slurm.memory_scheduling)
-    return reading
-
-
-def _columns(reading: Reading, catalogue: Catalogue) -> dict[str, object]:
-    node_count, summary = count_and_summary(reading.stored, catalogue)
+    has_files = change.text is not None or change.pods is not None
+    if not (has_files or change.remove or change.region or change.memory_scheduling is not None):
+        return {}
+    saved = opened(cluster.id, cluster.updated_at) if cluster.updated_at else None
+    catalogue = current(change.region)
+    reading = _reading(Reading(saved.stored, saved.findings) if saved else None, change, catalogue)
+    region = (change.region and catalogue.status.region) or reading.stored.region or (saved and saved.stored.region)
+    older = {part: saved.ages[part] for part in reading.kept if saved and part in saved.ages}
+    stored = replace(reading.stored, region=region or "", older=older)
+    node_count, summary = count_and_summary(stored, catalogue)
     return {
-        "kind": Platform.SLURM if reading.stored.slurm else Platform.KUBERNETES,
+        "kind": Platform.SLURM if stored.slurm else Platform.KUBERNETES,
         "node_count": node_count,
         "summary": summary,
         "findings": findings_data(reading.findings),
-        "data": encode(reading.stored),
+        "data": encode(stored),
+        **({"observed_at": now} if has_files else {}),
     }
+
+
+def _reading(before: Reading | None, change: NewCluster | ClusterChange, catalogue: Catalogue) -> Reading:
+    text = change.text
+    if source_of(text) == "node_list" if text is not None else before and before.stored.kubernetes:
+        reading = updated_kubernetes(before, text, change.pods, change.remove)
+        if change.memory_scheduling is not None:
+            raise BadInput("Memory scheduling is a Slurm setting. Leave it out for Kubernetes.", "memory_scheduling")
+        return reading
+    if change.pods is not None:
+        raise BadInput("A Slurm cluster has no pods. Leave the pod list out.", "pods")
+    text = f"{clean(text)}\n{clean(change.partitions)}" if text and change.partitions else text
+    return updated_slurm(before, text, change.memory_scheduling, change.remove, catalogue)

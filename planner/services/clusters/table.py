@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from planner.services.clusters.inventory import InventoryAnswer, InventoryGroup
-from planner.sizing.kubernetes.inventory.findings import NAMES_IN_A_MESSAGE, devices_in, problem_text
+from planner.sizing.kubernetes.inventory.findings import devices_in, problem_text
 from planner.sizing.quantities import amount, readable
 from planner.sizing.resources import CPU, EFA, MEMORY, MIG_PREFIX, described
+from planner.sizing.wording import NAMES_IN_A_MESSAGE
 
 HEADINGS = ("Instance type", "Usable nodes", "Accelerators per node", "EFA", "CPU", "Memory", "Accelerators in all")
 NOTHING = "–"

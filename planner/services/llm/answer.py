@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
 
+from planner.catalogue import hub
 from planner.catalogue.store import current
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.gates import GateAnswers, gate_answers, gates_of
@@ -45,6 +47,7 @@ class LlmAnswer(Answer):
     llm: str
     task: Literal["train", "serve"]
     parameters: int | None = Field(None, description="Null where the architecture is not understood.")
+    length: int | None = Field(None, description="Tokens of the context or the training sequence, as it was read.")
     memory: GpuMemory | None = None
     kv_cache_mib: int | None = Field(None, description="One GPU's.")
     kv_cache_tokens: int | None = Field(None, description="As that release's log counts them.")
@@ -65,14 +68,14 @@ def plan_llm(question: LlmQuestion, caller: Caller = ANONYMOUS, *, is_local: boo
         caller.require_login("use a saved cluster")
     catalogue, model = current(question.region), None
     try:
-        model = find_model(question.llm, question.llm_config, is_local or caller.signed_in)
+        model = find_model(question.llm, question.llm_config, partial(hub.token_for, is_local, caller.signed_in))
         return _sized(question, model, catalogue, caller)
     except NotUnderstood as why:
         return _unsized(question, model, catalogue, report.no_rules(question.llm or UNNAMED, str(why)))
 
 
 def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Caller) -> LlmAnswer:
-    task, hosts = question.task_for(model.architecture), hosts_for(question, catalogue, caller)
+    task, hosts = question.task_for(model.architecture), hosts_for(question, caller)
     if isinstance(hosts, Gate):
         return _unsized(question, model, catalogue, hosts)
     planner = Planner(model, task, hosts.platform, question.cluster, question.region, question.tokens, caller)
@@ -103,7 +106,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
     ]
     gates: Gates = {**gates_of(plan.gates, plan.findings), "gpu_memory": gate}
     return LlmAnswer(
-        **_common(question, model, catalogue, gates, findings),
+        **_common(question, model, hosts.catalogue, gates, findings),
         **_figures(shown, model),
         summary=_summary(gates, gate, plan),
         layout=planner.option(shown, plan),
@@ -134,6 +137,7 @@ def _figures(layout: Layout, model: Model) -> dict[str, Any]:
         "memory": GpuMemory(
             peak_mib=memory.peak // MIB, needed_mib=memory.needed // MIB, available_mib=available, parts=parts
         ),
+        "length": budget.length if budget else getattr(layout.setup, "sequence", None),
         "kv_cache_mib": budget and max(0, budget.room) // MIB,
         "kv_cache_tokens": budget and budget.tokens,
         "longest_context": budget and budget.longest(longest),

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from planner.catalogue.store import current, for_cluster
 from planner.services.access import Caller
-from planner.services.clusters.given import given_cluster, slurm_cluster
 from planner.services.llm.question import LlmQuestion
 from planner.services.plans.platforms import Platform, platform_named
 from planner.sizing.catalogue import Catalogue
@@ -17,13 +17,14 @@ from planner.sizing.quantities import MIB
 @dataclass(frozen=True, slots=True)
 class Hosts:
     platform: Platform
+    catalogue: Catalogue
     asked: list[Host]  # the type that was named, or else all of them
     every: list[Host]
 
 
-def hosts_for(question: LlmQuestion, catalogue: Catalogue, caller: Caller) -> Hosts | Gate:
+def hosts_for(question: LlmQuestion, caller: Caller) -> Hosts | Gate:
     """A gate says why there is none."""
-    platform, names = _site(question, catalogue, caller)
+    platform, catalogue, names = _site(question, caller)
     every = [host for name in names if (host := host_of(catalogue, name))]
     asked = every
     if question.instance_type:
@@ -36,20 +37,24 @@ def hosts_for(question: LlmQuestion, catalogue: Catalogue, caller: Caller) -> Ho
     if question.gpu_memory_mib:
         sized = {host.gpu: replace(host.gpu, memory=question.gpu_memory_mib * MIB, is_reported=True) for host in asked}
         asked, every = ([replace(host, gpu=sized.get(host.gpu, host.gpu)) for host in each] for each in (asked, every))
-    return Hosts(platform, asked, every)
+    return Hosts(platform, catalogue, asked, every)
 
 
-def _site(question: LlmQuestion, catalogue: Catalogue, caller: Caller) -> tuple[Platform, list[str]]:
+def _site(question: LlmQuestion, caller: Caller) -> tuple[Platform, Catalogue, list[str]]:
     if not question.cluster:
-        return platform_named(question.platform), offered_names(catalogue)
-    from planner.services.clusters.lookup import cluster_kind
+        catalogue = current(question.region)
+        return platform_named(question.platform), catalogue, offered_names(catalogue)
+    from planner.services.clusters.lookup import open_cluster  # needs Django's models
 
-    platform = platform_named(question.platform or cluster_kind(question.cluster, caller))
-    if platform.name == "slurm":
-        partitions = slurm_cluster(question.cluster, caller)[0].partitions
-        names = [name for partition in partitions for group in partition.groups for name in group.instance_types]
-    else:
-        snapshot = given_cluster(question.cluster, None, caller).snapshot
-        names = [node.instance_type for node in snapshot.nodes]
-        names += offered_names(catalogue) if snapshot.policies.pools else []
-    return platform, list(dict.fromkeys(names))
+    found, saved = open_cluster(question.cluster, caller, question.platform)
+    catalogue, kubernetes, slurm = (
+        for_cluster(question.region, saved.region),
+        saved.stored.kubernetes,
+        saved.stored.slurm,
+    )
+    groups = [group for partition in slurm.cluster.partitions for group in partition.groups] if slurm else []
+    names = [name for group in groups for name in group.instance_types]
+    if kubernetes:
+        names = [node.instance_type for node in kubernetes.nodes]
+        names += offered_names(catalogue) if kubernetes.policies.pools else []
+    return platform_named(found.kind), catalogue, list(dict.fromkeys(names))

@@ -44,6 +44,7 @@ class LlmOption(Part):
     idle_accelerators: int
     cost: Cost | None = Field(description="Per hour, as in the plan.")
     hourly: Decimal | None = Field(description="Of its whole nodes, on demand.")
+    price_stand_in: str = Field("", description="Whose price that is, where the type's own is not known.")
     cost_per_billion_tokens: Decimal | None = Field(None, description="Of training. Rough, like the next two.")
     hours: Decimal | None = Field(None, description="For `tokens`.")
     total_cost: Decimal | None = None
@@ -78,7 +79,7 @@ class Planner:
 
     def option(self, layout: Layout, plan: Any) -> LlmOption:
         host, fit, request = layout.host, layout.fit, self._request(layout)
-        market = plan.cost and (plan.cost.on_demand or plan.cost.ec2_on_demand)
+        market = plan.cost and plan.cost.best
         hourly = market.nodes if market else None
         hours = self._hours(layout, self.tokens)
         billion = self._hours(layout, 10**9)
@@ -97,6 +98,7 @@ class Planner:
             idle_accelerators=plan.idle_accelerators,
             cost=plan.cost,
             hourly=hourly,
+            price_stand_in=market.stand_in if market else "",
             cost_per_billion_tokens=(hourly * billion).quantize(PRECISION) if hourly and billion else None,
             hours=hours and hours.quantize(PRECISION),
             total_cost=(hourly * hours).quantize(PRECISION) if hourly and hours else None,
@@ -117,7 +119,7 @@ class Planner:
             "nodes" if self.platform.name == "slurm" else "replicas": layout.nodes if layout.nodes > 1 else None,
             "cluster": self.cluster,
             "region": self.region,
-            "command": self.task.command(name, layout.setup, layout.fit),
+            "command": self.task.command(name, self.model.revision, layout.setup, layout.fit),
         }
         if self.platform.name == "kubernetes" and isinstance(layout.setup, Serving):
             release = layout.setup.release.name

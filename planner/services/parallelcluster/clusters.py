@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from planner.formats.cluster_config.reader import read_compute_resource, read_config
+from planner.formats.cluster_config.reader import read_compute_resource
 from planner.services.parallelcluster.config_blocks import ConfigBlocks
 from planner.sizing.capacity_blocks.matching import BlockIndex
 from planner.sizing.capacity_blocks.survey import Known
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, distinct
+from planner.sizing.slurm.config import ReadConfig
 from planner.sizing.slurm.model import SlurmCluster
 from planner.sizing.slurm.partitions import slurm_cluster
 from planner.sizing.slurm.sized_config import SizedConfig, require_types, size_config, with_memory_scheduling
@@ -30,9 +31,9 @@ def cluster_of_resource(
     return _cluster(size_config(catalogue, with_memory_scheduling(read, memory_scheduling)), "compute_resource")
 
 
-def snapshot_of_config(catalogue: Catalogue, text: str) -> tuple[SlurmSnapshot, tuple[Finding, ...]]:
+def snapshot_of_config(catalogue: Catalogue, read: ReadConfig) -> tuple[SlurmSnapshot, tuple[Finding, ...]]:
     """With the blocks that its UltraServers make. A compute resource that cannot be sized is left out, and told."""
-    sized = size_config(catalogue, read_config(text))
+    sized = size_config(catalogue, read)
     cluster, findings = _cluster(sized, "text")
     blocks = ConfigBlocks(sized, Known(BlockIndex(), datetime.now(UTC), "nothing"))
     topology = Topology(blocks=tuple(blocks.hostlists), block_sizes=blocks.block_sizes) if blocks.hostlists else None

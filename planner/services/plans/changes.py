@@ -5,11 +5,42 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from planner.sizing.resources import noun
+
 # Drawn from the other fields, or saying only when and where the figures were fetched.
-_NOT_COMPARED = ("catalogue", "picture", "explanation", "findings", "as_of", "summary", "reason", "codes", "cluster")
+_NOT_COMPARED = (
+    "catalogue",
+    "picture",
+    "explanation",
+    "findings",
+    "as_of",
+    "summary",
+    "reason",
+    "codes",
+    "caveat",
+    "cluster",
+)
 _PASSING_FINDINGS = ("catalogue_stale",)
 # In these maps a key that comes or goes is a change. Anywhere else it is a field that a release added or dropped.
 _OPEN_MAPS = ("requests", "limits", "stranded", "allocatable", "daemons", "node_selector")
+_WORDS = {  # where a field's name with spaces would not do
+    "cost": "cost an hour",
+    "job": "this job",
+    "cpus_per_node": "CPUs per node",
+    "cpus": "CPUs",
+    "daemons": "taken by daemons",
+    "eventually": "pods with room once jobs end",
+    "findings": "finding",
+    "gates": "gate",
+    "gpu_memory": "GPU memory",
+    "gpus_per_node": "GPUs per node",
+    "gpus": "GPUs",
+    "limits": "limit",
+    "memory_mib_per_node": "MiB of memory per node",
+    "memory_mib": "MiB of memory",
+    "now": "pods with room now",
+    "requests": "request",
+}
 _LONGEST_VALUE = 2000  # characters shown
 
 
@@ -29,6 +60,19 @@ def differences(saved: dict[str, Any], today: dict[str, Any]) -> tuple[PlanDiffe
         changed = [code for code in {**before, **after} if (code in before) != (code in after)]
         found += [PlanDifference(f"findings.{code}", before.get(code), after.get(code)) for code in changed]
     return tuple(found)
+
+
+def change_title(path: str) -> str:
+    """For people: "Cost an hour, on demand, this job" for cost.on_demand.job."""
+    first, _, rest = path.partition(".")
+    if first in _OPEN_MAPS or path.startswith(("node.allocatable.", "node.daemons.")):  # resource names hold dots
+        *keys, name = path.split(".", 2 if first == "node" else 1)
+        words = [*(_WORDS.get(key, key.replace("_", " ")) for key in keys), noun(name)]
+    else:
+        keys = [first, *(key for key in rest.split(".") if key not in ("", "state") and not key.isdigit())]
+        words = [_WORDS.get(key, key.replace("_", " ")) for key in keys]
+    title = ", ".join(words)
+    return title[:1].upper() + title[1:]
 
 
 def _walk(path: tuple[str, ...], saved: Any, today: Any) -> Iterator[PlanDifference]:

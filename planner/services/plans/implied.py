@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.catalogue.store import current
 from planner.services.access import Caller
-from planner.services.clusters.lookup import decoded, find_cluster
+from planner.services.clusters.lookup import open_cluster
 from planner.sizing.hardware import ec2_name
 from planner.sizing.resources import is_accelerator
 
@@ -36,12 +36,11 @@ def all_accelerators(whole_node: Any, region: str | None) -> int:
 
 
 def cluster_offer(reference: str, caller: Caller) -> ClusterOffer:
-    found = find_cluster(reference, caller)
-    stored = decoded(found.id, found.updated_at)
-    if stored.slurm:
-        groups = [group for partition in stored.slurm.partitions for group in partition.groups]
-        types = Counter((bool(group.gpu_count), name) for group in groups for name in group.instance_types)
-    else:
-        types = Counter((any(map(is_accelerator, node.allocatable)), node.instance_type) for node in stored.nodes)
+    found, saved = open_cluster(reference, caller)
+    kubernetes, slurm = saved.stored.kubernetes, saved.stored.slurm
+    groups = [group for partition in slurm.cluster.partitions for group in partition.groups] if slurm else []
+    types = Counter((bool(group.gpu_count), name) for group in groups for name in group.instance_types)
+    nodes = kubernetes.nodes if kubernetes else ()
+    types.update((any(map(is_accelerator, node.allocatable)), node.instance_type) for node in nodes)
     ranked = sorted(types, key=lambda key: (key[0], types[key]), reverse=True)
     return ClusterOffer(found.name, found.kind, [name for _, name in ranked if name])

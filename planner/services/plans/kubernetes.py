@@ -1,21 +1,20 @@
 """What will this pod get, and will it start?"""
 
-from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field
 
-from planner.catalogue.store import current
+from planner.catalogue import llms
+from planner.formats.command_secrets import secret_variables
 from planner.formats.hyp_command import hyp_command
 from planner.formats.job_manifest import job_manifest
 from planner.services.access import ANONYMOUS, Caller
-from planner.services.catalogue.prices import priced
-from planner.services.clusters.given import Given, given_cluster
-from planner.services.plans.pod_answer import PodAnswer, judged_fields, toleration_fields, usage_of
+from planner.services.clusters.given import GivenKubernetes, given_kubernetes
+from planner.services.plans.pod_answer import PodAnswer, judged_fields, toleration_fields
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import Part
-from planner.sizing.catalogue import Catalogue, CatalogueStatus
-from planner.sizing.catalogue_notes import catalogue_findings
+from planner.sizing.catalogue import CatalogueStatus
+from planner.sizing.catalogue_notes import catalogue_findings, priced
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
@@ -23,7 +22,6 @@ from planner.sizing.hardware import is_hyperpod_name
 from planner.sizing.kubernetes.devices import count_for
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
 from planner.sizing.kubernetes.job import Job
-from planner.sizing.kubernetes.judged import Judged
 from planner.sizing.kubernetes.placement import Holding, Placement, RuledOut
 from planner.sizing.kubernetes.plan import Policy
 from planner.sizing.kubernetes.planned import Planned, plan_job
@@ -58,23 +56,24 @@ class KubernetesAnswer(PodAnswer):
 
 def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) -> KubernetesAnswer:
     """Size a Kubernetes job, and say whether it schedules."""
-    job, catalogue = question.job(), current(question.region)
-    given = given_cluster(question.cluster, question.inventory, caller)
+    job, given = question.job(), given_kubernetes(question.cluster, question.inventory, question.region, caller)
+    catalogue = given.catalogue
 
     def attempt(changes: Changes) -> Attempted:
         try:
             changed = question.changed(changes)
-            there = given if changed.cluster == question.cluster else Given()
-            judged = _planned(changed, catalogue, there, caller).judged
+            there = given if changed.cluster == question.cluster else GivenKubernetes(catalogue)
+            judged = _planned(changed, changed.job(), there, caller).judged
         except BadInput:
             return Attempted(False)
         return Attempted(judged.fits, (*judged.workload.findings, *judged.findings))
 
-    planned, cluster = _planned(question, catalogue, given, caller, attempt), given.observation
+    planned = _planned(question, job, given, caller, attempt)
     judged, sized = planned.judged, planned.plan
+    cluster = given.observed_for([planned.instance_type] * judged.lacks_room)
     is_whole = count_for(job) is None and job.cpu is None and job.memory is None
     whole_node = sized.sized.requests.get(sized.resource, 0) if is_whole else 0
-    price = priced(catalogue, planned.instance_type, usage_of(judged))
+    cost, of_price = priced(catalogue, planned.instance_type, judged.usage)
     manifest, launch_options, of_command = _manifest(question, job, planned)
     command, no_command = _hyp(question, job, planned, launch_options)
     findings = (
@@ -84,7 +83,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         *no_command,
         *(cluster.findings if cluster else ()),
         *catalogue_findings(catalogue, planned.hardware),
-        *price.findings,
+        *of_price,
     )
     return KubernetesAnswer(
         **judged_fields(judged),
@@ -94,7 +93,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         hyp_command=command,
         placement=placement_of(planned),
         explanation=(*sized.verdict.target.steps, *sized.sized.steps),
-        cost=price.cost,
+        cost=cost,
         catalogue=catalogue.status,
         cluster=cluster,
         findings=with_proven_fixes(worst_first(findings), attempt, whole_node),
@@ -102,15 +101,13 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
 
 
 def _planned(
-    question: KubernetesQuestion, catalogue: Catalogue, given: Given, caller: Caller, attempt: Attempt | None = None
+    question: KubernetesQuestion, job: Job, given: GivenKubernetes, caller: Caller, attempt: Attempt | None = None
 ) -> Planned:
-    job = question.job()
-    site = Site.of(catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in)
+    site = Site.of(
+        given.catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in, llms.known
+    )
     name = (given.observation and given.observation.name) or "the inventory"
-    planned = plan_job(job, question.policy, site, question.namespace, name, question.queue, attempt)
-    if not question.command:
-        return planned
-    return replace(planned, judged=_running(question.command, question.image, job, planned.judged, site))
+    return plan_job(job, question.policy, site, question.namespace, name, question.queue, attempt)
 
 
 def placement_of(planned: Planned) -> PlacementAnswer | None:
@@ -118,15 +115,6 @@ def placement_of(planned: Planned) -> PlacementAnswer | None:
     if placement and planned.judged.gates["accepted"].state == "fails":  # no pod is ever created
         return PlacementAnswer(state="no_node_fits", now=0, eventually=0, use_known=placement.use_known)
     return PlacementAnswer.of(placement) if placement else None
-
-
-def _running(command: str, image: str, job: Job, judged: Judged, site: Site) -> Judged:
-    from planner.formats.launches import container_programs  # a plan with no command starts without these
-    from planner.services.plans.gpu_memory import with_gpu_memory
-
-    programs = container_programs(("bash", "-c", command), (), {}, image, {})
-    workload = replace(judged.workload, programs=programs, peers=job.replicas if job.is_joined else 1)
-    return with_gpu_memory(replace(judged, workload=workload), site)
 
 
 def _manifest(
@@ -152,7 +140,8 @@ def _hyp(
     question: KubernetesQuestion, job: Job, planned: Planned, more: dict[str, str]
 ) -> tuple[str | None, tuple[Finding, ...]]:
     plan = planned.plan
-    if not is_hyperpod_name(planned.instance_type) or not plan.verdict.fits:
+    has_secrets = secret_variables(question.command or "")  # hyp has no option for a Secret
+    if not is_hyperpod_name(planned.instance_type) or not plan.verdict.fits or has_secrets:
         return None, ()
     options = hyp_options(job, plan.resource, plan.sized, planned.hardware)
     if isinstance(options, Finding):

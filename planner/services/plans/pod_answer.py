@@ -7,7 +7,7 @@ from pydantic import Field
 
 from planner.services.gates import GateAnswers, gate_answers
 from planner.services.questions import Answer, Part
-from planner.sizing.cost import NO_NODES, Cost, Usage
+from planner.sizing.cost import Cost
 from planner.sizing.kubernetes.admission.stages import Allowance
 from planner.sizing.kubernetes.judged import Judged
 from planner.sizing.kubernetes.model import Toleration
@@ -57,17 +57,11 @@ class PodAnswer(Answer):
     pool: PoolAnswer | None = Field(None, description="The NodePool that would give its new nodes.")
 
 
-def usage_of(judged: Judged) -> Usage:
-    """A pod that is never created takes no node."""
-    is_created = judged.workload.replicas and judged.gates["accepted"].state != "fails"
-    return judged.shown.usage if judged.shown and is_created else NO_NODES
-
-
 def judged_fields(judged: Judged) -> dict[str, Any]:
     """The fields of a PodAnswer that a plan and a check work out alike."""
     workload, verdict = judged.workload, judged.shown
     fields: dict[str, Any] = verdict_fields(verdict) if verdict else {"requests": quantities(workload.pod.requests)}
-    if verdict and not usage_of(judged).nodes:
+    if verdict and not judged.usage.nodes:
         fields |= {"nodes": 0} | ({"pods_per_node": 0} if judged.gates["accepted"].state == "fails" else {})
     elif verdict and not judged.rides_along:
         idle = verdict.idle_on_its_nodes

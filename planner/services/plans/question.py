@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from planner.formats.command_secrets import without_secrets
+from planner.formats.launches import container_programs
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import AnyCase, Bytes, Copies, Devices, Millicores, Name, Namespace, Reference
 from planner.sizing.errors import BadInput, Problem
@@ -46,7 +48,9 @@ def _command(line: str) -> str | None:
     if not re.sub(r"[\n\t]", "", line).isprintable():
         raise ValueError("must be printable text")
     try:
-        return line if "<<" in line or shlex.split(line, comments=True) else None  # a here-document is free text
+        return (
+            without_secrets(line) if "<<" in line or shlex.split(line, comments=True) else None
+        )  # a here-document is free text
     except ValueError:
         raise ValueError("has a quote that is not closed, or ends in a backslash") from None
 
@@ -120,6 +124,7 @@ class KubernetesQuestion(NodeSettings):
             kind=self.submitted_kind,
             is_kind_given=bool(self.kind),
             name=self.job_name,
+            programs=container_programs(("bash", "-c", self.command), (), {}, self.image, {}) if self.command else (),
         )
 
     def _contradictions(self) -> list[Problem]:

@@ -21,6 +21,7 @@ HEADER = (
     "stranded_usd",
     "free_usd",
     "stranded_accelerators",
+    "price_stand_in",
 )
 
 
@@ -32,5 +33,6 @@ def ranking_csv(answer: RankingAnswer) -> str:
         market = (answer.catalogue.region, " ".join(row.zones), answer.capacity_type, answer.hours)
         cost = row.total_cost
         dollars = (cost.total, cost.used, cost.stranded, cost.free) if cost else (None,) * 4
-        rows.append((place, row.instance_type, *device, *packing, *market, *dollars, row.stranded_accelerators))
+        more = (row.stranded_accelerators, cost.stand_in if cost else "")
+        rows.append((place, row.instance_type, *device, *packing, *market, *dollars, *more))
     return safe_csv(rows)

@@ -23,7 +23,7 @@ from planner.services.questions import (
 )
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.catalogue_notes import staleness
-from planner.sizing.cost import PRECISION, Cost, Price, cost
+from planner.sizing.cost import Cost, cost, cost_of
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import worst_first
 from planner.sizing.kubernetes.model import NodeSetup
@@ -102,6 +102,7 @@ class TotalCost(Part):
     used: Decimal
     stranded: Decimal
     free: Decimal = Field(Decimal(0), description="Room for more copies of the job.")
+    stand_in: str = Field("", description="Whose price this is, where the type's own in the region is not known.")
 
 
 class RankedType(Part):
@@ -143,16 +144,11 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
     _check_names(needs, catalogue)
     scheduler = on_slurm if question.platform == "slurm" else on_kubernetes(NodeSetup())
 
-    def price_of(name: str) -> Price | None:
-        prices = catalogue.prices_of(name)
-        return prices.spot if question.capacity_type == "spot" else prices.on_demand
-
     results: list[RankedType] = []
     misses: list[NearMiss] = []
     told: Counter[str] = Counter()
-    for found in cheapest_first(
-        (trial(needs, t, scheduler) for t in candidates(needs, pool(catalogue, needs))), price_of
-    ):
+    trials = (trial(needs, each, scheduler) for each in candidates(needs, pool(catalogue, needs)))
+    for found in cheapest_first(trials, catalogue, question.capacity_type):
         reasons = (*found.reasons, *unavailable(catalogue, found.hardware, question.capacity_type))
         if not reasons:
             results.append(_row(question, catalogue, found))
@@ -173,7 +169,7 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
         catalogue=catalogue.status,
         findings=worst_first(
             [
-                *ranking_findings(needs, question.capacity_type, catalogue, [row.price_known for row in results]),
+                *ranking_findings(needs, question.capacity_type, catalogue, [bool(row.total_cost) for row in results]),
                 *staleness(catalogue),
             ]
         ),
@@ -194,14 +190,12 @@ def _check_names(needs: Needs, catalogue: Catalogue) -> None:
 
 def _row(question: RankingQuestion, catalogue: Catalogue, found: Trial) -> RankedType:
     hardware, device = found.hardware, found.hardware.accelerator
-    hourly = cost(catalogue.status.region, catalogue.prices_of(hardware.name), found.usage)
-    market = hourly.spot if question.capacity_type == "spot" else hourly.on_demand
-    total = None
-    if market:
-        parts = (market.nodes, market.job, market.stranded)
-        whole, used, stranded = ((amount * question.hours).quantize(PRECISION) for amount in parts)
-        stranded = stranded if market.free else whole - used  # so that rounding leaves nothing over
-        total = TotalCost(total=whole, used=used, stranded=stranded, free=whole - used - stranded)
+    prices, total = catalogue.prices_of(hardware.name), None
+    if price := prices.in_market(question.capacity_type):
+        whole = cost_of(price, found.usage, question.hours)
+        total = TotalCost(
+            total=whole.nodes, used=whole.job, stranded=whole.stranded, free=whole.free, stand_in=price.stand_in
+        )
     plan = _plan(question, catalogue, found)
     return RankedType(
         instance_type=hardware.name,
@@ -213,8 +207,8 @@ def _row(question: RankingQuestion, catalogue: Catalogue, found: Trial) -> Ranke
         idle_accelerators=found.idle,
         stranded_accelerators=found.stranded,
         zones=catalogue.zones.get(hardware.name, ()),
-        price_known=market is not None,
-        cost=hourly,
+        price_known=bool(price and not price.stand_in),
+        cost=cost(catalogue.status.region, prices, found.usage),
         total_cost=total,
         plan=plan,
         plan_url=f"/?{'platform=slurm&' if question.platform == 'slurm' else ''}{urlencode(plan)}",
@@ -229,6 +223,7 @@ def _plan(question: RankingQuestion, catalogue: Catalogue, found: Trial) -> dict
         "nodes" if slurm else "replicas": question.replicas if question.replicas > 1 else None,
         "vcpu": None if question.vcpu is None else quantity(CPU, question.vcpu),
         "memory": None if question.memory is None else memory_field(question.memory),
+        "memory_scheduling": "true" if slurm and question.memory is not None else None,  # as it was weighed
         "efa": None if slurm else found.efa,
         "region": question.region and catalogue.status.region,
     }
@@ -242,4 +237,5 @@ def _summary(question: RankingQuestion, results: list[RankedType]) -> str:
     if best.total_cost is None:
         return f"{fit}, but no {question.capacity_type} price is known."
     hours = f"{question.hours.normalize():f} hour{'' if question.hours == 1 else 's'}"
-    return f"{fit}. The cheapest is {best.instance_type}: ${best.total_cost.total:,.2f} for {hours}."
+    whose = f", at {best.total_cost.stand_in}" if best.total_cost.stand_in else ""
+    return f"{fit}. The cheapest is {best.instance_type}: ${best.total_cost.total:,.2f} for {hours}{whose}."

@@ -16,6 +16,8 @@ from django.utils import timezone
 from pydantic import Field, TypeAdapter, ValidationError
 
 from planner.clusters.models import SavedPlan
+from planner.clusters.upgrades import PLAN_STEPS, upgraded
+from planner.formats.command_secrets import without_secrets
 from planner.services.access import Caller
 from planner.services.clusters.lookup import Kind, find_cluster, may_change, readable_clusters, require_owner
 from planner.services.clusters.saving import owner_id
@@ -25,7 +27,7 @@ from planner.services.plans.withheld import answer_without_accounts, request_wit
 from planner.services.questions import AnyCase, Name, Part, Question
 from planner.sizing.errors import BadInput, TooLarge
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(PLAN_STEPS) + 1
 MAX_PLANS = 10_000  # of one user
 MAX_REQUEST_CHARACTERS = 65_536  # as JSON
 PlanName = Annotated[Name, Field(description="For people; it need not be unique.")]
@@ -122,6 +124,7 @@ def change_plan(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -
 
 def _changed(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -> SavedPlan:
     require_owner(plan, caller)
+    _in_todays_format(plan)
     if change.request is not None or change.platform is not None:
         platform = change.platform or plan.platform
         request = _storable(plan.request if change.request is None else change.request)
@@ -134,8 +137,15 @@ def _changed(plan: SavedPlan, change: NewPlan | PlanChange, caller: Caller) -> S
     return plan
 
 
+def _in_todays_format(plan: SavedPlan) -> SavedPlan:
+    data = upgraded({"request": plan.request, "answer": plan.answer}, plan.format_version, PLAN_STEPS, "plan")
+    plan.request, plan.answer, plan.format_version = data["request"], data["answer"], FORMAT_VERSION
+    return plan
+
+
 def as_shown(plan: SavedPlan, caller: Caller) -> SavedPlan:
     """The plan itself or, for one who may not read its Slurm cluster, a copy that is not to be saved."""
+    plan = _in_todays_format(plan)
     key = plan.request.get("cluster") if plan.platform == "slurm" else None
     if key is None or may_change(plan, caller) or readable_clusters(caller).filter(id=key).exists():
         return plan
@@ -210,4 +220,5 @@ def _storable(request: dict[str, Any]) -> dict[str, Any]:
         raise BadInput("The request holds a character or number that cannot be stored. Remove it.", "request")
     if len(text) > MAX_REQUEST_CHARACTERS:
         raise TooLarge(f"A saved plan's request is limited to {MAX_REQUEST_CHARACTERS:,} characters.", "request")
-    return {name: value for name, value in request.items() if value is not None}
+    cleaned = {"command": without_secrets(request["command"])} if isinstance(request.get("command"), str) else {}
+    return {name: value for name, value in (request | cleaned).items() if value is not None}

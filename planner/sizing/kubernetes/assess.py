@@ -9,8 +9,10 @@ from planner.sizing.hardware import HYPERPOD_PREFIX, ec2_name
 from planner.sizing.kubernetes import type_labels
 from planner.sizing.kubernetes.doubts import POOL_KINDS, doubt_finding, unknown_gate, unread_doubt
 from planner.sizing.kubernetes.filters.by_neighbours import keeps_apart
+from planner.sizing.kubernetes.gate_on_cluster import gate_on_cluster
 from planner.sizing.kubernetes.gate_on_estimate import gate_on_estimate, shortfall_of
 from planner.sizing.kubernetes.gate_on_launch import gate_on_launch
+from planner.sizing.kubernetes.gpus import gpus_of
 from planner.sizing.kubernetes.judged import Judged
 from planner.sizing.kubernetes.ledger import Ledger
 from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Requirement
@@ -21,6 +23,7 @@ from planner.sizing.kubernetes.site import Site
 from planner.sizing.kubernetes.type_choice import is_unattached, names_type
 from planner.sizing.kubernetes.verdict import Verdict, judge
 from planner.sizing.kubernetes.workload import Doubt, Workload, accelerators
+from planner.sizing.llm.program_gate import program_gate
 from planner.sizing.resources import is_accelerator
 
 _GAPS = ("placeholder_missing", "runtime_missing")  # findings that leave a workload incomplete
@@ -86,9 +89,7 @@ def _judged(workload: Workload, scheduled: Scheduled, result: Schedule, site: Si
             gates["nodes"] = replace(gates["nodes"], lead=launch.lead)
     if scheduled.workload is not workload:
         workload = _as_admitted(workload, scheduled.workload)
-    if accelerators(workload.pod.requests):
-        gates["gpu_memory"] = NO_MODEL
-    return Judged(
+    judged = Judged(
         workload,
         verdict=(None if scheduled.is_launched else _on_current_node(scheduled, site)) or scheduled.new_node,
         placement=standing.placement if standing else None,
@@ -97,7 +98,13 @@ def _judged(workload: Workload, scheduled: Scheduled, result: Schedule, site: Si
         shared=shared,
         allowance=scheduled.allowance,
         launch=scheduled.offer.launch if scheduled.offer else None,
-    ).with_gates(worst_of((scheduled.gates, gates)))
+    )
+    if accelerators(workload.pod.requests):
+        is_told = workload.programs and workload.complete
+        gates["gpu_memory"] = (
+            program_gate(workload.programs, gpus_of(judged, site), site.find_model) if is_told else NO_MODEL
+        )
+    return judged.with_gates(worst_of((scheduled.gates, gates)))
 
 
 def _as_admitted(stated: Workload, admitted: Workload) -> Workload:
@@ -108,8 +115,6 @@ def _as_admitted(stated: Workload, admitted: Workload) -> Workload:
 
 def _nodes_gate(scheduled: Scheduled) -> Gate:
     if scheduled.current:
-        from planner.sizing.kubernetes.gate_on_cluster import gate_on_cluster  # a plan on an estimate starts without it
-
         return gate_on_cluster(scheduled, scheduled.current)
     if scheduled.offer:
         return gate_on_estimate(scheduled)

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from planner.sizing.findings import Finding, info, warning
+from planner.sizing.catalogue import Catalogue
+from planner.sizing.catalogue_notes import catalogue_findings, priced
+from planner.sizing.cost import Cost
+from planner.sizing.findings import Finding, info, warning, worst_first
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, ec2_name, is_hyperpod_name
+from planner.sizing.kubernetes.advice import advice
 from planner.sizing.kubernetes.assess import Assessment, assess
 from planner.sizing.kubernetes.corrections import breaks_job
 from planner.sizing.kubernetes.devices import device_findings
@@ -160,3 +164,23 @@ def request_steps(workload: Workload) -> list[Step]:
         note = "; ".join(text for text, applies in notes.items() if applies) or "the sum over its containers"
         steps.append(Step(f"The pod's {noun(name)} request", quantity(name, total), note))
     return steps
+
+
+def cost_and_findings(
+    judged: Judged, catalogue: Catalogue, names_region: bool
+) -> tuple[Cost | None, tuple[Finding, ...]]:
+    """All that there is to say of a checked workload."""
+    workload, name, cost = judged.workload, judged.instance_type or "", None
+    findings = [*workload.findings, *judged.findings]
+    if workload.complete:
+        is_told = any(each.code == "processes_above_gpus" for each in findings)
+        findings += (f for f in advice(workload, judged.verdict) if not is_told or f.code != "processes_mismatch")
+    is_created = workload.replicas and not judged.refused
+    if is_created and not judged.rides_along and (hardware := catalogue.types.get(ec2_name(name))):
+        cost, of_price = priced(catalogue, name, judged.usage)
+        findings += [*(() if judged.placement else catalogue_findings(catalogue, hardware)), *of_price]
+    if not names_region:  # a manifest does not say where it runs
+        findings = [replace(each, severity="info") if each.code == "type_not_offered" else each for each in findings]
+    return cost, worst_first(
+        replace(each, line=None) if each.line == 0 else each for each in findings
+    )  # 0: another file

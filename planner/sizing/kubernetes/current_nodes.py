@@ -14,7 +14,7 @@ from planner.sizing.kubernetes.ledger import Horizon, Ledger
 from planner.sizing.kubernetes.order_bounds import Bounds
 from planner.sizing.kubernetes.order_trials import Range, Trials
 from planner.sizing.kubernetes.packing import Room, Turn, fill, pack
-from planner.sizing.kubernetes.placement import Placement
+from planner.sizing.kubernetes.placement import Holding, Placement
 from planner.sizing.kubernetes.reasons import holders, ruled_out, telling_node
 from planner.sizing.kubernetes.revisions import next_revision
 from planner.sizing.kubernetes.ties import Ties
@@ -39,6 +39,7 @@ class Standing:
     kept_out_by_servers: bool  # it would fit if the running servers stopped
     can_update: bool
     guessed: bool  # see Ledger.guessed
+    holders_now: tuple[Holding, ...]  # the placement's own are, where it never fits, only those that stay
 
 
 def on_current_nodes(workloads: Sequence[Workload], ties: Sequence[Ties], base: Ledger) -> list[Standing]:
@@ -135,6 +136,7 @@ class _Run:
         count, allowed, empty = workload.checked_replicas, self._allowed[position], self._base["empty"]
         is_kept_out = bool(last.missing and snapshot.running and later.alone < count <= self._alone(position, "empty"))
         node = telling_node(turn.pod, turn.room or last.room or self._room(position, "empty"), allowed.nodes, empty)
+        holders_now = self._holders(turn, "now") if last.placed.total() > turn.placed.total() else ()
         placement = Placement(
             "no_node_fits" if last.missing else "waits" if turn.missing else "starts_now",
             count,
@@ -144,12 +146,15 @@ class _Run:
             len(snapshot.nodes),
             ruled_out(turn, allowed, self._ledger if turn.missing else self._base["now"], empty),
             snapshot.use_known,
-            holders(turn.pod, self._room(position, "empty"), self._base["later" if last.missing else "now"], count)
-            if turn.missing
-            else (),
+            self._holders(turn, "later") if last.missing else holders_now,
         )
         can_update = not workload.updates_by_surge or bool(last.missing) or self._has_spare(position)
-        return Standing(placement, last.placed, now, later, is_kept_out, can_update, turn.guessed or last.guessed)
+        guessed = turn.guessed or last.guessed
+        return Standing(placement, last.placed, now, later, is_kept_out, can_update, guessed, holders_now)
+
+    def _holders(self, turn: Turn, horizon: Horizon) -> tuple[Holding, ...]:
+        room = self._room(turn.position, "empty")
+        return holders(turn.pod, room, self._base[horizon], turn.workload.checked_replicas)
 
     def _has_spare(self, position: int) -> bool:
         pod = next_revision(self._workloads[position].pod)

@@ -1,5 +1,7 @@
 """What device plugins advertise for an instance type, and the rules of each kind of device."""
 
+from fractions import Fraction
+
 from planner.sizing.facts import EFA_LAYOUTS, MIG_PROFILES, NEURON_DEVICE_COUNTS, NEURON_LOGICAL_CORES
 from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware
@@ -16,6 +18,8 @@ from planner.sizing.resources import (
     is_accelerator,
 )
 from planner.sizing.wording import listed
+
+_SLICES_A_GPU = 7  # compute slices of an A100 and later, from NVIDIA's MIG user guide
 
 
 def mig_profiles(hardware: Hardware) -> dict[str, int]:
@@ -151,3 +155,33 @@ def _neuron_findings(hardware: Hardware, requests: Resources, cores_each: int, o
         fix = "Install the Neuron scheduler extension, and set the pod's schedulerName to it."
         findings.append(warning("neuron_scheduler_needed", message, fix))
     return findings
+
+
+def _compute_slices(resource: str) -> int:
+    """Of the 7 that a GPU has: 3 for nvidia.com/mig-3g.20gb."""
+    count = resource.removeprefix(MIG_PREFIX)[:1]
+    return int(count) if count in tuple("1234567") else 1
+
+
+def _slices(allocatable: Resources) -> int:
+    return sum(count * _compute_slices(name) for name, count in allocatable.items() if name.startswith(MIG_PREFIX))
+
+
+def whole_accelerators(allocatable: Resources, resource: str) -> int:
+    """The fewest that a node can have, going only by what it advertises."""
+    slices = _slices(allocatable)
+    return allocatable.get(NVIDIA_GPU, 0) - (-slices // _SLICES_A_GPU) if slices else allocatable[resource]
+
+
+def unit_share(resource: str, allocatable: Resources, whole: int = 0) -> Fraction:
+    """The part of a node's price that one unit of an accelerator resource stands for. `whole` is the type's count.
+
+    Each whole accelerator has an equal share. The partitioned ones' shares are split by the slices' sizes.
+    """
+    slices = _slices(allocatable)
+    if not slices:
+        return Fraction(1, max(whole, allocatable[resource]))
+    unsplit = allocatable.get(NVIDIA_GPU, 0)
+    total = max(whole, whole_accelerators(allocatable, resource))
+    is_slice = resource.startswith(MIG_PREFIX)
+    return Fraction((total - unsplit) * _compute_slices(resource), total * slices) if is_slice else Fraction(1, total)

@@ -34,6 +34,7 @@ class Target:
     launched_room: Resources | None = None  # the real node's, where Karpenter's lower estimate decides
     steps: tuple[Step, ...] = ()
     findings: tuple[Finding, ...] = ()  # the assumptions
+    whole: int = 0  # accelerators of an observed node's type, however it advertises them
 
     @property
     def margin_for(self) -> str:
@@ -104,12 +105,12 @@ def estimate(
     )
 
 
-def observed(node: Node) -> Target:
+def observed(node: Node, hardware: Hardware | None) -> Target:
     """A cluster's own node, with nothing assumed."""
     source = f"as {node.name} reports it"
     steps = (Step("Allocatable memory", _mib(node.allocatable.get(MEMORY, 0)), source), *_room_steps(node, source))
     room = node.room
-    return Target(node, room, room, room, steps=steps)
+    return Target(node, room, room, room, steps=steps, whole=hardware.accelerator_count if hardware else 0)
 
 
 def with_given_daemons(nodes: Sequence[Node], setup: NodeSetup) -> Sequence[Node]:

@@ -1,13 +1,13 @@
 """The `nodes` gate of a workload on a cluster's own nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.gates import STARTS_NOW, Gate, GateState
 from planner.sizing.kubernetes.current_nodes import Standing
 from planner.sizing.kubernetes.gate_on_estimate import shortfall_of
-from planner.sizing.kubernetes.placement import Placement, placement_findings, servers_finding, why_not
+from planner.sizing.kubernetes.placement import Holding, Placement, placement_findings, servers_finding, why_not
 from planner.sizing.kubernetes.schedule import Scheduled
 from planner.sizing.kubernetes.workload import Workload, accelerators
 from planner.sizing.resources import noun
@@ -19,7 +19,7 @@ _NAMESPACES_NAMED = 3
 def gate_on_cluster(scheduled: Scheduled, standing: Standing) -> Gate:
     workload, placement = scheduled.workload, standing.placement
     if scheduled.is_launched:
-        return _for_new_nodes(scheduled, placement)
+        return _for_new_nodes(scheduled, standing)
     findings = [
         *([servers_finding(placement, workload.line)] if standing.kept_out_by_servers else ()),
         *placement_findings(placement, workload.line),
@@ -31,15 +31,29 @@ def gate_on_cluster(scheduled: Scheduled, standing: Standing) -> Gate:
     return replace(_gate(scheduled, standing), findings=tuple(findings))
 
 
-def _for_new_nodes(scheduled: Scheduled, placement: Placement) -> Gate:
+def _for_new_nodes(scheduled: Scheduled, standing: Standing) -> Gate:
+    placement = standing.placement
     assert scheduled.offer
     assert scheduled.offer.template
     template, count = scheduled.offer.template, scheduled.demand.nodes if scheduled.demand else 1
     nodes = counted(count, f"new {template.hardware.name} node")
     message = f"{placement.now} of {counted(placement.replicas, 'pod')} have room on current nodes.{why_not(placement)}"
     found = info("waits_for_new_nodes", message, line=scheduled.workload.line or None)
-    reason = f"There is room once the NodePool {template.pool} has launched {nodes}."
-    return Gate("waits", reason, (found,), lead=f"Waits for {nodes} from the NodePool {template.pool}.")
+    reason = f"There is room once the NodePool {template.pool} has launched {nodes}"
+    lead = f"Waits for {nodes} from the NodePool {template.pool}"
+    rest = placement.replicas - placement.now - (scheduled.demand.count if scheduled.demand else placement.replicas)
+    if rest <= 0:
+        return Gate("waits", f"{reason}.", (found,), lead=f"{lead}.")
+    places = _namespaces(standing.holders_now, ends=(True, None))
+    message = (
+        f"The NodePool gives no more, so {counted(rest, 'pod waits', 'pods wait')} for running pods{places} to end."
+    )
+    also = warning(
+        "waits_for_running_pods", message, "Wait, ask for less, or raise the pool's limits.", line=found.line
+    )
+    return Gate(
+        "waits", f"{reason}, and running pods end.", (also, found), lead=f"{lead}, and for running pods{places}."
+    )
 
 
 def _gate(scheduled: Scheduled, standing: Standing) -> Gate:
@@ -59,7 +73,7 @@ def _gate(scheduled: Scheduled, standing: Standing) -> Gate:
     if placement.state == "waits":
         holders = placement.holders
         work = "jobs" if any(each.ends for each in holders) and None not in {each.ends for each in holders} else "pods"
-        places = _namespaces(placement, ends=(True, None))
+        places = _namespaces(placement.holders, ends=(True, None))
         return Gate("waits", f"There is room once running {work} end.", lead=f"Waits for running {work}{places}.")
     if now and now.least < placement.replicas:
         return Gate("waits", "There is room at once only if the pods are placed well.", lead="May wait for room.")
@@ -69,8 +83,8 @@ def _gate(scheduled: Scheduled, standing: Standing) -> Gate:
     return Gate("passes", "The cluster has room for every pod now.", lead=STARTS_NOW)
 
 
-def _namespaces(placement: Placement, ends: tuple[bool | None, ...]) -> str:
-    names = list(dict.fromkeys(each.namespace for each in placement.holders if each.ends in ends))
+def _namespaces(holders: Sequence[Holding], ends: tuple[bool | None, ...]) -> str:
+    names = list(dict.fromkeys(each.namespace for each in holders if each.ends in ends))
     rest = len(names) - _NAMESPACES_NAMED
     shown = listed([*names[:_NAMESPACES_NAMED], *([f"{rest} more"] if rest > 0 else [])])
     return f" in the namespace{'s' if len(names) > 1 else ''} {shown}" if names else ""
@@ -81,7 +95,11 @@ def _no_room(scheduled: Scheduled, standing: Standing) -> str:
     text = "No current node fits"
     if placement.eventually:
         text = f"The current nodes hold only {placement.eventually} of {counted(placement.replicas, 'pod')}"
-    text += f": servers{_namespaces(placement, ends=(False,))} hold the room." if standing.kept_out_by_servers else "."
+    text += (
+        f": servers{_namespaces(placement.holders, ends=(False,))} hold the room."
+        if standing.kept_out_by_servers
+        else "."
+    )
     if new_node is None:
         return text
     outcome = "would not take it either" if shortfall_of(scheduled) is not None else f"would hold {new_node.per_node}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from planner.sizing.findings import Finding
+from planner.sizing.llm.programs import Program
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB
 from planner.sizing.resources import CPU, MEMORY, Resources
@@ -44,6 +45,7 @@ class Job:
     is_kind_given: bool = False  # and not only implied by a command
     name: str = ""
     takes_hugepages: bool = False  # along with EFA, where the node has them
+    programs: tuple[Program, ...] = ()  # that its command starts
 
     @property
     def is_joined(self) -> bool:

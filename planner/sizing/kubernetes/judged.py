@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from planner.sizing import gates as gate_rules
+from planner.sizing.cost import NO_NODES, Usage
 from planner.sizing.findings import Finding, has_error
 from planner.sizing.gates import Gates
 from planner.sizing.kubernetes.admission.stages import Allowance
@@ -52,10 +53,32 @@ class Judged:
         return gate_rules.fits(self.gates)
 
     @property
+    def lacks_room(self) -> bool:
+        """Whether a cluster's current nodes leave some of its pods waiting."""
+        return bool(self.placement and self.placement.state != "starts_now")
+
+    @property
     def shown(self) -> Verdict | None:
         """The verdict whose figures an answer gives: a new node's, where only that takes a pod."""
         is_better = self.new_node and self.new_node.fits and not (self.verdict and self.verdict.fits)
         return self.new_node if is_better else self.verdict
+
+    @property
+    def instance_type(self) -> str | None:
+        return self.shown.target.node.instance_type if self.shown else None
+
+    @property
+    def usage(self) -> Usage:
+        """A pod that is never created takes no node."""
+        is_created = self.workload.replicas and self.gates["accepted"].state != "fails"
+        return self.shown.usage if self.shown and is_created else NO_NODES
+
+    @property
+    def short(self) -> tuple[str, ...]:
+        """Resources that keep a pod off a node that it may use."""
+        if self.placement:
+            return self.placement.short if self.lacks_room else ()
+        return tuple(sorted(each.resource for each in self.verdict.shortfalls)) if self.verdict else ()
 
     @property
     def headline(self) -> str:

@@ -140,13 +140,6 @@ class Node:
         return minus(self.room, self.running)
 
 
-@dataclass(frozen=True)
-class KubernetesCluster:
-    name: str
-    nodes: tuple[Node, ...]
-    pods_known: bool = False  # whether `daemons` and `running` were observed
-
-
 NodeKind = Literal["al2023", "bottlerocket", "auto_mode"]
 
 

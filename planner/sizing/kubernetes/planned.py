@@ -12,7 +12,7 @@ from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, i
 from planner.sizing.kubernetes.assess import assess
 from planner.sizing.kubernetes.job import Job, plain_kind
 from planner.sizing.kubernetes.judged import Judged
-from planner.sizing.kubernetes.model import DEFAULT_NAMESPACE, INSTANCE_TYPE_LABEL, KubernetesCluster, Pod, Toleration
+from planner.sizing.kubernetes.model import DEFAULT_NAMESPACE, INSTANCE_TYPE_LABEL, Pod, Toleration
 from planner.sizing.kubernetes.plan import Plan, Policy, estimated_nodes, plan
 from planner.sizing.kubernetes.pod_resources import PodResources
 from planner.sizing.kubernetes.pool import ground, pool_of
@@ -60,7 +60,7 @@ def plan_job(
 ) -> Planned:
     """`site.instance_type` may be left out on a cluster of one accelerator type. `attempt` proves other types."""
     name, snapshot = site.instance_type and canonical_name(site.instance_type), site.snapshot
-    pool = pool_of(KubernetesCluster(cluster_name, tuple(snapshot.nodes)), name) if snapshot.nodes else None
+    pool = pool_of(snapshot.nodes, cluster_name, name) if snapshot.nodes else None
     name = pool.instance_type if pool else name
     if not name:
         raise BadInput("Give instance_type: the inventory has no nodes.", "instance_type", "required")
@@ -88,6 +88,8 @@ def plan_job(
             kind=kind,
             namespace_assumed=not namespace,
             ticket=ticket,
+            programs=job.programs,
+            peers=job.replicas if job.is_joined else 1,
             resources=PodResources.of(sized.sized.requests, sized.sized.limits),
         )
         if not job.kind:
@@ -100,11 +102,15 @@ def plan_job(
     if pool and pool.shows(hardware):
         known, setup = snapshot.use_known, site.setup
         sized = plan(
-            job, policy, hardware, lambda _, resource: ground(pool.least(resource), known, setup), pool.neuron_name
+            job,
+            policy,
+            hardware,
+            lambda _, resource: ground(pool.least(resource), hardware, known, setup),
+            pool.neuron_name,
         )
         judged = scheduled(sized)
         if sized.verdict.shortfalls and judged.verdict and judged.verdict.fits:  # only the pool's roomier nodes take it
-            roomier = ground(judged.verdict.target.node, known, setup)
+            roomier = ground(judged.verdict.target.node, hardware, known, setup)
             sized = plan(job, policy, hardware, lambda *_: roomier, pool.neuron_name)
             judged = scheduled(sized)
         if judged.launch and not judged.launch.pool:  # Karpenter may count on less than the current nodes have

@@ -1,13 +1,14 @@
 """A cluster's nodes of one instance type, as the ground for a plan."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import info
 from planner.sizing.hardware import Hardware, ec2_name
 from planner.sizing.kubernetes.estimate import Target, cautious_room, observed, with_given_daemons
-from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, KubernetesCluster, Node, NodeSetup, Taint
+from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Node, NodeSetup, Taint
 from planner.sizing.resources import CPU, MEMORY, NEURON, NEURON_DEVICE, PODS, is_accelerator
 from planner.sizing.wording import listed, quoted
 
@@ -57,29 +58,29 @@ def _room(node: Node, resource: str) -> int:
     return node.allocatable.get(resource, 0) - node.daemons.get(resource, 0)
 
 
-def pool_of(cluster: KubernetesCluster, instance_type: str | None) -> Pool:
+def pool_of(every: Sequence[Node], cluster_name: str, instance_type: str | None) -> Pool:
     """With no type named, the cluster's only accelerator type."""
-    labelled = Counter(node.instance_type for node in cluster.nodes)
-    wanted = instance_type or _only_type(cluster)
+    labelled = Counter(node.instance_type for node in every)
+    wanted = instance_type or _only_type(every, cluster_name)
     same = [name for name, _ in labelled.most_common() if ec2_name(name) == ec2_name(wanted)]
     name = wanted if wanted in same or not same else same[0]
-    nodes = [node for node in cluster.nodes if node.instance_type == name]
+    nodes = [node for node in every if node.instance_type == name]
     return Pool(name, tuple([node for node in nodes if node.ready and not node.cordoned] or nodes))
 
 
-def _only_type(cluster: KubernetesCluster) -> str:
-    labelled = [node for node in cluster.nodes if node.instance_type]
+def _only_type(every: Sequence[Node], cluster_name: str) -> str:
+    labelled = [node for node in every if node.instance_type]
     with_devices = [node for node in labelled if any(map(is_accelerator, node.allocatable))]
     types = sorted({node.instance_type for node in with_devices or labelled})
     if len(types) != 1:
         has = f"has {listed(types[:10])}" if types else "has no instance type labels"
-        raise BadInput(f"Give instance_type: {quoted(cluster.name)} {has}.", "instance_type", "required")
+        raise BadInput(f"Give instance_type: {quoted(cluster_name)} {has}.", "instance_type", "required")
     return types[0]
 
 
-def ground(node: Node, pods_known: bool, setup: NodeSetup) -> Target:
+def ground(node: Node, hardware: Hardware, pods_known: bool, setup: NodeSetup) -> Target:
     """A verdict on a real node rests on no assumed daemons, but a recommendation leaves room for the usual ones."""
-    target = observed(with_given_daemons([node], setup)[0])
+    target = observed(with_given_daemons([node], setup)[0], hardware)
     if pods_known:
         return target
     message = "The cluster's pods are not known. Its nodes were taken as empty, and shares leave room for daemons."

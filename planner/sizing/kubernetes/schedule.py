@@ -1,5 +1,6 @@
 """The one entry to Kubernetes scheduling: admission, then current nodes, then new ones."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -135,9 +136,16 @@ def _ask(
     placement = standing.placement
     need = replace(need, nearest=placement.node, kept=standing.placed)
     if has_pools and placement.now < placement.eventually:
-        offer = supply(workload, replace(need, count=need.count - placement.now))
-        if offer.launch and offer.launch.gate.state == "passes":
-            return offer, need.count - placement.now
+        counts = range(need.count - placement.now, need.count - placement.eventually, -1)  # the most that it will give
+
+        def is_given(count: int) -> bool:
+            launch = supply(workload, replace(need, count=count)).launch
+            return bool(launch and launch.gate.state == "passes")
+
+        is_partly_given = not placement.fits and not is_given(counts[0])
+        first = bisect_left(counts, True, key=is_given) if is_partly_given else 0
+        if first < len(counts) and is_given(counts[first]):
+            return supply(workload, replace(need, count=counts[first])), counts[first]
     need = replace(need, count=need.count - placement.eventually)
     return None if placement.fits else (supply(workload, need), need.count)
 

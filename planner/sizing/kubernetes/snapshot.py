@@ -1,5 +1,6 @@
 """A cluster at one moment: its nodes, what runs on them and its policies. Any but the nodes may be not known."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from planner.sizing.kubernetes.policies import NO_POLICIES, Policies
 # A daemon never makes room. A server runs until someone stops it, and a job ends by itself.
 Stay = Literal["daemon", "server", "job", "unknown"]
 Label = tuple[str, str]
+_PLACE_LABELS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
+_REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,3 +123,10 @@ class Snapshot:
     running: Running | None = None  # None where only those sums, or nothing, is known
     namespaces: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # the labels of those that were given
     policies: Policies = NO_POLICIES
+
+    @property
+    def region(self) -> str:
+        """As the labels of a node with any say; a zone's name starts with its region's."""
+        places = (node.labels.get(key, "") for node in self.nodes for key in _PLACE_LABELS)
+        found = _REGION.match(next(filter(None, places), ""))
+        return found[0] if found else ""

@@ -21,7 +21,9 @@ def as_submitted(workers: Workload, job: Job, hardware: Hardware, site: Site) ->
     if job.helper:
         small = replace(pod, requests=job.helper, node_selector={})
         resources = PodResources.of(job.helper, {})
-        roles.append(replace(workers, role="launcher", replicas=1, pod=small, resources=resources, findings=()))
+        roles.append(
+            replace(workers, role="launcher", replicas=1, pod=small, resources=resources, findings=(), programs=())
+        )
     judged, *helpers = assess(roles, site).judged
     if judged.fits and (stopped := [each.gates for each in helpers if fits(each.gates) is False]):
         judged = judged.with_gates(worst_of((judged.gates, *stopped)))

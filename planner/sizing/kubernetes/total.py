@@ -37,5 +37,5 @@ def _once_filled(nodes: NewNodes) -> Iterable[Resources]:
 
 
 def _part(nodes: NewNodes, left: Resources) -> Fraction:
-    room = nodes.opened_for.target.room
-    return node_part(minus(room, left), room, nodes.opened_for.accelerator) or Fraction(0)
+    target = nodes.opened_for.target
+    return node_part(minus(target.room, left), target, nodes.opened_for.accelerator) or Fraction(0)

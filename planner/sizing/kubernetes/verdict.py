@@ -6,7 +6,7 @@ from functools import cached_property
 
 from planner.sizing.cost import Usage, packed_usage
 from planner.sizing.idle import Idle
-from planner.sizing.kubernetes.devices import main_accelerator
+from planner.sizing.kubernetes.devices import main_accelerator, unit_share
 from planner.sizing.kubernetes.estimate import Target
 from planner.sizing.kubernetes.fit import Shortfall, copies, shortfalls
 from planner.sizing.picture import Bar, bar
@@ -69,16 +69,18 @@ class Verdict:
 
     @cached_property
     def usage(self) -> Usage:
-        share = node_part(self.requests, self.target.room, self.accelerator) or Fraction(1, self.per_node or 1)
+        share = node_part(self.requests, self.target, self.accelerator) or Fraction(1, self.per_node or 1)
         return packed_usage(share, self.replicas, self.per_node, self.least_nodes)
 
 
-def node_part(taken: Resources, room: Resources, accelerator: str | None) -> Fraction | None:
+def node_part(taken: Resources, target: Target, accelerator: str | None) -> Fraction | None:
     """A share of a node's cost is a share of its accelerators, else of CPU or memory. None if nothing is taken."""
-    names = (accelerator,) if accelerator and taken.get(accelerator) else (CPU, MEMORY)
-    return max(
-        (Fraction(taken[name], room[name]) for name in names if taken.get(name) and room.get(name)), default=None
-    )
+    room = target.room
+    if accelerator and taken.get(accelerator):
+        has_some = room.get(accelerator)
+        return taken[accelerator] * unit_share(accelerator, target.node.allocatable, target.whole) if has_some else None
+    shares = (Fraction(taken[name], room[name]) for name in (CPU, MEMORY) if taken.get(name) and room.get(name))
+    return max(shares, default=None)
 
 
 def judge(

@@ -64,8 +64,7 @@ def host_of(catalogue: Catalogue, name: str) -> Host | None:
     hardware = catalogue.types.get(ec2_name(name))
     if hardware is None or (gpu := gpu_of(hardware)) is None:
         return None
-    prices = catalogue.prices_of(name)
-    price = prices.on_demand or prices.ec2_on_demand
+    price = catalogue.prices_of(name).best
     return Host(name, hardware, gpu, price.hourly if price else None)
 
 

@@ -1,5 +1,6 @@
 """A model that a user named, and how sure we are of what it is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +16,7 @@ class Model:
     architecture: Architecture
     origin: Origin
     like: str = ""  # the bundled model that stands in for a tune or a likeness
+    revision: str | None = None  # its branch on the Hub, unless that is main
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -29,3 +31,10 @@ class Model:
             form = f" with {quantization.name} weights" if quantization else ""
             return (warning("llm_sized_as", f"From its name alone, {self.name} is sized as {self.like}{form}.", fix),)
         return ()
+
+
+FindModel = Callable[[str], Model | None]  # by the name that a command gives it
+
+
+def no_models(name: str) -> None:
+    return None

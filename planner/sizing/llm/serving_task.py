@@ -74,9 +74,10 @@ class ServingTask:
     def speed(self, setup: Serving, gpu: Gpu) -> None:
         return None
 
-    def command(self, model: str, setup: Serving, fit: Fit) -> str:
+    def command(self, model: str, revision: str | None, setup: Serving, fit: Fit) -> str:
         own = self.architecture.quantization
         options = {
+            "--revision": revision,
             "--tensor-parallel-size": setup.tensor_parallel > 1 and setup.tensor_parallel,
             "--pipeline-parallel-size": setup.pipeline_parallel > 1 and setup.pipeline_parallel,
             "--max-model-len": fit.budget and fit.budget.length,

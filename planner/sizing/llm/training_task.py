@@ -91,9 +91,10 @@ class TrainingTask:
         operations = passes * (2 * self.architecture.active_parameters + attention)
         return setup.gpus * gpu.teraflops * 1e12 * _utilisation(setup, gpu) / operations or None
 
-    def command(self, model: str, setup: Training, fit: Fit) -> str:
+    def command(self, model: str, revision: str | None, setup: Training, fit: Fit) -> str:
         """With the flags of transformers' TrainingArguments and TRL's ModelConfig."""
         words: list[object] = ["python", "train.py", "--model_name_or_path", model, "--bf16"]
+        words += ["--model_revision", revision] if revision else []
         words += ["--dtype", "float32" if setup.precision == "mixed" else "bfloat16", "--max_length", setup.sequence]
         words += ["--per_device_train_batch_size", setup.micro_batch]
         words += ["--gradient_accumulation_steps", setup.accumulation] if setup.accumulation > 1 else []

@@ -96,6 +96,7 @@ class ClusterConfig(Located):
     queues: tuple[Queue, ...]
     whole: bool = False  # a complete file, rather than a queue or compute resource by itself
     memory_scheduling: bool = False
+    states_memory_scheduling: bool = False
     scaling_strategy: ScalingStrategy = "all-or-nothing"
     settings: tuple[tuple[CustomSetting, ...], ...] = ()  # one tuple per line of slurm.conf
     include_file: bool = False

@@ -37,3 +37,25 @@ class SlurmCluster:
     partitions: tuple[Partition, ...]
     memory_scheduling: bool = False  # CR_CPU_Memory rather than CR_CPU
     settings: tuple[tuple[str, str], ...] = ()  # cluster-wide keys as written: DefMemPerCPU, ...
+
+
+@dataclass(frozen=True, slots=True)
+class SlurmNode:
+    """One node as scontrol showed it."""
+
+    name: str
+    instance_type: str  # empty unless it can be of only one
+    cpus: int
+    memory: int
+    gpus: int
+    usable_cpus: int  # less those that are kept for the system, like the next
+    usable_memory: int
+    used_cpus: int = 0
+    used_memory: int = 0
+    used_gpus: int | None = 0  # None where the output does not say
+    is_down: bool = False
+    is_drained: bool = False
+
+    @property
+    def is_out(self) -> bool:
+        return self.is_down or self.is_drained

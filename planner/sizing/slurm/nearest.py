@@ -22,6 +22,10 @@ class Nearest:
     resized: Options  # the job, changed to keep within the limits
     swaps: tuple[Options, ...]  # the job as it is, under another QOS or account
 
+    @property
+    def options(self) -> Options:
+        return self.resized or self.swaps[0]
+
     def told_in(self, submitted: Submission) -> Submission:
         """In the finding of the limit that is most in the way."""
         limits = [each for each in submitted.obstacles if each.gate == "quota"]

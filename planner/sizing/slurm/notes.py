@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.gates import Gate, Gates, first_sentence
 from planner.sizing.resources import noun
 from planner.sizing.slurm.accounting.identity import enforced
 from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, QOS_COMMAND, USAGE_COMMAND
@@ -80,14 +79,6 @@ def question_notes(has_inventory: bool, has_type_and_cluster: bool, assumed_rele
         message = f"Assumed: Slurm {assumed_release}, this server's default."
         findings.append(info("slurm_version_assumed", message, "Set slurm_version if yours is another."))
     return findings
-
-
-def components_gates(count: int) -> Gates:
-    if count == 1:
-        return {}
-    message = f"This job has {count} components. Each is checked alone, but Slurm must place them together."
-    finding = warning("sbatch_heterogeneous", message, "Make sure that there are nodes for all at once.")
-    return {"nodes": Gate("unknown", f"{first_sentence(finding)} They were checked one by one.", (finding,))}
 
 
 def with_actions_for(finding: Finding, fields: Sequence[str]) -> Finding:

@@ -233,7 +233,7 @@ class Occupancy:
             return f"reserved for {reservation.name} from {reservation.start:%Y-%m-%d %H:%M}", fix
         if not stretch.use.is_out:
             return "reserved", "Add the output of `scontrol show reservation` to learn until when."
-        word = "drained" if self.stock.snapshot.nodes[self.stock.snapshot.places[name]].cordoned else "down"
+        word = "drained" if self.stock.snapshot.nodes[self.stock.snapshot.places[name]].is_drained else "down"
         reason = f" ({quoted(state.reasons[name])[1:-1]})" if name in state.reasons else ""
         return f"{word}{reason}", "Ask for fewer nodes, or ask an admin when they return."
 

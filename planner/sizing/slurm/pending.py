@@ -1,8 +1,8 @@
 """Why a job is pending: squeue's reason in plain words, whether waiting will help, and what to change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from planner.sizing.findings import Finding, error, info, warning
@@ -14,10 +14,11 @@ from planner.sizing.slurm.job import Job, Release, Stop, time_text
 from planner.sizing.slurm.obstacles import FAILING, OUTLAST_JOBS, Obstacle, Submission
 from planner.sizing.slurm.partition_rules import partitions_of, with_defaults
 from planner.sizing.slurm.reasons import MEANINGS, UNKNOWN, Meaning
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.snapshot import SlurmSnapshot, lowered
 from planner.sizing.wording import counted, quoted
 
 MAX_JOBS = 50  # that one answer explains
+_WELL = ("CONFIGURING", "RUNNING", "COMPLETING", "COMPLETED")
 _UNLESS = "It starts once others end, unless it is over the limit by itself."
 _GIVE = "Add the output of scontrol and sacctmgr, or run `nodefit why` on a login node, to learn which."
 _OVERCOUNTED = "That is Slurm's estimate while no node has room. Once placed, it is within the limit."
@@ -39,6 +40,8 @@ class Queued:
     dependency: str = ""
     expected_start: str = ""
     memory: int = 0  # MiB in all, where the output does not say whether that is the job's own or a default
+    failed_node: str | None = None  # where it had started and was requeued; empty where the node is not named
+    other_gres: Mapping[str, int] = field(default_factory=dict)  # such as gres/shard, which placing does not follow
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +77,14 @@ def _of_limit(queued: Queued) -> Meaning | None:
 
 def _limit_meaning(queued: Queued, kind: Kind, noun: str, in_qos: bool) -> Meaning:
     job = queued.job
-    owner = f"The QOS {job.qos}, or its partition's," if in_qos else f"The account {job.account}"
+    name = job.qos if in_qos else job.account
+    owner = f"The {'QOS' if in_qos else 'account'} {name}" if name else f"Its {'QOS' if in_qos else 'account'}"
+    owner += ", or its partition's," * in_qos
     owner += ", or one above it," * (not in_qos and kind.pool == "group")
     by_measure = {"jobs": "running jobs", "submitted": "queued jobs", "wall": "time", "per_node": f"{noun} on a node"}
     what = by_measure.get(kind.measure, f"{noun} × minutes" if kind.measure == "tres_minutes" else noun)
     verb = "sets a minimum on" if kind.is_minimum else "limits"
-    cause = f"{' '.join(owner.split())} {verb} the {what} of {_WHOM[kind.pool]} ({kind.name})."
+    cause = f"{owner} {verb} the {what} of {_WHOM[kind.pool]} ({kind.name})."
     if kind.measure in ("jobs", "submitted"):
         return Meaning("quota", cause, True, "It starts when one of those jobs ends. Another QOS may allow more.")
     asks = f"a time limit of {time_text(job.minutes)}" if kind.measure == "wall" and job.minutes else queued.asks
@@ -95,6 +100,11 @@ def _limit_meaning(queued: Queued, kind: Kind, noun: str, in_qos: bool) -> Meani
 def _meaning(queued: Queued) -> Meaning:
     known = max((start for start in MEANINGS if queued.reason.startswith(start)), key=len, default="")
     meaning = _of_limit(queued) or MEANINGS.get(known, UNKNOWN)
+    if known == "BadConstraints" and queued.failed_node is not None:
+        nodes, lost = queued.job.min_nodes or 1, queued.failed_node or "a node"
+        cause = f"It had started, and was requeued when {lost} failed or was taken back. Slurm has held it since."
+        change = f"Run `scontrol update jobid={queued.id} NumNodes={nodes}-{nodes}` to free it."
+        return Meaning("accepted", cause, False, change)
     details = {
         "Dependency": queued.dependency,
         "DependencyNeverSatisfied": queued.dependency,
@@ -141,8 +151,41 @@ def _of_shared_limit(meaning: Meaning, obstacles: tuple[Obstacle, ...] | None) -
     """One that other jobs count against too, where no cluster gave its numbers."""
     if any((each.gate, each.fate) == ("quota", "may_wait") for each in obstacles or ()):
         return replace(meaning, cause=f"{meaning.cause} It is within that by itself.", waiting_helps=True)
-    lacks_output = obstacles is None or any(each.fate == "unchecked" for each in obstacles)
-    return replace(meaning, cause=f"{meaning.cause} {_UNLESS}", change=meaning.change + f" {_GIVE}" * lacks_output)
+    lacking = [_GIVE] if obstacles is None else [each.finding.fix for each in obstacles if each.fate == "unchecked"]
+    return replace(meaning, cause=f"{meaning.cause} {_UNLESS}", change=" ".join([meaning.change, *lacking[:1]]))
+
+
+def _of_other_gres(queued: Queued, meaning: Meaning, snapshot: SlurmSnapshot) -> Meaning | None:
+    """What the job asks for is held against the limits of its QOS and its accounts that give this reason."""
+    accounting, job = snapshot.state.accounting, queued.job
+    if not accounting:
+        return None
+    partitions = (lowered(each.settings) for each in snapshot.cluster.partitions if each.name in job.partitions)
+    names = {job.qos, *(each.get("qos") for each in partitions)}
+    parents = {each.account: each.parent for each in accounting.associations if not each.user}
+    accounts, account = set(), job.account
+    while account and account not in accounts:
+        accounts.add(account)
+        account = parents.get(account) or ""
+    owners = [(True, each.limits) for each in accounting.qos if each.name in names]
+    owners += [
+        (False, a.limits) for a in accounting.associations if a.account in accounts and a.user in ("", queued.user)
+    ]
+    found = [
+        (limit - asked, tres.removeprefix("gres/"), asked, limit)
+        for (in_qos, limits), kind, (tres, asked) in product(owners, KINDS, queued.other_gres.items())
+        if kind.measure == "tres"
+        and (kind.in_qos if in_qos else kind.in_association)
+        and kind.reason("gres", in_qos) == queued.reason
+        if (limit := limits.get(kind.name, {}).get(tres)) is not None
+    ]
+    if not found:
+        return None
+    spare, name, asked, limit = min(found)
+    cause = f"{meaning.cause.replace('GPUs of', 'GRES of')} It asks for {asked} of {name}, and the limit is {limit}."
+    if spare < 0:
+        return replace(meaning, cause=cause, waiting_helps=False)
+    return Meaning("quota", cause, True, "It starts once enough of the other jobs have ended.")
 
 
 def _is_overcounted(queued: Queued, meaning: Meaning, submitted: Submission) -> bool:
@@ -158,12 +201,19 @@ def _may_outlast(obstacle: Obstacle) -> bool:
     return (obstacle.gate, obstacle.fate) == ("quota", "unknown") or obstacle.finding.code in OUTLAST_JOBS
 
 
-def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Gates, tuple[Finding, ...]]:
+def explained(
+    queued: Queued, submitted: Submission | None, snapshot: SlurmSnapshot | None
+) -> tuple[Pending, Gates, tuple[Finding, ...]]:
     """`submitted` is what the cluster makes of the same job, if the cluster was given."""
     if queued.state != "PENDING":
         cause = f"It is not pending: its state is {queued.state}."
         pending = Pending(queued.id, queued.state, queued.reason, cause, None, "")
-        return pending, {"accepted": Gate("passes", "sbatch took it.")}, (info("slurm_job_not_pending", cause),)
+        doubt = "" if queued.state in _WELL else f"Its state is {queued.state}."
+        return (
+            pending,
+            {"accepted": Gate("passes", "sbatch took it.", caveat=doubt)},
+            (info("slurm_job_not_pending", cause),),
+        )
     meaning = _meaning(queued)
     if submitted and (told := _telling(queued, meaning, submitted)):
         meaning = _with_obstacle(queued, meaning, told)
@@ -171,7 +221,8 @@ def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Ga
         cause = f"{meaning.cause} {_OVERCOUNTED}" + f" {_NO_MEM}" * bool(queued.memory)
         meaning = Meaning("nodes", cause, True, "It starts once a node has room.")
     elif meaning.waiting_helps is None and meaning.gate == "quota":
-        meaning = _of_shared_limit(meaning, submitted.obstacles if submitted else None)
+        told_by_gres = _of_other_gres(queued, meaning, snapshot) if snapshot else None
+        meaning = told_by_gres or _of_shared_limit(meaning, submitted.obstacles if submitted else None)
     if submitted and meaning.waiting_helps and (also := next(filter(_may_outlast, submitted.obstacles), None)):
         meaning = Meaning(meaning.gate, f"{meaning.cause} {also.finding.message}", None, also.finding.fix)
     pending = Pending(queued.id, queued.state, queued.reason, meaning.cause, meaning.waiting_helps, meaning.change)
@@ -185,8 +236,11 @@ def explained(queued: Queued, submitted: Submission | None) -> tuple[Pending, Ga
         if meaning.waiting_helps is None and is_open
         else "waits"
     )
+    # sbatch took it, so a hold is told where it keeps the job: from the nodes.
+    gate: GateName = "nodes" if meaning.gate == "accepted" and state == "fails" else meaning.gate
     gates: dict[GateName, Gate] = {"accepted": Gate("passes", "sbatch took it.")}
-    return pending, gates | {meaning.gate: Gate(state, meaning.cause, (finding,))}, (finding,)
+    doubt = "Waiting may not help." if meaning.waiting_helps is None else ""
+    return pending, gates | {gate: Gate(state, meaning.cause, (finding,), caveat=doubt)}, (finding,)
 
 
 def left_out(jobs: int) -> tuple[Finding, ...]:
@@ -205,4 +259,5 @@ def summary_of(pending: Pending) -> str:
 def summary_of_several(jobs: list[Pending]) -> str:
     waiting = [each for each in jobs if each.state == "PENDING"]
     stuck = sum(each.waiting_helps is False for each in waiting)
-    return f"{counted(len(waiting), 'job is', 'jobs are')} pending." + f" Waiting will not help {stuck}." * bool(stuck)
+    whom = "it" if len(waiting) == 1 else "any of them" if stuck == len(waiting) else f"{stuck} of them"
+    return f"{counted(len(waiting), 'job is', 'jobs are')} pending." + f" Waiting will not help {whom}." * bool(stuck)

@@ -7,10 +7,9 @@ from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import Hardware, canonical_name, ec2_name, is_hyperpod_name
-from planner.sizing.kubernetes.model import Node
 from planner.sizing.slurm.features import feature_names
 from planner.sizing.slurm.job import GPU_OPTIONS, Job
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster, SlurmNode
 from planner.sizing.slurm.nodes import default_node_group
 from planner.sizing.slurm.snapshot import SlurmSnapshot
 from planner.sizing.slurm.state import SlurmState
@@ -27,7 +26,7 @@ class Site:
     cluster: SlurmCluster
     findings: tuple[Finding, ...] = ()
     assumed_type: str = ""  # as the user named it, when that is all that is known
-    nodes: tuple[Node, ...] = ()  # with their use, where the cluster was saved from scontrol
+    nodes: tuple[SlurmNode, ...] = ()  # with their use, where the cluster was saved from scontrol
     sees_account: bool = False  # whether the account's quotas may be used and shown
     known: SlurmSnapshot | None = None  # all that is known of it, where that is more than `cluster` and `nodes`
     user: str = ""
@@ -73,7 +72,7 @@ def hardware_of(catalogue: Catalogue, node: NodeGroup) -> Hardware | None:
     return min(known, key=lambda hardware: hardware.memory_mib, default=None)
 
 
-def observed_site(cluster: SlurmCluster, nodes: tuple[Node, ...], memory_scheduling: bool | None) -> Site:
+def observed_site(cluster: SlurmCluster, nodes: tuple[SlurmNode, ...], memory_scheduling: bool | None) -> Site:
     findings = [
         info("slurm_cluster_idle", "The allocation is the one that it gets now or, if it waits, on idle nodes.")
     ]

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import catalogue_findings
-from planner.sizing.findings import Finding, distinct, error, warning
+from planner.sizing.findings import Finding, distinct, error, info, warning
 from planner.sizing.hardware import ec2_name
 from planner.sizing.slurm.config import ClusterConfig, ComputeResource, Queue, ReadConfig
 from planner.sizing.slurm.config_checks import cluster_findings, head_node_findings, resource_findings
@@ -38,6 +38,13 @@ class SizedConfig:
             (queue, [sized.node for sized in self.resources if sized.queue is queue and sized.node])
             for queue in self.config.queues
         ]
+
+
+MEMORY_SETTING_UNUSED = info(
+    "memory_scheduling_unused",
+    "The config sets memory scheduling itself, so the choice that came with the check was not used.",
+    "To try the other, change EnableMemoryBasedScheduling.",
+)
 
 
 def with_memory_scheduling(read: ReadConfig, enabled: bool | None) -> ReadConfig:

@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
-from planner.sizing.kubernetes.model import Node
-from planner.sizing.quantities import MIB, MILLI
-from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU
 from planner.sizing.slurm.hosts import names_in
 from planner.sizing.slurm.lots import NO_LEAF, name_order
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
-from planner.sizing.slurm.state import SlurmState
+from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster, SlurmNode
+from planner.sizing.slurm.state import SlurmState, Topology
 
 MAX_NAMED_NODES = 100_000  # a cluster from a config can have more than could be listed
 NO_LIMIT = ("0", "infinite", "unlimited", "-1")  # of a cap on memory or CPUs
@@ -43,9 +40,8 @@ class Stretch:
 @dataclass(frozen=True)
 class SlurmSnapshot:
     cluster: SlurmCluster
-    nodes: tuple[Node, ...] = ()  # with their use, in Slurm's order; none where that is not known
+    nodes: tuple[SlurmNode, ...] = ()  # with their use, in Slurm's order; none where that is not known
     state: SlurmState = field(default_factory=SlurmState)
-    _stretches: dict[str, list[Stretch]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -66,12 +62,17 @@ class SlurmSnapshot:
 
     @cached_property
     def busy_nodes(self) -> int:
-        return sum(bool(node.running.get(CPU)) for node in self.nodes)
+        return sum(bool(node.used_cpus) for node in self.nodes)
+
+    def topology_of(self, partition: Partition) -> Topology | None:
+        """None for a flat one, and for one that was not given."""
+        name = next((value for key, value in partition.settings if key.lower() == "topology"), None)
+        found = self.state.topologies.get(name, self.state.topology) if name else self.state.topology
+        return found if found and found.leaves else None
 
     @cached_property
-    def _leaves(self) -> Mapping[str, int]:
-        hosts = self.state.topology.leaves if self.state.topology else ()
-        return {name: leaf for leaf, own in reversed(list(enumerate(hosts))) for name in names_in(own)}
+    def _stretches(self) -> dict[str, list[Stretch]]:
+        return {}
 
     def stretches(self, partition: Partition) -> list[Stretch]:
         if partition.name not in self._stretches:
@@ -79,10 +80,12 @@ class SlurmSnapshot:
         return self._stretches[partition.name]
 
     def _stretches_of(self, partition: Partition) -> Iterator[Stretch]:
-        groups = partition.groups
+        groups, topology = partition.groups, self.topology_of(partition)
+        hosts = reversed(list(enumerate(topology.leaves if topology else ())))
+        leaves = {name: leaf for leaf, own in hosts for name in names_in(own)}
         members = sorted((self.places[n], n, kind) for kind, one in enumerate(groups) for n in names_in(one.hostlist))
         rows = (
-            ((kind, place - index, self._leaves.get(name, NO_LEAF), self._use(place)), name)
+            ((kind, place - index, leaves.get(name, NO_LEAF), self._use(place)), name)
             for index, (place, name, kind) in enumerate(members)
         )
         for (kind, _, leaf, use), run in groupby(rows, key=lambda row: row[0]):
@@ -93,12 +96,11 @@ class SlurmSnapshot:
         if not self.nodes:
             return Use()
         node = self.nodes[place]
-        is_hidden = NVIDIA_GPU in node.capacity and NVIDIA_GPU not in node.allocatable
         return Use(
-            node.running.get(CPU, 0) // MILLI,
-            node.running.get(MEMORY, 0) // MIB if self.cluster.memory_scheduling else 0,
-            None if is_hidden else node.running.get(NVIDIA_GPU, 0),
-            node.cordoned or not node.ready,
+            node.used_cpus,
+            node.used_memory if self.cluster.memory_scheduling else 0,
+            node.used_gpus,
+            node.is_out,
             self.state.flags.get(node.name, ()),
             self.state.owners.get(node.name, ""),
         )

@@ -129,7 +129,8 @@ def _gate(own: list[Obstacle], submitted: Submission) -> Gate:
     if first.fate == "unchecked":
         reason = f"{reason} {first.finding.fix}"
     elif first.fate in ("waits", "may_wait", "may_differ"):
-        lead = min(submitted.obstacles, key=_worst_first).lead or first.lead
+        worst = min(submitted.obstacles, key=_worst_first)
+        lead = first.lead if first.lead and first.fate == worst.fate == "waits" else worst.lead or first.lead
     elif first.fate == "never":
         lead = f"Waits for ever{_in_brackets(submitted.reason)}. {reason}"
     elif first.fate == "refused" and first.gate == "quota":

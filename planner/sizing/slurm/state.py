@@ -55,5 +55,6 @@ class SlurmState:
     owners: Mapping[str, str] = field(default_factory=dict)  # by node, the user who has it to themselves
     reservations: tuple[Reservation, ...] | None = None
     topology: Topology | None = None
+    topologies: Mapping[str, Topology] = field(default_factory=dict)  # topology.yaml's, that partitions name
     accounting: Accounting | None = None
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by user, from `id`

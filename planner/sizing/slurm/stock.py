@@ -36,7 +36,7 @@ class Stock:
     @cached_property
     def topology(self) -> Topology | None:
         """Blocks bind only a job that could be given a node of one."""
-        known = self.snapshot.state.topology
+        known = self.snapshot.topology_of(self.partition)
         return None if known and known.blocks and all(each.leaf == NO_LEAF for each in self.stretches) else known
 
     @cached_property

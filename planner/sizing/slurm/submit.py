@@ -34,7 +34,7 @@ from planner.sizing.wording import quoted
 
 def submit(job: Job, snapshot: SlurmSnapshot, releases: Sequence[Release] = RELEASES, user: str = "") -> Submission:
     """What all these releases agree on."""
-    if snapshot.state.topology and snapshot.state.topology.blocks:
+    if any(each and each.blocks for each in (snapshot.state.topology, *snapshot.state.topologies.values())):
         releases = [release for release in releases if release in HAS_BLOCK_TOPOLOGY] or releases
     return agreed(partial(on_release, snapshot, user), job, releases)
 

@@ -92,7 +92,7 @@ def _oversubscribe(case: Case, value: str) -> bool:
 
 def _least_loaded(case: Case) -> bool:
     """It sets a tree of switches aside."""
-    topology = case.snapshot.state.topology
+    topology = case.snapshot.topology_of(case.partition)
     return case.choice_matters or bool(topology and topology.switches and len(case.outcome.held) != 1)
 
 
@@ -105,6 +105,11 @@ def _parameters(case: Case, value: str) -> bool:
         **dict.fromkeys(("cr_socket", "cr_socket_memory"), not case.demand.whole_node),
     }
     return any(bearing.get(word, word not in _FOLLOWED_PARAMETERS) for word in value.split(","))
+
+
+def _is_unread(snapshot: SlurmSnapshot, name: str) -> bool:
+    """Of the topology that a partition names."""
+    return name != "default" and name not in map(str.lower, snapshot.state.topologies)
 
 
 def _topology(case: Case, value: str) -> bool:
@@ -124,7 +129,7 @@ BEARS: dict[str, Callable[[Case, str], bool]] = {
     "oversubscribe": _oversubscribe,
     "selecttype": lambda _, value: value != "select/cons_tres",
     "selecttypeparameters": _parameters,
-    "topology": lambda case, value: value != "default" and (case.is_spread or case.choice_matters),
+    "topology": lambda case, value: _is_unread(case.snapshot, value) and (case.is_spread or case.choice_matters),
     "topologyplugin": _topology,
 }
 PLUGIN_KEYS = ("jobsubmitplugins", "clifilterplugins")  # these may rewrite or refuse any job
@@ -139,6 +144,8 @@ def unmodelled_finding(settings: list[str]) -> Finding:
         each.lower().startswith(("topologyplugin=topology/tree", "topologyplugin=topology/block")) for each in settings
     ):
         fix = "Add the output of `scontrol show topology`."
+    elif any(each.startswith("Topology=") for each in settings):
+        fix = "Add the line `scontrol show topology NAME` and that command's output below it, or use --live."
     return warning("slurm_setting_unmodelled", message, fix)
 
 
@@ -208,6 +215,6 @@ def _whom(snapshot: SlurmSnapshot, key: str, value: str) -> str:
         "oversubscribe": "jobs with --exclusive" * value.startswith("force"),
         "selecttype": "every job" * (value != "select/cons_tres"),
         "selecttypeparameters": "the jobs that it bears on" * bool(set(value.split(",")) - set(_FOLLOWED_PARAMETERS)),
-        "topology": spread * is_on,
+        "topology": spread * _is_unread(snapshot, value),
         "topologyplugin": spread * (value not in _FLAT and not snapshot.state.topology),
     }.get(key, "")

@@ -16,7 +16,7 @@ from django.utils.safestring import SafeString, mark_safe
 from planner.services.gates import GateAnswer
 from planner.sizing.catalogue import CatalogueStatus
 from planner.sizing.findings import Finding
-from planner.sizing.gates import GateName
+from planner.sizing.gates import GateName, tone
 from planner.sizing.picture import Bar
 from planner.sizing.quantities import MIB, readable
 from planner.sizing.quantities import amount as amount_of
@@ -52,6 +52,14 @@ def gate_strip(
     """`gates` is empty text for an answer that was saved before there were any."""
     laid_out = [] if isinstance(gates, str) else strip(gates, list(findings), str(prefix))
     return {"prefix": prefix, "gates": laid_out, "form_template": context.get("form_template")}
+
+
+@register.inclusion_tag("parts/verdict.html")
+def verdict(answer: Any) -> dict[str, str]:
+    """The headline with its mark. A saved answer is a mapping, and a ranking fits if it has results."""
+    fields = answer if isinstance(answer, Mapping) else vars(answer)
+    fits = fields.get("fits", bool(fields["results"]) if "results" in fields else None)
+    return {"tone": tone(fits, fields.get("gates", {}).values()), "summary": fields.get("summary", "")}
 
 
 @register.simple_tag

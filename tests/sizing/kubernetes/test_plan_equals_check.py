@@ -92,9 +92,7 @@ def test_a_row_of_compare_and_its_plan_mean_the_same_by_idle_and_stranded(platfo
     rows = nodefit.compare(**needs, platform=platform).results
     assert rows
     for row in rows:
-        plan = nodefit.plan(
-            **row.plan, platform=platform, **({"memory_scheduling": True} if platform == "slurm" else {})
-        )
+        plan = nodefit.plan(**row.plan, platform=platform)
         assert (row.idle_accelerators, row.stranded_accelerators) == (
             plan.idle_accelerators,
             plan.stranded_accelerators,

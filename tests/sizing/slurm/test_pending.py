@@ -74,7 +74,7 @@ def test_a_job_that_runs_is_not_pending():
 def test_of_many_jobs_the_first_are_explained_and_counted():
     answer = answer_for("".join(job("JobHeldUser", id=("JobId=3", f"JobId={number}")) for number in range(1, 61)))
     assert (len(answer.workloads), answer.file_findings[0].code) == (50, "slurm_jobs_left_out")
-    assert answer.summary == "50 jobs are pending. Waiting will not help 50."
+    assert answer.summary == "50 jobs are pending. Waiting will not help any of them."
 
 
 def test_a_job_cut_short_is_bad_input():

@@ -14,7 +14,7 @@ from planner.sizing.kubernetes.workload import Workload
 from planner.sizing.wording import listed, quoted
 
 GIVE_NAMESPACE = "Give its namespace to check its quota."
-_NAMESPACES_NAMED = 4
+NAMESPACES_NAMED = 4
 
 
 def namespaces_with(queue: str, policies: Policies) -> list[str]:
@@ -34,7 +34,7 @@ def assumed_namespace(roles: Sequence[Workload], snapshot: Snapshot, ledger: Led
     others = sorted(each for each in namespaces if not first.is_in(each))
     if not others:
         return [Admitted(each) for each in roles]
-    shown = [*others[:_NAMESPACES_NAMED], *(["others"] if others[_NAMESPACES_NAMED:] else [])]
+    shown = [*others[:NAMESPACES_NAMED], *(["others"] if others[NAMESPACES_NAMED:] else [])]
     message = f"It names no namespace. Assumed: {first.pod.namespace}, so the quotas of {listed(shown)} do not apply."
     note = info("namespace_assumed", message, "Give the namespace.", line=first.line or None)
     if len(others) < len(namespaces):

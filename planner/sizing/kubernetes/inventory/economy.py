@@ -1,29 +1,20 @@
-"""What a cluster's idle accelerators cost, and which namespaces hold the rest."""
+"""How much of each node's accelerators is held, and by which namespaces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from fractions import Fraction
 
-from planner.sizing.catalogue import Catalogue
-from planner.sizing.cost import PRECISION
-from planner.sizing.kubernetes.inventory.groups import UNLABELLED
-from planner.sizing.kubernetes.inventory.use import NodeUse, devices_held
+from planner.sizing.hardware import Hardware, ec2_name, plugin_devices
+from planner.sizing.idle import PaidNode
+from planner.sizing.kubernetes.devices import unit_share, whole_accelerators
+from planner.sizing.kubernetes.inventory.use import devices_held, held_accelerators
+from planner.sizing.kubernetes.model import Node
 from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.quantities import quantity
 from planner.sizing.resources import CPU, MEMORY, plus
 
 MOST_NAMESPACES = 200
-
-
-@dataclass(frozen=True, slots=True)
-class IdleCost:
-    """US dollars an hour, on demand. Each accelerator stands for an equal share of its node's price."""
-
-    accelerators: int
-    hourly: Decimal | None  # of those with a known price; null if none has one
-    unpriced_types: tuple[str, ...]
-    region: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,17 +29,16 @@ class NamespaceUse:
     memory: str
 
 
-def idle_cost(uses: Iterable[NodeUse], catalogue: Catalogue) -> IdleCost:
-    idle, hourly, unpriced = 0, [], set()
-    for use in uses:
-        if count := use.accelerators.total - use.accelerators.in_use:
-            idle += count
-            if price := catalogue.prices_of(use.node.instance_type).on_demand:
-                hourly.append(price.hourly * count / use.accelerators.total)
-            else:
-                unpriced.add(use.node.instance_type or UNLABELLED)
-    total = sum(hourly, Decimal(0)).quantize(PRECISION) if hourly or not idle else None
-    return IdleCost(idle, total, tuple(sorted(unpriced)), catalogue.status.region)
+def paid_kubernetes_nodes(nodes: Iterable[Node], types: Mapping[str, Hardware]) -> Iterator[PaidNode]:
+    """A node is paid for whether or not it advertises its accelerators."""
+    for node in nodes:
+        whole, held = plugin_devices(types.get(ec2_name(node.instance_type))), held_accelerators(node)
+        shares = (
+            min(count, daemons + running) * unit_share(name, node.allocatable, whole)
+            for name, (count, daemons, running) in held.items()
+        )
+        if count := whole or (whole_accelerators(node.allocatable, next(iter(held))) if held else 0):
+            yield PaidNode(node.instance_type, count, min(Fraction(1), sum(shares, Fraction(0))))
 
 
 def use_by_namespace(snapshot: Snapshot) -> Sequence[NamespaceUse]:

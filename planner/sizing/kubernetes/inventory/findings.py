@@ -1,24 +1,19 @@
 """An inventory in words."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from planner.sizing.findings import Finding, error, info, warning
-from planner.sizing.kubernetes.inventory.groups import UNLABELLED, Inventory, TypeGroup, total
+from planner.sizing.hardware import UNLABELLED
+from planner.sizing.kubernetes.inventory.groups import Inventory, TypeGroup, total
 from planner.sizing.kubernetes.inventory.problems import NodeProblem, is_device
 from planner.sizing.quantities import readable
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_DEVICE, NEURON_NAMES, Resources, described
-from planner.sizing.wording import counted, listed
+from planner.sizing.wording import counted, listed, named
 
-NAMES_IN_A_MESSAGE = 8  # the answer's list of problems has them all
 MAX_GROUPED_FINDINGS = 100
 ALIKE_PERCENT = 2  # nodes of one type differ a little in memory, by kernel and firmware
 _VALUES_IN_A_MESSAGE = 6
-
-
-def named(names: Sequence[str]) -> str:
-    rest = len(names) - NAMES_IN_A_MESSAGE
-    return listed([*names[:NAMES_IN_A_MESSAGE], *([f"{rest:,} more"] if rest > 0 else [])])
 
 
 def devices_in(resources: Resources) -> dict[str, int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.hardware import Hardware, canonical_name, ec2_name
+from planner.sizing.hardware import UNLABELLED, Hardware, canonical_name, ec2_name
 from planner.sizing.kubernetes.inventory.problems import (
     NodeProblem,
     device_problems,
@@ -18,7 +18,6 @@ from planner.sizing.resources import NEURON_CORE, Resources, is_accelerator
 from planner.sizing.wording import listed, quoted
 
 OLD_INSTANCE_TYPE_LABEL = "beta.kubernetes.io/instance-type"
-UNLABELLED = "unknown"  # stands for the type of nodes that have no instance type label
 MAX_TYPES = 2000  # EC2 has about 1,400
 _TYPES_OFFERED = 20
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.kubernetes.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of
-from planner.sizing.kubernetes.inventory.findings import named
 from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL, TypeGroup, least
 from planner.sizing.kubernetes.inventory.problems import barring
 from planner.sizing.kubernetes.job import EFA_HUGEPAGES
@@ -26,7 +25,7 @@ from planner.sizing.resources import (
     described,
     minus,
 )
-from planner.sizing.wording import counted
+from planner.sizing.wording import counted, named
 
 # The resource that a worker asks for, first match first, and the variable that counts it.
 _VARIABLES = {

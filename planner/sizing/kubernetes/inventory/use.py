@@ -1,17 +1,19 @@
 """What runs on each node, and the accelerators that are free but have no CPU or memory to go with them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.kubernetes.inventory.findings import named
+from planner.sizing.hardware import Hardware
+from planner.sizing.kubernetes.inventory.findings import problem_findings
+from planner.sizing.kubernetes.inventory.groups import take_inventory
 from planner.sizing.kubernetes.inventory.problems import NodeState, is_device, node_states
 from planner.sizing.kubernetes.model import Node, Pod
-from planner.sizing.kubernetes.snapshot import PodGroup, Running, Stay
+from planner.sizing.kubernetes.snapshot import PodGroup, Running, Snapshot, Stay
 from planner.sizing.picture import Bar, bar
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_CORE, NEURON_DEVICE, PODS, Resources, noun, plus
-from planner.sizing.wording import counted, listed
+from planner.sizing.wording import counted, listed, named
 
 # Unless told what a job needs, an accelerator needs this part of its even share of the node. With the whole
 # share, one slightly greedy pod would count a device as lost that most jobs could still use.
@@ -92,12 +94,17 @@ def pod_findings(nodes: Iterable[Node], pods: Sequence[RunningPod]) -> list[Find
     return findings
 
 
-def node_use(node: Node, need: Resources) -> NodeUse:
-    """`need` is the CPU and memory that a job needs for each accelerator; what it leaves out takes the default."""
-    held = _accelerators(node)
+def node_use(node: Node, need: Resources, whole: int = 0) -> NodeUse:
+    """`need` is the CPU and memory that a job needs for each accelerator; what it leaves out takes the default.
+
+    `whole` is the accelerators that it should have. If it advertises none, no job can use them.
+    """
+    held = held_accelerators(node)
     total = sum(count for count, _, _ in held.values())
     in_use = sum(min(count, daemons + running) for count, daemons, running in held.values())
     idle, states = total - in_use, tuple(node_states(node))
+    if not held:
+        return NodeUse(node, states, AcceleratorUse(whole, offline=whole), ())
     if states or not idle:
         return NodeUse(node, states, AcceleratorUse(total, in_use, offline=idle), ())
     room, free = node.room, node.free
@@ -114,7 +121,9 @@ def devices_held(node: Node, requests: Resources, copies: int) -> int:
     """The node's accelerators that so many pods hold, counted as `node_use` counts them."""
     if not any(value and name != EFA and is_device(name) for name, value in requests.items()):
         return 0
-    return sum(running for _, _, running in _accelerators(replace(node, running=plus({}, requests, copies))).values())
+    return sum(
+        running for _, _, running in held_accelerators(replace(node, running=plus({}, requests, copies))).values()
+    )
 
 
 def summed_use(uses: Iterable[NodeUse]) -> AcceleratorUse:
@@ -141,7 +150,7 @@ def unusable_findings(uses: Iterable[NodeUse]) -> list[Finding]:
 
 def use_bars(use: NodeUse) -> tuple[Bar, ...]:
     node, unusable, bars = use.node, use.accelerators.unusable, []
-    for name, amounts in _accelerators(node).items():
+    for name, amounts in held_accelerators(node).items():
         stranded = min(unusable, max(0, amounts[0] - amounts[1] - amounts[2]))
         unusable -= stranded
         bars.append(_bar(name, *amounts, stranded=stranded))
@@ -159,7 +168,7 @@ def _bar(name: str, allocatable: int, daemons: int, running: int, stranded: int 
     return bar(name, system=system, daemons=daemons, running=running, stranded=stranded, free=free)
 
 
-def _accelerators(node: Node) -> dict[str, tuple[int, int, int]]:
+def held_accelerators(node: Node) -> dict[str, tuple[int, int, int]]:
     """Allocatable, and held by daemons and by other pods. Neuron's three names count the same hardware."""
     names = [name for name, value in node.allocatable.items() if value and name != EFA and is_device(name)]
     device = next((name for name in (NEURON, NEURON_DEVICE) if name in names), None)
@@ -173,3 +182,12 @@ def _accelerators(node: Node) -> dict[str, tuple[int, int, int]]:
         return pods.get(NEURON, 0) + pods.get(NEURON_DEVICE, 0) - (-pods.get(NEURON_CORE, 0) // cores_each)
 
     return {name: (node.allocatable[name], held(node.daemons, name), held(node.running, name)) for name in names}
+
+
+def node_warnings(snapshot: Snapshot, types: Mapping[str, Hardware]) -> dict[str, list[Finding]]:
+    """What is amiss with the nodes of each instance type."""
+    found = {}
+    for group in take_inventory(snapshot.nodes, types).groups:
+        uses = (node_use(node, {}) for node in group.nodes if snapshot.use_known)
+        found[group.instance_type] = [*problem_findings(list(group.problems)), *unusable_findings(uses)]
+    return found
