@@ -7,12 +7,11 @@ from rest_framework import parsers
 from rest_framework.exceptions import ParseError
 
 from planner.formats.json_text import load_json
-from planner.formats.text import BOM, decode
 from planner.sizing.errors import BadInput, TooLarge
 
 
 class JSONParser(parsers.BaseParser):
-    """JSON however it was saved, PowerShell's UTF-16 included."""
+    """JSON in UTF-8, or in the UTF-16 that PowerShell saves, with errors that name the line."""
 
     media_type = "application/json"
 
@@ -20,7 +19,7 @@ class JSONParser(parsers.BaseParser):
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
         try:
-            return load_json(decode(stream.read()).lstrip(BOM))
+            return load_json(stream.read())
         except TooLarge:
             raise
         except BadInput as error:

@@ -14,14 +14,12 @@ _PAUSE_SECONDS = 2
 
 wsgi_app = "planner.wsgi"
 control_socket_disable = True
-threads = 192  # made only as needed; planner.web.dispatch lets a few of them work at once
+threads = 96  # made only as needed; they wait for the few of planner.web.dispatch, or for a slow sender
 worker_connections = 900  # with the database's and the log, fewer than the usual limit of 1,024 open files
 # Longer than proxies keep an idle connection (Caddy 120, nginx and AWS's load balancers 60). If the server closed
 # first, a POST sent at that moment would get a 502.
 keepalive = 130
-graceful_timeout = (
-    number("NODEFIT_REQUEST_SECONDS", 60) + 20
-)  # on SIGTERM, for requests that wait their turn and then run
+graceful_timeout = number("NODEFIT_REQUEST_SECONDS", 60) + 20  # on SIGTERM: for a request's turn, and then its work
 limit_request_line = 8190  # the most that gunicorn allows
 
 

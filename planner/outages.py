@@ -1,5 +1,6 @@
 """What to say when the database, the disk or memory gives out: one line, since the fault is not in the code."""
 
+import errno
 import logging
 import sqlite3
 
@@ -20,7 +21,8 @@ class Busy(Exception):
 def database_message(error: BaseException) -> str:
     """For users, so without the database's address."""
     code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_FULL or getattr(error.__cause__, "sqlstate", "") == _POSTGRESQL_DISK_FULL:
+    state, number = getattr(error.__cause__, "sqlstate", ""), getattr(error.__cause__, "errno", 0)
+    if code == sqlite3.SQLITE_FULL or state == _POSTGRESQL_DISK_FULL or number == errno.ENOSPC:
         return _FULL
     return _READ_ONLY if code == sqlite3.SQLITE_READONLY else "The database is not answering. Try again shortly."
 

@@ -101,13 +101,13 @@ DATABASES: dict[str, dict[str, Any]] = {
     if DATABASE_URL
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": SQLITE_FILE}
 }
-DATABASES["default"]["CONN_MAX_AGE"] = 600  # planner.connections drops those that the database has closed
+DATABASES["default"] |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 DATABASES["default"]["OPTIONS"] = {
     # WAL lets readers go on during a refresh; IMMEDIATE makes writers queue instead of failing.
     **(
         {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
         if "sqlite" in DATABASES["default"]["ENGINE"]
-        else {"connect_timeout": 5}
+        else {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 10}  # s, ms and s
     ),
     **DATABASES["default"].get("OPTIONS", {}),
 }

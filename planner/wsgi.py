@@ -4,14 +4,14 @@ import gc
 import os
 import sys
 
-from django.core.signals import request_started
 from django.core.wsgi import get_wsgi_application
+from django.db.backends.signals import connection_created
 from django.urls import reverse
 
-from planner.connections import drop_if_closed
+from planner.web.deadline import limit_statements
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
-request_started.connect(drop_if_closed)
+connection_created.connect(limit_statements)
 application = get_wsgi_application()
 
 from planner.services.health import migrations  # noqa: E402

@@ -51,7 +51,7 @@ def catalogue():
 @pytest.fixture
 def bundled_catalogue(catalogue, monkeypatch):
     """Checks then need no database."""
-    monkeypatch.setattr("planner.catalogue.version.token", lambda: None)
+    monkeypatch.setattr("planner.catalogue.tables.token", lambda: None)
 
 
 @pytest.fixture

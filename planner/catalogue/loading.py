@@ -1,6 +1,8 @@
 """Puts the bundled snapshot in the database."""
 
-from planner.catalogue import store, writes
+from django.conf import settings
+
+from planner.catalogue import copy_file, store, tables, writes
 
 
 def load_if_empty() -> None:
@@ -8,3 +10,5 @@ def load_if_empty() -> None:
     if not writes.is_loaded(store.enabled_regions()):
         with writes.writing(*store.enabled_regions()):
             pass
+    elif copy_file.is_behind(settings.SQLITE_FILE, tables.token()):  # after an upgrade, or a restore
+        writes.write_copy()

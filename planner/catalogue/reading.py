@@ -9,14 +9,12 @@ from typing import Any
 
 from planner.catalogue import hardware_rows, snapshot, snapshot_files
 from planner.catalogue.freshness import Stamp
-from planner.catalogue.tables import rows
 from planner.sizing.catalogue import REFERENCE_REGION, Catalogue, CatalogueStatus, Quota, Subnet
 from planner.sizing.cost import Price, Prices
 from planner.sizing.facts import corrected
 from planner.sizing.hardware import Hardware, is_hyperpod_name
 
 _NOT_FROM_EC2 = ("published", "manual")
-_QUOTA_PARTS = ("ec2_quotas", "hyperpod_quotas")
 
 
 @dataclass(frozen=True)
@@ -38,21 +36,15 @@ def from_snapshot(region: str) -> Reading:
     return Reading(snapshot.bundled(region), stamps)
 
 
-def from_tables(region: str) -> Reading:
-    parts = _of_region("part, source, CAST(as_of AS TEXT), count", "regionpart", region)
-    stamps = {part: Stamp(source, _moment(as_of), count) for part, source, as_of, count in parts}
-    reading = Reading(_regional(region, stamps), stamps) if stamps else from_snapshot(region)
-    return replace(reading, catalogue=_with_own_prices(_with_types(reading.catalogue)))
+def from_tables(region: str, tables: dict[str, Any]) -> Reading:
+    """Dates and decimals may come as text."""
+    stamps = {part: Stamp(source, _moment(as_of), count) for part, source, as_of, count in tables.get("parts", ())}
+    reading = Reading(_regional(region, stamps, tables), stamps) if stamps else from_snapshot(region)
+    return replace(reading, catalogue=_with_own_prices(_with_types(reading.catalogue, tables), tables["own_prices"]))
 
 
-def _of_region(columns: str, table: str, region: str) -> list[tuple[Any, ...]]:
-    """Dates and decimals are read as text, which is the one form that both databases share."""
-    return rows(f"SELECT {columns} FROM catalogue_{table} WHERE region_id = %s", region)
-
-
-def _moment(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _moment(stored: datetime | str) -> datetime:
+    return datetime.fromisoformat(str(stored)).astimezone(UTC)
 
 
 def plain(amount: Decimal | str) -> Decimal:
@@ -61,11 +53,14 @@ def plain(amount: Decimal | str) -> Decimal:
     return number if number < 10 else Decimal(f"{number:f}")  # normalized, 10 is 1E+1
 
 
-def _regional(region: str, stamps: dict[str, Stamp]) -> Catalogue:
-    offerings = _of_region("instance_type, zone_ids, retired", "offering", region)
-    zone_ids = dict(_of_region("name, zone_id", "zone", region))
-    subnets = _of_region("subnet_id, zone_id, zone_name", "subnet", region)
-    listed = _of_region("market, instance_type, zone_id, CAST(hourly AS TEXT)", "listprice", region)
+def _regional(region: str, stamps: dict[str, Stamp], tables: dict[str, Any]) -> Catalogue:
+    offerings, zone_ids, subnets, listed = (
+        tables["offerings"],
+        dict(tables["zones"]),
+        tables["subnets"],
+        tables["prices"],
+    )
+    quotas = [Quota(name, value, stamps[part].as_of.date()) for name, value, part in sorted(tables["quotas"])]
     on_demand, spot = (_list_prices(listed, market, stamps) for market in ("on_demand", "spot"))
     stamp = stamps["instance_types"]
     return Catalogue(
@@ -77,16 +72,9 @@ def _regional(region: str, stamps: dict[str, Stamp]) -> Catalogue:
         retired=frozenset(name for name, _, retired in offerings if retired),
         zone_ids=zone_ids,
         subnets={key: Subnet(key, zone_id or zone_ids.get(name, ""), name) for key, zone_id, name in subnets},
-        quotas=_quotas(region, stamps),
+        quotas={quota.name.lower(): quota for quota in quotas},
         reference_prices={} if "on_demand_prices" in stamps else snapshot_files.prices(REFERENCE_REGION),
     )
-
-
-def _quotas(region: str, stamps: dict[str, Stamp]) -> dict[str, Quota]:
-    if stamps.keys().isdisjoint(_QUOTA_PARTS):
-        return {}  # the table may not exist: a plan reads an earlier release's database without migrating it
-    found = sorted(_of_region("name, value, part", "accountquota", region))
-    return {name.lower(): Quota(name, value, stamps[part].as_of.date()) for name, value, part in found}
 
 
 def _list_prices(listed: list[tuple[Any, ...]], market: str, stamps: dict[str, Stamp]) -> dict[str, dict[str, Price]]:
@@ -103,16 +91,16 @@ def _lowest(by_zone: dict[str, Price] | None) -> Price | None:
     return min(by_zone.values(), key=attrgetter("hourly")) if by_zone else None
 
 
-def _with_types(catalogue: Catalogue) -> Catalogue:
+def _with_types(catalogue: Catalogue, tables: dict[str, Any]) -> Catalogue:
     types: dict[str, Hardware] = {}
     origins = {}
-    for *row, origin in rows(f"SELECT {', '.join(hardware_rows.COLUMNS)}, origin FROM catalogue_instancetype"):
+    for *row, origin in tables["types"]:
         hardware = hardware_rows.from_row(row)
         types[hardware.name] = hardware if origin == "manual" else corrected(hardware)
         if origin in _NOT_FROM_EC2:
             origins[hardware.name] = origin
     values: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, field, value in rows("SELECT instance_type_id, field, value FROM catalogue_correction ORDER BY field"):
+    for name, field, value in tables["corrections"]:
         values[name][field] = value
     for name in values.keys() & types.keys():
         types[name] = hardware_rows.with_values(types[name], values[name])
@@ -120,12 +108,10 @@ def _with_types(catalogue: Catalogue) -> Catalogue:
     return replace(catalogue, types=types, origins=origins, corrections=corrections)
 
 
-def _with_own_prices(catalogue: Catalogue) -> Catalogue:
+def _with_own_prices(catalogue: Catalogue, rows: list[Any]) -> Catalogue:
     prices, spot_by_zone = dict(catalogue.prices), dict(catalogue.spot_by_zone)
-    columns = "instance_type, market, CAST(hourly AS TEXT), CAST(as_of AS TEXT)"
-    sql = f"SELECT {columns} FROM catalogue_ownprice WHERE region = %s"
-    for name, market, hourly, as_of in rows(sql, catalogue.status.region):
-        price = Price(plain(hourly), date.fromisoformat(as_of), "imported")
+    for _, name, market, hourly, as_of in (row for row in rows if row[0] == catalogue.status.region):
+        price = Price(plain(hourly), date.fromisoformat(str(as_of)), "imported")
         if market == "spot":
             prices[name] = replace(prices.get(name, Prices()), spot=price)
             spot_by_zone[name] = dict.fromkeys(catalogue.zones.get(name, ()), price)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from planner.catalogue import store, version
+from planner.catalogue import store, tables
 from planner.catalogue.freshness import Stamp
 from planner.catalogue.models import CapacityRecord, Part, RegionPart
 from planner.formats.capacity_blocks import read_block_status, read_reservation
@@ -26,7 +26,7 @@ class CachedCapacity:
 
 def cached(region: str | None = None) -> CachedCapacity:
     name = store.known_region(region)
-    return version.consistently(lambda: _read(name), lambda: CachedCapacity(name))[1]
+    return tables.consistently(lambda: _read(name))[1] or CachedCapacity(name)
 
 
 def _read(region: str) -> CachedCapacity:

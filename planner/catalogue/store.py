@@ -3,11 +3,12 @@
 import threading
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from typing import Any
 
-from planner.catalogue import snapshot_files, version
+from planner.catalogue import copy_file, snapshot_files
 from planner.catalogue.configured import settings
 from planner.catalogue.reading import Reading, from_snapshot, from_tables
-from planner.catalogue.tables import rows
 from planner.sizing.catalogue import Catalogue, unknown_region
 from planner.sizing.facts import UNRECORDED_REGIONS
 
@@ -23,7 +24,7 @@ def current(region: str | None = None) -> Catalogue:
 def reading(region: str | None = None) -> Reading:
     name = region_name(region)
     copy = _copies.get(name)
-    token, found = copy if copy and copy[0] == version.token() else _load(name)
+    token, found = copy if copy and copy[0] == _source().token() else _load(name)
     status, day = found.status(), datetime.now(UTC).date() - timedelta(days=settings().CATALOGUE_STALE_DAYS)
     if (status, day) != (found.catalogue.status, found.catalogue.stale_before):  # time has passed
         found = replace(found, catalogue=replace(found.catalogue, status=status, stale_before=day))
@@ -45,8 +46,7 @@ def known_region(region: str | None) -> str:
 
 def regions() -> list[str]:
     """Every region that people can plan in."""
-    stored = [name for (name,) in rows("SELECT name FROM catalogue_region")] if version.token() else ()
-    return sorted({*_regions_without_data(), *stored})
+    return sorted({*_regions_without_data(), *_source().regions()})
 
 
 def enabled_regions() -> list[str]:
@@ -62,11 +62,16 @@ def _load(name: str) -> tuple[str | None, Reading]:
     known_region(name)
     with _loading:
         copy = _copies.get(name)
-        if not copy or copy[0] != version.token():
-            copy = _copies[name] = version.consistently(lambda: from_tables(name), lambda: from_snapshot(name))
+        if not copy or copy[0] != _source().token():
+            token, tables = _source().read(name)
+            copy = _copies[name] = token, from_tables(name, tables) if tables else from_snapshot(name)
         return copy
 
 
 def for_cluster(asked: str | None, own: str) -> Catalogue:
     """Of the region that was asked for, else of the cluster's own if that is known here, else of the usual one."""
     return current(asked or (own if own and (own in _regions_without_data() or own in regions()) else None))
+
+
+def _source() -> Any:
+    return copy_file if settings().CATALOGUE_FILE else import_module("planner.catalogue.tables")  # this needs Django

@@ -1,36 +1,85 @@
-"""Reads the catalogue's tables in plain SQL, for the server and the command alike.
+"""The stored catalogue as plain rows, through the ORM. `copy_file` gives the same to a process without Django."""
 
-Not through the ORM: loading it takes a cold `nodefit plan` from 0.31 s to 0.51 s, which is 0.30 of the HyperPod CLI's
-import against the benchmark's target of 0.25. And `nodefit.plan()` must work where Django is not set up.
-"""
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
 
-import sqlite3
-import threading
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from django.db import DatabaseError, connection
 
-from planner.catalogue.configured import settings
+from planner.catalogue import hardware_rows, models
 
-_THREADS = 64  # of a script, that keep a connection each
-
-
-def rows(sql: str, *values: str) -> list[tuple[Any, ...]]:
-    if settings().CATALOGUE_FILE:
-        return (
-            _read_only(settings().CATALOGUE_FILE, threading.get_ident())
-            .execute(sql.replace("%s", "?"), values)
-            .fetchall()
-        )
-    from django.db import connection
-
-    with connection.cursor() as cursor:
-        cursor.execute(sql, values)
-        return list(cursor.fetchall())
+T = TypeVar("T")
+_VERSION_TABLE = models.CatalogueVersion._meta.db_table
+_QUOTA_PARTS = (models.Part.EC2_QUOTAS, models.Part.HYPERPOD_QUOTAS)
 
 
-@lru_cache(maxsize=_THREADS)
-def _read_only(file: Path, thread: int) -> sqlite3.Connection:
-    """A file that does not exist reads as a database with no tables."""
-    address = f"{file.as_uri()}?mode=ro" if file.exists() else ":memory:"
-    return sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)  # another thread may close it
+def token() -> str | None:
+    """What the stored catalogue is now, or None if there is none."""
+    try:
+        with connection.cursor() as cursor:
+            row = cursor.execute(_token_query()).fetchone()
+    except DatabaseError:
+        if connection.connection and _VERSION_TABLE not in connection.introspection.table_names():
+            return None
+        raise
+    return row[0] if row else None
+
+
+@cache
+def _token_query() -> str:
+    """Every answer runs it, and compiling it takes five times as long as running it."""
+    return str(models.CatalogueVersion.objects.values_list("token").query)
+
+
+def consistently(read: Callable[[], T]) -> tuple[str | None, T | None]:
+    """The token and the result of `read`, or None twice if nothing is stored.
+
+    A change commits together with its new token, so the same token before and after means that none came between.
+    This takes no lock, and works at any isolation level.
+    """
+    before = token()
+    while True:
+        result = read() if before else None
+        if (after := token()) == before:
+            return before, result
+        before = after
+
+
+def regions() -> list[str]:
+    return list(models.Region.objects.values_list("name", flat=True)) if token() else []
+
+
+def read(region: str) -> tuple[str | None, dict[str, Any] | None]:
+    return consistently(lambda: _of_all_regions() | _of_region(region))
+
+
+def dump() -> str:
+    """What `copy_file` reads."""
+    found, tables = consistently(lambda: {"": _of_all_regions(), **{name: _of_region(name) for name in regions()}})
+    return json.dumps({"token": found, "tables": tables or {}}, default=str, separators=(",", ":"))
+
+
+def _of_all_regions() -> dict[str, Any]:
+    return {
+        "types": list(models.InstanceType.objects.values_list(*hardware_rows.COLUMNS, "origin")),
+        "corrections": list(models.Correction.objects.order_by("field").values_list("instance_type", "field", "value")),
+        "own_prices": list(models.OwnPrice.objects.values_list("region", "instance_type", "market", "hourly", "as_of")),
+    }
+
+
+def _of_region(region: str) -> dict[str, Any]:
+    def rows(model: Any, *columns: str) -> list[Any]:
+        return list(model.objects.filter(region=region).values_list(*columns))
+
+    parts = rows(models.RegionPart, "part", "source", "as_of", "count")
+    # A plan reads an earlier release's database without migrating it, and that has no table of quotas.
+    has_quotas = any(part in _QUOTA_PARTS for part, *_ in parts)
+    return {
+        "parts": parts,
+        "offerings": rows(models.Offering, "instance_type", "zone_ids", "retired"),
+        "zones": rows(models.Zone, "name", "zone_id"),
+        "subnets": rows(models.Subnet, "subnet_id", "zone_id", "zone_name"),
+        "prices": rows(models.ListPrice, "market", "instance_type", "zone_id", "hourly"),
+        "quotas": rows(models.AccountQuota, "name", "value", "part") if has_quotas else [],
+    }

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime
 from uuid import uuid4
 
-from django.db import transaction
+from django.conf import settings
+from django.db import OperationalError, connection, transaction
 
-from planner.catalogue import hardware_rows, snapshot_files
+from planner.catalogue import copy_file, hardware_rows, snapshot_files, tables
 from planner.catalogue.models import (
     CatalogueVersion,
     InstanceType,
@@ -40,6 +41,17 @@ def writing(*regions: str) -> Iterator[None]:
         yield
         version.token = uuid4().hex  # again, so that a reading made half-way through is not taken for the result
         version.save()
+        write_copy()
+
+
+def write_copy() -> None:
+    """Inside the writers' turn, so that an older copy cannot replace a newer one."""
+    if connection.settings_dict["NAME"] == settings.SQLITE_FILE:
+        with transaction.atomic():
+            try:
+                copy_file.write(settings.SQLITE_FILE, tables.dump())
+            except OSError as error:
+                raise OperationalError(error.strerror) from error
 
 
 def is_loaded(regions: list[str]) -> bool:

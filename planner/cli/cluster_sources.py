@@ -102,7 +102,7 @@ def _run(kind: str, options: list[str], fix: str, keeps_errors: bool = False) ->
                 output = shortened(cast(IO[bytes], process.stdout))
         finally:
             timer.cancel()
-        if late.is_set():
-            raise Unavailable(f"`kubectl get {kind}` did not finish in {KUBECTL_SECONDS} seconds. {fix}")
+            if late.is_set():
+                raise Unavailable(f"`kubectl get {kind}` did not finish in {KUBECTL_SECONDS} seconds. {fix}")
         errors.seek(0)
         return subprocess.CompletedProcess(command, process.returncode, output, decode(errors.read()))

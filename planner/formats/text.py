@@ -1,31 +1,26 @@
 """Users' files as clean text, however they were saved or pasted. Line numbers never change."""
 
+import codecs
 import re
+
+import chardet
 
 from planner.sizing.errors import BadInput
 
-_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # these codecs drop the byte-order mark that they start with
-_ENCODINGS = (*_MARKED, "ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252")
 _HEAD = 512  # characters in which a fence must start
 _OPENING = re.compile(r"\s*(?=```|~~~)")
 _FENCE = re.compile(r"[ \t]*(?:```|~~~)[\w+-]*[ \t]*")
 BOM = "\ufeff"
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def decode(data: bytes) -> str:
-    """The text of a file, with its byte-order mark and line ends kept: sbatch minds both."""
-    encoding = encoding_of(data)
-    text = BOM * (encoding in _MARKED) + data.decode(encoding, errors="replace")
+    """The text of a file, with its line ends and any byte-order mark kept: sbatch minds both."""
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)
+    text = BOM * data.startswith(_MARKS) + data.decode(found["encoding"] or "utf-8", errors="replace")
     if "\0" in text:
         raise BadInput("This is not a text file. Save it as UTF-8 text.", "text", "not_text")
     return text
-
-
-def encoding_of(data: bytes) -> str:
-    from chardet import detect  # slow to import, and a plan reads no file
-
-    found = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
-    return found["encoding"] or "utf-8"  # it names none where there are many control characters
 
 
 def clean(text: str) -> str:

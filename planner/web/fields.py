@@ -10,24 +10,21 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from planner.services.form_values import box_of
-from planner.web.forms import line_ends_of
+from planner.web.forms import NO, YES, line_ends_of
 from planner.web.labels import in_page_words, labels_in, problem_words
-
-YES, _NO = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")  # as pydantic reads them
 
 
 def field(
     context: Context,
     name: str,
-    label: str,
     kind: str = "text",
     choices: Iterable[tuple[str, str]] = (),
     **options: Any,
 ) -> dict[str, Any]:
     """An input bound to `form`. Kinds: text, number, select, radio, checkbox, textarea, file.
 
-    Options: blank (a first, empty choice), hint, placeholder, list, rows, required, default, id, called (its name in
-    messages), unlisted (the label of a value that is none of the choices), twin (a field that it keeps equal),
+    Options: blank (a first, empty choice), hint, placeholder, list, rows, required, default, id, label (in place of the
+    field's title), unlisted (the label of a value that is none of the choices), twin (a field that it keeps equal),
     kept (its text outlasts the page), line_ends (they matter to its reader).
     """
     form = context.get("form")
@@ -40,9 +37,9 @@ def field(
     problems = form.problems_at(name) if form else []
     return {
         "id": f"id_{name}",
+        "label": _labels(context).get(name),
         **options,
         "name": name,
-        "label": label,
         "kind": kind,
         "choices": choices,
         "value": value,
@@ -58,7 +55,7 @@ def field(
 def _chosen(value: str, choices: list[tuple[str, str]], unlisted: str | None) -> tuple[str, list[tuple[str, str]]]:
     """A link may spell a choice another way, or hold one that is not offered. Either way the form shows it."""
     word = value.strip().lower()
-    spellings = (word, "true" if word in YES else "false" if word in _NO else word)
+    spellings = (word, "true" if word in YES else "false" if word in NO else word)
     known = {text.lower(): option for option, text in choices} | {option.lower(): option for option, _ in choices}
     found = next((known[each] for each in spellings if each in known), None)
     if found is None and value:
@@ -74,7 +71,11 @@ def _labels(context: Context) -> Mapping[str, str]:
 def problem_list(context: Context) -> list[dict[str, str]]:
     labels, form = _labels(context), context.get("form")
     return [
-        {"message": problem_words(problem, labels), "field": name, "label": labels.get(name, "")}
+        {
+            "message": problem_words(problem, labels),
+            "field": name,
+            "label": labels.get(name) or labels.get(box_of(name), ""),
+        }
         for problem in (form.problems if form else ())
         for name in [(problem.field or "").partition(".")[0]]
     ]

@@ -14,6 +14,7 @@ from planner.sizing.errors import BadInput, Problem
 
 Q = TypeVar("Q", bound=Question)
 A = TypeVar("A")
+YES, NO = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")  # as pydantic reads them
 LINE_ENDS = {"crlf": "\r\n", "cr": "\r"}
 
 

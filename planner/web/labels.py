@@ -4,12 +4,36 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from django.template.loader import get_template
-
+from planner.services.catalogue.instance_types import InstanceTypeSearch
+from planner.services.catalogue.price_imports import PriceImportQuestion
+from planner.services.checks.question import CheckQuestion
+from planner.services.clusters.inventory import InventoryQuestion
+from planner.services.clusters.overview import NodeFilter
+from planner.services.clusters.saving import NewCluster
+from planner.services.llm.question import LlmQuestion
+from planner.services.parallelcluster.capacity_blocks import CapacityBlocksQuestion
+from planner.services.plans.question import KubernetesQuestion
+from planner.services.plans.rankings import RankingQuestion
+from planner.services.plans.saved import NewPlan
+from planner.services.plans.slurm import SlurmJobQuestion
+from planner.services.questions import Question
 from planner.sizing.errors import Problem
+from planner.web.slurm_nodes_form import LABELS as SLURM_NODES_LABELS
 
-_FIELD = re.compile(r"""{% field "(\w+)" "([^"]+)"(?:[^%]* called="([^"]+)")?""")
-_INCLUDE = re.compile(r'''{% include "([^"]+)"''')
+_QUESTIONS: dict[str, tuple[type[Question], ...]] = {  # that each page's form asks
+    "catalogue/instance_types.html": (InstanceTypeSearch,),
+    "catalogue/price_import.html": (PriceImportQuestion,),
+    "check/page.html": (CheckQuestion,),
+    "clusters/cluster.html": (NodeFilter,),
+    "clusters/form.html": (NewCluster,),
+    "clusters/inventory.html": (InventoryQuestion,),
+    "compare/page.html": (RankingQuestion,),
+    "model/page.html": (LlmQuestion,),
+    "plan/page.html": (SlurmJobQuestion, KubernetesQuestion),
+    "saved_plans/form.html": (NewPlan,),
+    "saved_plans/plan.html": (NewPlan,),
+    "slurm_nodes/capacity_blocks.html": (CapacityBlocksQuestion,),
+}
 # A user's quoted value and code stay as they are. A name that is also an English word does too.
 _WORDS = re.compile(
     r"""(?<!\w)'[^']*'(?!\w)|"[^"]*"|`[^`]*`"""
@@ -18,11 +42,12 @@ _WORDS = re.compile(
 
 
 @cache
-def labels_in(template: str) -> dict[str, str]:
-    """By field, from the `field` tags of a template and of those that it includes."""
-    source = get_template(template).template.source  # type: ignore[attr-defined]
-    included = {name: label for each in _INCLUDE.findall(source) for name, label in labels_in(each).items()}
-    return included | {name: called or label for name, label, called in _FIELD.findall(source)}
+def labels_in(page: str) -> Mapping[str, str]:
+    """By field: the titles of the page's questions."""
+    if page == "slurm_nodes/page.html":  # its flat form stands for a nested question
+        return SLURM_NODES_LABELS
+    fields = {name: field for question in _QUESTIONS.get(page, ()) for name, field in question.model_fields.items()}
+    return {name: field.title for name, field in fields.items() if field.title}
 
 
 def in_page_words(text: str, labels: Mapping[str, str]) -> str:

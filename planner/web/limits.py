@@ -1,20 +1,31 @@
 """Refuses a request that is too big, or one too many, before anything reads it."""
 
+import logging
+import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from ipaddress import ip_address
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage, RedisStorage
+from limits.strategies import FixedWindowRateLimiter
+from redis import ConnectionPool, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from planner.outages import OUT_OF_MEMORY, RETRY_SECONDS, Busy
 from planner.sizing.errors import BadInput
 from planner.sizing.wording import counted
-from planner.web.rates import Rates
 from planner.web.refusals import refusal
 
+log = logging.getLogger(__name__)
 MAX_QUESTION_BYTES = 2**20
-WINDOW_SECONDS = 60
+REDIS_SECONDS = 0.5
+REST_SECONDS = 10  # for which a Redis that failed is left alone
 # Routes that take users' files, and so NODEFIT_MAX_FILE_MIB.
 FILE_ROUTES = (
     "/api/v1/checks/",
@@ -56,7 +67,8 @@ def try_later(request: HttpRequest, status: int, code: str, cause: str, seconds:
 class LimitsMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
-        self._rates = Rates(WINDOW_SECONDS, settings.REDIS_URL)
+        self._own = FixedWindowRateLimiter(MemoryStorage())
+        self._resting_until = 0.0
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         return self._too_often(request) or _too_big(request) or self.get_response(request)
@@ -72,10 +84,32 @@ class LimitsMiddleware:
     def _too_often(self, request: HttpRequest) -> HttpResponse | None:
         if not settings.RATE_LIMIT or request.path in UNCOUNTED_ROUTES:
             return None
-        count, wait = self._rates.count(client_address(request))
-        if count <= settings.RATE_LIMIT:
+        client = client_address(request)
+        wait = _wait(self._own, client)
+        if settings.REDIS_URL and time.monotonic() >= self._resting_until:
+            try:
+                wait = _wait(_shared(settings.REDIS_URL), client)
+            except (RedisError, ValueError) as error:
+                self._resting_until = time.monotonic() + REST_SECONDS
+                log.warning("Each process counts requests alone while Redis fails: %s", error)
+        if not wait:
             return None
         return try_later(request, 429, "throttled", f"The limit is {settings.RATE_LIMIT:,} requests a minute.", wait)
+
+
+@cache
+def _shared(redis_url: str) -> FixedWindowRateLimiter:
+    waits = {"socket_connect_timeout": REDIS_SECONDS, "socket_timeout": REDIS_SECONDS, "retry": Retry(NoBackoff(), 0)}
+    pool = ConnectionPool.from_url(redis_url, **waits)
+    return FixedWindowRateLimiter(RedisStorage(redis_url, pool, key_prefix="nodefit"))
+
+
+def _wait(counts: FixedWindowRateLimiter, client: str) -> int:
+    """Counts this request. 0 if it is within the limit, and else the seconds until the count starts again."""
+    limit = RateLimitItemPerMinute(settings.RATE_LIMIT)
+    if counts.hit(limit, client):
+        return 0
+    return max(1, math.ceil(counts.get_window_stats(limit, client).reset_time - time.time()))
 
 
 def _too_big(request: HttpRequest) -> HttpResponse | None:

@@ -9,7 +9,7 @@ import yaml
 
 from planner.sizing.errors import BadInput, Problem
 from planner.sizing.wording import quoted
-from planner.web.fields import YES
+from planner.web.forms import YES
 
 EXAMPLE = {
     "instance_types": "g6.12xlarge, g6e.12xlarge",
@@ -44,6 +44,47 @@ _CALLED = _NUMBERS | {
     "instance_types": "Instances|InstanceType|instance type",
 }
 _SETTING = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
+RESOURCE_LABELS = {  # the first tab's fields
+    "instance_types": "Instance types",
+    "queue": "Queue",
+    "name": "Compute resource",
+    "min_count": "MinCount",
+    "max_count": "MaxCount",
+    "efa": "EFA",
+    "placement_group": "Placement group",
+    "multithreading_off": "Multithreading off",
+    "memory_scheduling": "Schedule memory",
+    "subnets": "Subnets",
+    "capacity_type": "Capacity",
+    "region": "Region",
+    "allocation_strategy": "Allocation strategy",
+    "count": "Nodes at once",
+    "spot_price": "SpotPrice, $/h",
+    "scaling_strategy": "Scaling strategy",
+    "single_zone": "Keep each launch in one zone",
+    "run_instances": "Write one type as InstanceType",
+    "capacity_reservation_id": "Reservation id",
+    "nodes": "Job size, in nodes",
+    "schedulable_memory": "SchedulableMemory, MiB",
+    "memory_ratio": "Memory ratio",
+    "static_priority": "Static weight",
+    "dynamic_priority": "Dynamic weight",
+    "gdr": "GdrSupport",
+    "exclusive": "Exclusive jobs",
+    "node_settings": "Custom node settings",
+    "queue_settings": "Custom queue settings",
+}
+LABELS = RESOURCE_LABELS | {
+    "text": "The config",
+    "subnet_zones": "Zones of its subnets",
+    "config_region": "Region",
+    "config_statuses": "EC2's records for this config",
+    "config_nodes": "Job size, in nodes",
+    "statuses": "AWS CLI JSON",
+    "capacity_reservation_ids": "Only these reservations",
+    "instance_type": "Expected type",
+    "blocks_nodes": "Job size, in nodes",
+}
 
 
 def question_values(form: Mapping[str, Any]) -> dict[str, Any]:

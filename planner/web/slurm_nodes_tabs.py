@@ -9,8 +9,7 @@ from django.http import HttpRequest
 
 from planner.sizing.errors import BadInput
 from planner.web.forms import Form
-from planner.web.labels import labels_in
-from planner.web.slurm_nodes_form import EXAMPLE, at_its_field, question_values, queue_yaml
+from planner.web.slurm_nodes_form import EXAMPLE, RESOURCE_LABELS, at_its_field, question_values, queue_yaml
 
 # Of each tab that takes pasted text: its question's fields, with the names that they have in the form.
 PASTED = {
@@ -37,7 +36,7 @@ class Tabs:
     def of(cls, request: HttpRequest) -> "Tabs":
         posted = request.method == "POST"
         asked = request.POST.get("tab", "config") if posted else request.GET.get("tab")
-        tabs = cls(Form.linked(request, _form_fields(), EXAMPLE), asked if asked in PASTED else "form")
+        tabs = cls(Form.linked(request, RESOURCE_LABELS, EXAMPLE), asked if asked in PASTED else "form")
         is_whole = "instance_types" in request.POST
         if posted:
             linked, tabs.form = tabs.form.values, Form.posted(request)
@@ -54,7 +53,7 @@ class Tabs:
 
     @property
     def address(self) -> dict[str, Any]:
-        shown = {name: value for name, value in self.form.values.items() if name in _form_fields()}
+        shown = {name: value for name, value in self.form.values.items() if name in RESOURCE_LABELS}
         return shown if self.tab == "form" else shown | {"tab": self.tab}
 
     @property
@@ -107,7 +106,3 @@ class Tabs:
             asked = question_values(self.form.values)
             return {name: value for name, value in asked.items() if name not in ("compute_resource", "queue")}
         return {}
-
-
-def _form_fields() -> dict[str, str]:
-    return labels_in("slurm_nodes/resource_form.html")

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import botocore.endpoint
 import botocore.session
 import pytest
-import urllib3.util.retry
 from botocore.loaders import create_loader
 
+from planner.catalogue.aws import price_files
 from planner.catalogue.models import Refresh
 from planner.catalogue.refresh import fetching, starting
 from planner.services.catalogue import refreshes
@@ -27,9 +27,9 @@ def region(settings):
 
 @pytest.fixture
 def pauses(monkeypatch):
-    """The seconds that botocore or urllib3 would have waited before each retry."""
+    """The seconds that botocore or a download would have waited before each retry."""
     seconds = []
-    for module in (botocore.endpoint, urllib3.util.retry):
+    for module in (botocore.endpoint, price_files):
         monkeypatch.setattr(module, "time", SimpleNamespace(sleep=seconds.append))
     return seconds
 

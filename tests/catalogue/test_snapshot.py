@@ -9,7 +9,7 @@ import botocore.session
 import pytest
 from django.core.management import CommandError, call_command
 
-from planner.catalogue import loading, snapshot, snapshot_files, store, version, writes
+from planner.catalogue import loading, snapshot, snapshot_files, store, tables, writes
 from planner.catalogue.management.commands import bundle_prices
 from planner.catalogue.models import InstanceType, Offering
 from planner.sizing.facts import HYPERPOD_TYPES
@@ -76,9 +76,9 @@ def test_loading_it_changes_no_answer_and_not_its_age(db, settings, region):
 
 def test_loading_it_again_does_nothing(db):
     loading.load_if_empty()
-    before = version.token()
+    before = tables.token()
     loading.load_if_empty()
-    assert version.token() == before
+    assert tables.token() == before
 
 
 def test_a_new_releases_snapshot_replaces_bundled_data_and_no_other(aws, refresh, monkeypatch):

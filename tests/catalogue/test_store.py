@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.db import OperationalError, connection
 from django.utils import timezone
 
-from planner.catalogue import loading, reading, store, writes
+from planner.catalogue import loading, store, tables, writes
 from planner.catalogue.models import InstanceType, RegionPart
 from planner.sizing.errors import BadInput
 from tests.fake_aws import instance_type
@@ -108,16 +108,16 @@ def test_a_plan_flags_prices_that_refreshes_no_longer_reach(refresh, days, flagg
 
 def test_a_change_in_the_middle_of_a_reading_is_not_mixed_into_it(aws, refresh, monkeypatch):
     refresh()
-    with_types = reading._with_types
+    of_region = tables._of_region
 
-    def change_first(catalogue):  # the offerings have been read, and the types not yet
-        monkeypatch.setattr(reading, "_with_types", with_types)
+    def change_first(region):  # the types have been read, and the offerings not yet
+        monkeypatch.setattr(tables, "_of_region", of_region)
         aws.offer([*aws.records["DescribeInstanceTypes"], instance_type("new.large")])
         refresh("offerings")
         refresh("instance_types")
-        return with_types(catalogue)
+        return of_region(region)
 
-    monkeypatch.setattr(reading, "_with_types", change_first)
+    monkeypatch.setattr(tables, "_of_region", change_first)
     catalogue = store.current()
     assert "new.large" in catalogue.types
     assert "new.large" in catalogue.zones

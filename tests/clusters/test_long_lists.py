@@ -34,14 +34,13 @@ FORMS = {
 @pytest.fixture
 def shortened(monkeypatch):
     monkeypatch.setattr(long_lists, "CHUNK", 5001)
-    monkeypatch.setattr(long_lists, "_LONGEST", 4000)
     return lambda data: long_lists.shortened(io.BytesIO(data))
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_is_shortened_and_reads_alike(shortened, form):
+def test_each_form_reads_alike_and_kubectls_own_is_shortened(shortened, form):
     short = shortened(FORMS[form])
-    assert "hunter2" not in short
+    assert ("hunter2" not in short) == (form == "as kubectl prints it")
     assert read_cluster(short) == read_cluster(WHOLE)
 
 
@@ -74,7 +73,7 @@ def test_pushing_needs_less_memory_than_the_list_has_bytes(tmp_path):
         f"""#!/bin/sh
 case $2 in
 nodes) cat nodes.json;;
-pods) echo '{{"items": ['; yes "$(cat pod.json)," | head -n {count - 1}; cat pod.json; echo ']}}';;
+pods) echo '{{"apiVersion": "v1", "items": ['; yes "$(cat pod.json)," | head -n {count - 1}; cat pod.json; echo ']}}';;
 *) echo '{{"items": []}}';;
 esac"""
     )

@@ -70,6 +70,7 @@ def deployed(tmp_path_factory):
     with ExitStack() as stack:
         database = stack.enter_context(postgres())
         envs = [environment(tmp_path_factory.mktemp("data"), DATABASE_URL=database.url) for _ in range(2)]
+        envs[1]["NODEFIT_REQUEST_SECONDS"] = "10"
         yield database, *together(stack, *(nodefit_server(env, "--workers", 1) for env in envs))
 
 
@@ -106,7 +107,7 @@ def test_a_hung_database_hangs_neither_healthz_nor_a_plan(deployed):
         for _ in ("on the open connection", "on a new one"):
             probe = get(server, "/healthz")
             assert (probe.status_code, probe.json()["checks"]["database"]) == (503, "unreachable")
-        assert {each.result().json()["errors"][0]["code"] for each in plans} == {"database_unavailable"}
+        assert {each.result().json()["errors"][0]["code"] for each in plans} <= {"database_unavailable", "deadline"}
     assert plan(server).ok and get(server, "/healthz").ok
     assert "Traceback" not in server.output()
 

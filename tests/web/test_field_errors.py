@@ -12,6 +12,7 @@ from planner.services.plans.question import KubernetesQuestion
 from planner.services.plans.rankings import RankingQuestion
 from planner.services.plans.slurm import SlurmJobQuestion
 from planner.web.labels import in_page_words, labels_in
+from planner.web.slurm_nodes_form import RESOURCE_LABELS
 from tests.conftest import ROOT
 from tests.manifests.samples import case
 from tests.web.test_model_page import CONFIG
@@ -25,7 +26,7 @@ FORMS = {
     "serve": ("model/page.html", "/model/", {"llm": "qwen3-4b", "instance_type": "g5.xlarge", "task": "serve"}),
     "train": ("model/page.html", "/model/", {"llm": "qwen3-4b", "instance_type": "g5.xlarge", "task": "train"}),
     "nodes": (
-        "slurm_nodes/resource_form.html",
+        "slurm_nodes/page.html",
         "/slurm-nodes/",
         {"instance_types": "g5.xlarge", "subnets": "subnet-0a"},
     ),
@@ -43,7 +44,7 @@ def errors_at_fields(page):
 def test_nonsense_in_any_field_is_refused_at_that_field_in_the_pages_words(client, db, form):
     template, path, good = FORMS[form]
     send, refused, astray = client.post if form == "check" else client.get, 0, {}
-    for name in labels_in(template).keys() - HIDDEN.get(form, set()):
+    for name in (RESOURCE_LABELS if form == "nodes" else labels_in(template)).keys() - HIDDEN.get(form, set()):
         response = send(path, good | {name: "?! '"})
         if response.status_code == 400:
             refused, error = refused + 1, errors_at_fields(response.text).get(name)

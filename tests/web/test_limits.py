@@ -1,4 +1,9 @@
+import runpy
+
 import pytest
+
+from planner import gunicorn_config
+from planner.web import dispatch
 
 PLAN = "/api/v1/plans/kubernetes/"
 JOB = {"instance_type": "g5.xlarge"}
@@ -67,3 +72,8 @@ def test_a_client_is_its_address_however_the_proxy_writes_it(api, settings, firs
     settings.RATE_LIMIT, settings.PROXY_COUNT = 1, 1
     api.post(PLAN, JOB, HTTP_X_FORWARDED_FOR=first)
     assert api.post(PLAN, JOB, HTTP_X_FORWARDED_FOR=second).status_code == status
+
+
+def test_a_server_that_is_stopped_waits_as_long_as_a_request_may_take(monkeypatch):
+    monkeypatch.setenv("NODEFIT_REQUEST_SECONDS", "300")
+    assert runpy.run_path(gunicorn_config.__file__)["graceful_timeout"] > 300 + dispatch.WAIT_SECONDS

@@ -5,17 +5,16 @@ at a time, where the JSON form would have to be joined by SKU.
 """
 
 import csv
-import io
+import os
+import ssl
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
-from functools import partial
 from itertools import islice
 
-import requests
-import urllib3
+import httpx2
 from django.conf import settings
-from requests.adapters import HTTPAdapter
 
 from planner.catalogue.aws import prices
 from planner.catalogue.aws.account import CONNECT_SECONDS, READ_SECONDS
@@ -28,6 +27,7 @@ LONGEST_LINE = 100_000  # characters; a real row has under 2,000
 MOST_LINES_ABOVE_HEADER = 20  # real files have 5
 MOST_PRICES = 50_000  # that one file may give, malformed ones included; a region has under 2,000 types
 ROWS_A_REPORT = 20_000
+FIRST_PAUSE_SECONDS = 0.5  # before a retry; each next one is twice as long
 _RETRIED = (429, 500, 502, 503, 504)
 _RATE_COLUMNS = ("TermType", "Unit", "PricePerUnit", "Currency")
 # Each column that a product is told by, with the name that the Price List API has for it.
@@ -94,29 +94,50 @@ def _rows(lines: Iterator[str], needed: tuple[str, ...], what: str, progress: Pr
 @contextmanager
 def _lines(path: str, what: str) -> Iterator[Iterator[str]]:
     """Every error leaves as a Failure, those met while the lines are read too."""
-    retry = urllib3.Retry(
-        settings.REFRESH_ATTEMPTS - 1,
-        backoff_factor=0.5,
-        status_forcelist=_RETRIED,
-        raise_on_status=False,
-        respect_retry_after_header=False,  # it could hold the region for hours
-    )
     try:
-        with requests.Session() as session:
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, HTTPAdapter(max_retries=retry))
-            url = settings.REFRESH_PRICE_FILES_URL.rstrip("/") + path
-            with session.get(url, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
-                if response.status_code != requests.codes.ok:
-                    raise _refusal(response.status_code, what)
-                response.raw.decode_content, response.raw.auto_close = True, False
-                text = io.TextIOWrapper(response.raw, "utf-8-sig", errors="replace", newline="")
-                yield iter(partial(text.readline, LONGEST_LINE), "")
-    except requests.RequestException:
+        with _client() as client, closing(_download(client, path)) as response:
+            if response.status_code != httpx2.codes.OK:
+                raise _refusal(response.status_code, what)
+            response.encoding = "utf-8-sig"
+            try:
+                yield _split(response.iter_text())
+            except (httpx2.HTTPError, csv.Error):
+                raise _broken(what, "was cut off or unreadable") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError):
         fix = f"Check the network, any proxy and its certificate, and that {_SETTING} is unset or a whole URL."
         raise Failure("unreachable", f"{what} cannot be reached.", fix) from None
-    except (urllib3.exceptions.HTTPError, csv.Error):
-        raise _broken(what, "was cut off or unreadable") from None
+
+
+def _client() -> httpx2.Client:
+    certificates = os.environ.get("REQUESTS_CA_BUNDLE")  # boto3 reads it too, so one variable serves a refresh
+    return httpx2.Client(
+        verify=ssl.create_default_context(cafile=certificates) if certificates else True,
+        timeout=httpx2.Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
+        follow_redirects=True,
+    )
+
+
+def _download(client: httpx2.Client, path: str) -> httpx2.Response:
+    """Retry-After is not followed: it could hold the region for hours."""
+    request = client.build_request("GET", settings.REFRESH_PRICE_FILES_URL.rstrip("/") + path)
+    for attempt in range(settings.REFRESH_ATTEMPTS - 1):
+        with suppress(httpx2.NetworkError, httpx2.TimeoutException, httpx2.RemoteProtocolError):
+            if (response := client.send(request, stream=True)).status_code not in _RETRIED:
+                return response
+            response.close()
+        time.sleep(FIRST_PAUSE_SECONDS * 2**attempt)
+    return client.send(request, stream=True)
+
+
+def _split(pieces: Iterator[str]) -> Iterator[str]:
+    """httpx2's own lines have no longest, and also end at form feeds."""
+    rest = ""
+    for piece in pieces:
+        *lines, rest = (rest + piece).split("\n")
+        yield from lines
+        if len(rest) > LONGEST_LINE:
+            raise csv.Error
+    yield rest
 
 
 def _refusal(status: int, what: str) -> Failure:

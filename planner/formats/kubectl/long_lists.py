@@ -1,70 +1,46 @@
 """Shortens kubectl's JSON as it is read, an object at a time. Read whole, a large cluster's pods take gigabytes."""
 
-import codecs
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import IO, Any
 
+import ijson
+
 from planner.formats.kubectl.pods import pod_items, pods_of
-from planner.formats.text import decode, encoding_of
+from planner.formats.text import decode
 from planner.sizing.errors import BadInput
 
 CHUNK = 8 * 2**20  # bytes
-_LONGEST = 4 * 2**20  # characters of one object: etcd holds 1.5 MiB, and kubectl indents it
-_ITEMS = re.compile(r'"items"\s*:\s*\[')
-_BEFORE_OBJECT = re.compile(r"[\s,\[]*+(?=\{)")
-_DECODER = json.JSONDecoder()
+_KUBECTLS_LIST = re.compile(rb'\s*\{\s*"apiVersion": "v1",\s*"items": \[')
 _ENDED = {"status": {"phase": "Succeeded"}}
 
 
 def shortened(stream: IO[bytes]) -> str:
-    """A text that the readers of nodes and pods read as they would the stream's own, with the same line numbers."""
+    """A text that the readers of nodes and pods read as they would the stream's own."""
     head = stream.read(CHUNK)
-    if len(head) < CHUNK:
-        return decode(head)
-    encoding = encoding_of(head).replace("ascii", "utf-8")  # which the rest may need
-    chunks = codecs.iterdecode(chain([head], iter(partial(stream.read, CHUNK), b"")), encoding, errors="replace")
-    return "".join(_pieces(chunks))
+    if len(head) < CHUNK or not _KUBECTLS_LIST.match(head):
+        return decode(head + stream.read())
+    chunks = ijson.from_iter(chain([head], iter(partial(stream.read, CHUNK), b"")))
+    try:
+        items = [_short(item) for item in ijson.items(chunks, "items.item", use_float=True)]
+    except ijson.JSONError:
+        if not stream.seekable():
+            raise BadInput("The JSON is cut off, or other text follows it. Save it to a file.", "text") from None
+        stream.seek(0)  # the readers know what else may follow a list, and name the line of a fault
+        return decode(stream.read())
+    return f'{{"kind": "List", "items": [{", ".join(items)}]}}'
 
 
-def _pieces(chunks: Iterator[str]) -> Iterator[str]:
+def _short(item: Any) -> str:
     """Whatever is no node or pod, or cannot be read, stays as it is for the readers to judge."""
-    text, start = "", 0
-    for chunk in chain(chunks, [""]):
-        text, start = text[start:] + chunk, 0
-        end = len(text) - _LONGEST if chunk else len(text)  # an object that starts later may be cut off
-        while start < end:
-            piece, start = _next_object(text, start) or _up_to_items(text, start, end)
-            yield piece
-
-
-def _next_object(text: str, start: int) -> tuple[str, int] | None:
-    if before := _BEFORE_OBJECT.match(text, start):
-        with suppress(ValueError, RecursionError, BadInput):
-            item, after = _DECODER.raw_decode(text, before.end())
-            if not (short := _short(item)):
-                return text[start:after], after
-            lines = "\n" * text.count("\n", before.end(), after)
-            return before[0] + json.dumps(short, separators=(",", ":")) + lines, after
-    return None
-
-
-def _up_to_items(text: str, start: int, end: int) -> tuple[str, int]:
-    after = found.end() if (found := _ITEMS.search(text, start)) else end
-    return text[start:after], after
-
-
-def _short(item: dict[str, Any]) -> dict[str, Any] | None:
-    kind = {"kind": item["kind"]} if "kind" in item else {}
-    metadata, spec, status = (item.get(part) for part in ("metadata", "spec", "status"))
-    if item.get("kind", "Pod") == "Pod" and isinstance(spec, dict) and "containers" in spec:
-        return kind | next(pod_items(pods_of([item])), _ENDED)
-    if item.get("kind") == "Node" and isinstance(metadata, dict) and isinstance(status, dict):
-        metadata = {key: metadata.get(key) for key in ("name", "labels")}
-        status = {key: status.get(key) for key in ("capacity", "allocatable", "conditions")}
-        return {**kind, "metadata": metadata, "spec": spec, "status": status}
-    return None
+    with suppress(BadInput):
+        match item:
+            case {"kind": "Pod", "spec": {"containers": _}}:
+                item = {"kind": "Pod"} | next(pod_items(pods_of([item])), _ENDED)
+            case {"kind": "Node", "metadata": dict(metadata), "status": dict(status)}:
+                item["metadata"] = {key: metadata.get(key) for key in ("name", "labels")}
+                item["status"] = {key: status.get(key) for key in ("capacity", "allocatable", "conditions")}
+    return json.dumps(item, separators=(",", ":"))

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from planner.formats.job_manifest import Data, indexed_job, metadata
 from planner.formats.launches import script_programs
 from planner.formats.submit.command import read_command
+from planner.formats.submit.plain import indexed_job, metadata
 from planner.formats.submit.start import PORT, Started, started
 from planner.formats.submit.submission import Submission, Written
+from planner.formats.submit.yaml_out import Data
 from planner.sizing.errors import BadInput
 
 MAX_PODS = 100  # each is a document of its own

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from planner.formats.command_secrets import secret_findings
-from planner.formats.job_manifest import yaml_documents
 from planner.formats.submit import core, hyperpod, kubeflow, ray
 from planner.formats.submit.submission import Submission, Written
+from planner.formats.submit.yaml_out import yaml_documents
 from planner.sizing.findings import Finding, info
 
 _WRITERS: dict[str, Callable[[Submission], Written]] = {

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from planner.formats.command_secrets import secret_name, secret_variables
-from planner.formats.job_manifest import Data, metadata, pod_spec
 from planner.formats.submit.command import argv
+from planner.formats.submit.plain import metadata, pod_spec
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
+from planner.formats.submit.yaml_out import Data
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.fabric import NO_FABRIC, Fabric
 from planner.sizing.kubernetes.job import Sized

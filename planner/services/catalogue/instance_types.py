@@ -54,22 +54,29 @@ class UnknownInstanceType(LookupError):
 class InstanceTypeSearch(Question):
     """Every filter is optional."""
 
-    search: Name | None = Field(None, description="Words of the name, maker or model, and figures: 8x A100 80GB.")
+    search: Name | None = Field(
+        None, title="Search", description="Words of the name, maker or model, and figures: 8x A100 80GB."
+    )
     accelerator_kind: Annotated[Literal[AcceleratorKind, "any", "none"], AnyCase] | None = Field(
-        None, description="A kind of accelerator, `any` for all types that have one, or `none`."
+        None, title="Accelerator", description="A kind of accelerator, `any` for all types that have one, or `none`."
     )
-    accelerator_model: Name | None = Field(None, description="Such as H100, in any case.")
+    accelerator_model: Name | None = Field(None, title="Model", description="Such as H100, in any case.")
     accelerator_count: Devices | None = Field(None, description="Exactly this many accelerators.")
-    min_accelerator_count: Devices | None = Field(None, description="At least this many accelerators.")
-    min_accelerator_memory: Bytes | None = Field(None, description="Of one accelerator. A bare number is GiB.")
-    min_vcpus: Annotated[int, Field(ge=0, le=MOST_VCPUS), whole_number(0, MOST_VCPUS)] | None = Field(
-        None, description="At least this many vCPUs."
+    min_accelerator_count: Devices | None = Field(
+        None, title="Count, at least", description="At least this many accelerators."
     )
-    min_memory: Bytes | None = Field(None, description="Of the node. A bare number is GiB.")
-    efa: bool | None = Field(None, description="Whether the type has EFA.")
+    min_accelerator_memory: Bytes | None = Field(
+        None, title="GiB each, at least", description="Of one accelerator. A bare number is GiB."
+    )
+    min_vcpus: Annotated[int, Field(ge=0, le=MOST_VCPUS), whole_number(0, MOST_VCPUS)] | None = Field(
+        None, title="vCPUs, at least", description="At least this many vCPUs."
+    )
+    min_memory: Bytes | None = Field(None, title="Memory, at least", description="Of the node. A bare number is GiB.")
+    efa: bool | None = Field(None, title="EFA", description="Whether the type has EFA.")
     architecture: Annotated[Name, AnyCase] | None = Field(None, description="x86_64 or arm64.")
     region: Name | None = Field(
         None,
+        title="Offered in",
         description="Only types that this region offers, with its zones and prices. "
         "Without it: every type, with the default region's.",
     )

@@ -10,8 +10,11 @@ from planner.sizing.wording import counted, listed
 
 
 class PriceImportQuestion(Question):
-    text: str = Field(description="CSV with the columns instance_type and price, and optionally region, market, as_of.")
-    region: Name | None = Field(None, description="For rows that name none.")
+    text: str = Field(
+        title="The CSV",
+        description="CSV with the columns instance_type and price, and optionally region, market, as_of.",
+    )
+    region: Name | None = Field(None, title="Region, for rows that name none", description="For rows that name none.")
 
 
 class PriceImportAnswer(Answer):

@@ -32,23 +32,38 @@ SlurmVersion = Annotated[str, BeforeValidator(_release)]
 
 
 class CheckQuestion(NodeSettings):
-    text: str = Field(description="A manifest, an sbatch script, a ParallelCluster config or `scontrol show job`.")
-    instance_type: Name | None = Field(None, description="The type to check against, if the text names none.")
-    cluster: Reference | None = Field(None, description="A saved cluster's name or id. Needs a login.")
+    text: str = Field(
+        title="Text", description="A manifest, an sbatch script, a ParallelCluster config or `scontrol show job`."
+    )
+    instance_type: Name | None = Field(
+        None, title="Instance type", description="The type to check against, if the text names none."
+    )
+    cluster: Reference | None = Field(
+        None, title="Saved cluster", description="A saved cluster's name or id. Needs a login."
+    )
     inventory: str | None = Field(
         None,
+        title="Node list",
         description="Instead of a saved cluster: kubectl's nodes, pods, quotas, queues and pools. For Slurm, the "
         "output of scontrol and sacctmgr, or a ParallelCluster config.",
     )
     variables: dict[Name, Annotated[str, StringConstraints(max_length=1000), Field(coerce_numbers_to_str=True)]] = (
         Field({}, max_length=MAX_VARIABLES, description="Values for placeholders such as ${GPUS}.")
     )
-    memory_scheduling: bool | None = Field(None, description="Whether Slurm schedules memory (CR_CPU_Memory).")
-    slurm_version: SlurmVersion | None = Field(None, description="The cluster's Slurm release, such as 25.11.")
-    subnet_zones: dict[Name, Name] = Field({}, max_length=1000, description="Subnet id to zone id or name.")
-    region: Name | None = None
-    namespace: Namespace | None = Field(None, description="For objects that name none. By default, default.")
-    user: Name | None = Field(None, description="Who submits, for Slurm's limits.")
+    memory_scheduling: bool | None = Field(
+        None, title="Slurm memory scheduling", description="Whether Slurm schedules memory (CR_CPU_Memory)."
+    )
+    slurm_version: SlurmVersion | None = Field(
+        None, title="Slurm release", description="The cluster's Slurm release, such as 25.11."
+    )
+    subnet_zones: dict[Name, Name] = Field(
+        {}, title="Zones of its subnets", max_length=1000, description="Subnet id to zone id or name."
+    )
+    region: Name | None = Field(None, title="Region")
+    namespace: Namespace | None = Field(
+        None, title="Namespace", description="For objects that name none. By default, default."
+    )
+    user: Name | None = Field(None, title="Slurm user", description="Who submits, for Slurm's limits.")
     beside: str | None = Field(
         None,
         description="Objects of other files that count for this one: quotas, pools and runtimes. "

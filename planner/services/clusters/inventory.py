@@ -25,16 +25,24 @@ Quantities = dict[str, str]
 
 class LaunchChoices(Question):
     instance_type: Name | None = Field(
-        None, description="The type that `per_node` and `env` are for. Default: the one with the most accelerators."
+        None,
+        title="Instance type",
+        description="The type that `per_node` and `env` are for. Default: the one with the most accelerators.",
     )
-    workers: Copies | None = Field(None, description="Nodes for the offered jobs. Default: every usable one.")
-    image: Annotated[Name, Field(description="The container image of the offered jobs.")] = PLACEHOLDER_IMAGE
+    workers: Copies | None = Field(
+        None, title="Workers", description="Nodes for the offered jobs. Default: every usable one."
+    )
+    image: Annotated[Name, Field(description="The container image of the offered jobs.")] = Field(
+        PLACEHOLDER_IMAGE, title="Container image"
+    )
 
 
 class InventoryQuestion(LaunchChoices):
     """Nothing is stored."""
 
-    text: str = Field(description="`kubectl get nodes` as JSON or YAML, or `kubectl describe nodes`.")
+    text: str = Field(
+        title="Node list", description="`kubectl get nodes` as JSON or YAML, or `kubectl describe nodes`."
+    )
     region: Name | None = Field(None, description="The region whose catalogue says what each type should have.")
 
 

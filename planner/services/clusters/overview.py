@@ -31,13 +31,17 @@ from planner.sizing.slurm.overview import as_drawn, down_findings, paid_slurm_no
 
 
 class NodeFilter(Question):
-    instance_type: Name | None = Field(None, description="Only nodes of this type.")
-    search: Name | None = Field(None, description="Only nodes whose name holds this text.")
+    instance_type: Name | None = Field(None, title="Instance type", description="Only nodes of this type.")
+    search: Name | None = Field(None, title="Name contains", description="Only nodes whose name holds this text.")
     show: Annotated[Literal["all", "free", "unusable", "offline"], AnyCase] = Field(
-        "all", description="Only nodes with free accelerators, with unusable ones, or that take no jobs."
+        "all", title="Show", description="Only nodes with free accelerators, with unusable ones, or that take no jobs."
     )
-    vcpu: Millicores | None = Field(None, description="vCPUs that an accelerator needs. Default: half its share.")
-    memory: Bytes | None = Field(None, description="Memory that an accelerator needs. Default: half its share.")
+    vcpu: Millicores | None = Field(
+        None, title="vCPUs per accelerator", description="vCPUs that an accelerator needs. Default: half its share."
+    )
+    memory: Bytes | None = Field(
+        None, title="GiB per accelerator", description="Memory that an accelerator needs. Default: half its share."
+    )
 
 
 class ClusterEntry(Part):

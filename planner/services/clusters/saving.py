@@ -49,13 +49,21 @@ def _part(name: str) -> str:
 
 
 class ClusterOptions(Question):
-    pods: str | None = Field(None, description="With a node list: `kubectl get pods -A -o json`.")
+    pods: str | None = Field(None, title="Pod list", description="With a node list: `kubectl get pods -A -o json`.")
     partitions: str | None = Field(
-        None, description="`scontrol show partition`, and `scontrol show config` if you like, unless `text` has them."
+        None,
+        title="Partitions",
+        description="`scontrol show partition`, and `scontrol show config` if you like, unless `text` has them.",
     )
-    memory_scheduling: bool | None = Field(None, description="Whether Slurm schedules memory. Overrides the files.")
-    shared: bool | None = Field(None, description="Whether every signed-in user may use it. At first, false.")
-    region: Name | None = Field(None, description="Where the cluster is, for prices. By default, as its files say.")
+    memory_scheduling: bool | None = Field(
+        None, title="Memory scheduling", description="Whether Slurm schedules memory. Overrides the files."
+    )
+    shared: bool | None = Field(
+        None, title="Shared", description="Whether every signed-in user may use it. At first, false."
+    )
+    region: Name | None = Field(
+        None, title="Region, for prices", description="Where the cluster is, for prices. By default, as its files say."
+    )
     remove: Annotated[tuple[Annotated[str, AfterValidator(_part)], ...], BeforeValidator(_names)] = Field(
         (), max_length=50, description=f"Saved parts to forget: {', '.join(_REMOVABLE)}."
     )
@@ -63,13 +71,15 @@ class ClusterOptions(Question):
         None, description="The `version` that you last read. If the cluster has changed since, the answer is 409."
     )
     change_kind: bool | None = Field(
-        None, description="Whether `text` may turn Kubernetes into Slurm or back. By default it may, with a warning."
+        None,
+        title="Change the cluster's kind",
+        description="Whether `text` may turn Kubernetes into Slurm or back. By default it may, with a warning.",
     )
 
 
 class NewCluster(ClusterOptions):
-    name: ClusterName
-    text: ClusterText
+    name: ClusterName = Field(title="Name")
+    text: ClusterText = Field(title="Nodes or cluster config")
 
 
 class ClusterChange(ClusterOptions):

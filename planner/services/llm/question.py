@@ -90,46 +90,72 @@ _CACHE_TYPES = dict.fromkeys(("fp8", "fp8_e4m3", "fp8_e5m2"))
 class LlmQuestion(Question):
     """Name a model and what to do with it. Leave the type and the number of GPUs out, and they are chosen."""
 
-    llm: Name | None = Field(None, description="A bundled name or a Hub id, such as Qwen/Qwen3-32B.")
-    llm_config: dict[str, Any] | str | None = Field(None, description="A config.json, as an object or as text.")
+    llm: Name | None = Field(None, title="Model", description="A bundled name or a Hub id, such as Qwen/Qwen3-32B.")
+    llm_config: dict[str, Any] | str | None = Field(
+        None, title="The config", description="A config.json, as an object or as text."
+    )
     task: Annotated[Literal["train", "serve"], AnyCase] | None = Field(
-        None, description="By default serve, or train where a training field is given."
+        None, title="Task", description="By default serve, or train where a training field is given."
     )
-    instance_type: Name | None = None
+    instance_type: Name | None = Field(None, title="Instance type")
     platform: Annotated[Literal["kubernetes", "slurm"], AnyCase] | None = Field(
-        None, description="By default the cluster's, or kubernetes."
+        None, title="Scheduler", description="By default the cluster's, or kubernetes."
     )
-    cluster: Reference | None = Field(None, description="A saved cluster's name or id. Needs a login.")
-    region: Name | None = None
+    cluster: Reference | None = Field(
+        None, title="Saved cluster", description="A saved cluster's name or id. Needs a login."
+    )
+    region: Name | None = Field(None, title="Region")
     gpu_memory_mib: Annotated[int, Field(ge=1, le=10**7), whole_number(1, 10**7)] | None = Field(
-        None, description="In place of what CUDA reports for one GPU."
+        None, title="One GPU, MiB", description="In place of what CUDA reports for one GPU."
     )
 
-    method: Annotated[Method, AnyCase] | None = Field(None, description="To train. By default full.")
-    precision: Annotated[Precision, AnyCase] | None = Field(None, description="mixed keeps float32 weights.")
-    strategy: Annotated[Strategy, AnyCase] | None = Field(None, description="By default the simplest that fits.")
-    gpus: Count | None = Field(None, description="Over all nodes. By default the fewest that hold it.")
-    micro_batch: Count | None = Field(None, description="Sequences on each GPU at once; 1 by default.")
-    sequence: Length | None = Field(None, description="Tokens; 2048 by default.")
-    accumulation: Count | None = Field(None, description="Batches to an optimizer step; 1 by default.")
-    checkpointing: bool | None = Field(None, description="Gradient checkpointing; off by default.")
-    lora_rank: Count | None = Field(None, description="16 by default.")
+    method: Annotated[Method, AnyCase] | None = Field(None, title="Method", description="To train. By default full.")
+    precision: Annotated[Precision, AnyCase] | None = Field(
+        None, title="Precision", description="mixed keeps float32 weights."
+    )
+    strategy: Annotated[Strategy, AnyCase] | None = Field(
+        None, title="Strategy", description="By default the simplest that fits."
+    )
+    gpus: Count | None = Field(
+        None, title="GPUs in all", description="Over all nodes. By default the fewest that hold it."
+    )
+    micro_batch: Count | None = Field(
+        None, title="Batch on each GPU", description="Sequences on each GPU at once; 1 by default."
+    )
+    sequence: Length | None = Field(None, title="Sequence, tokens", description="Tokens; 2048 by default.")
+    accumulation: Count | None = Field(
+        None, title="Batches to a step", description="Batches to an optimizer step; 1 by default."
+    )
+    checkpointing: bool | None = Field(
+        None, title="Gradient checkpointing", description="Gradient checkpointing; off by default."
+    )
+    lora_rank: Count | None = Field(None, title="LoRA rank", description="16 by default.")
     lora_targets: Annotated[tuple[Name, ...], Field(min_length=1, max_length=50), BeforeValidator(_targets)] | None = (
-        Field(None, description='Module names, or ["all-linear"], the default.')
+        Field(None, title="LoRA targets", description='Module names, or ["all-linear"], the default.')
     )
     tokens: Annotated[int, BeforeValidator(_tokens), _NUMBER_OR_TEXT] | None = Field(
-        None, description="To train on in all, such as 2B. Gives hours and the whole cost."
+        None, title="Tokens to train on", description="To train on in all, such as 2B. Gives hours and the whole cost."
     )
 
-    tensor_parallel: Count | None = Field(None, description="To serve. By default the smallest that fits.")
-    pipeline_parallel: Count | None = None
-    context: Length | None = Field(None, description="--max-model-len. By default the model's own.")
-    concurrency: Count | None = Field(None, description="Requests of the whole context at once; 1 by default.")
-    gpu_memory_utilization: float | None = Field(None, gt=0, le=1, description="By default the release's.")
-    dtype: _one_of(DTYPES, ("auto",)) = None  # type: ignore[valid-type]
-    quantization: _one_of(BY_NAME, ("none", "auto")) = None  # type: ignore[valid-type]
-    kv_cache_dtype: _one_of(_CACHE_TYPES, ("auto", "bfloat16", "float16")) = None  # type: ignore[valid-type]
-    vllm_version: Annotated[str, BeforeValidator(_version)] | None = Field(None, description=f"{NEWEST} by default.")
+    tensor_parallel: Count | None = Field(
+        None, title="Tensor parallel", description="To serve. By default the smallest that fits."
+    )
+    pipeline_parallel: Count | None = Field(None, title="Pipeline parallel")
+    context: Length | None = Field(
+        None, title="Context, tokens", description="--max-model-len. By default the model's own."
+    )
+    concurrency: Count | None = Field(
+        None, title="Requests at once", description="Requests of the whole context at once; 1 by default."
+    )
+    gpu_memory_utilization: float | None = Field(
+        None, title="Memory utilization", gt=0, le=1, description="By default the release's."
+    )
+    dtype: _one_of(DTYPES, ("auto",)) = Field(None, title="Data type")  # type: ignore[valid-type]
+    quantization: _one_of(BY_NAME, ("none", "auto")) = Field(None, title="Quantization")  # type: ignore[valid-type]
+    kv_cache_dtype: _one_of(_CACHE_TYPES, ("auto", "bfloat16", "float16")) = Field(None, title="KV cache")  # type: ignore[valid-type]
+    vllm_version: Annotated[str, BeforeValidator(_version)] | None = Field(
+        None, title="vLLM release", description=f"{NEWEST} by default."
+    )
 
     @property
     def trains(self) -> bool:

@@ -55,8 +55,12 @@ class CapacityFields(Question):
         None, description="EC2's CapacityBlockStatuses: bare, in its wrapper, or as the AWS CLI's JSON text."
     )
     reservations: Records | None = Field(None, description="EC2's CapacityReservations, in the same forms.")
-    nodes: Copies | None = Field(None, description="The size of a job that should fit in one NVLink domain.")
-    region: Name | None = Field(None, description="The region whose catalogue, subnets and reservations are used.")
+    nodes: Copies | None = Field(
+        None, title="Job size, in nodes", description="The size of a job that should fit in one NVLink domain."
+    )
+    region: Name | None = Field(
+        None, title="Region", description="The region whose catalogue, subnets and reservations are used."
+    )
 
 
 class CapacityBlocksQuestion(CapacityFields):
@@ -64,7 +68,7 @@ class CapacityBlocksQuestion(CapacityFields):
 
     instance_type: Name | None = Field(None, description="The type that the blocks should hold.")
     capacity_reservation_ids: Annotated[list[Name], Field(max_length=MAX_IDS), BeforeValidator(_words)] = Field(
-        [], description="Reservations (cr-…) to check. By default, all those pasted."
+        [], title="Reservation ids", description="Reservations (cr-…) to check. By default, all those pasted."
     )
     max_count: Copies | None = Field(None, description="How many nodes are configured for these reservations in all.")
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from planner.catalogue import llms
 from planner.formats.command_secrets import secret_variables
 from planner.formats.hyp_command import hyp_command
-from planner.formats.job_manifest import job_manifest
+from planner.formats.submit.plain import job_manifest
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.clusters.given import GivenKubernetes, given_kubernetes
 from planner.services.plans.pod_answer import PodAnswer, judged_fields, toleration_fields

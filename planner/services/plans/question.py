@@ -63,42 +63,53 @@ class KubernetesQuestion(NodeSettings):
 
     instance_type: Name | None = Field(
         None,
+        title="Instance type",
         description="Such as g5.12xlarge or ml.g5.12xlarge. Required, unless the cluster has one accelerator type.",
     )
-    accelerators: Devices | None = Field(None, description="GPUs or Neuron devices.")
+    accelerators: Devices | None = Field(None, title="Accelerators", description="GPUs or Neuron devices.")
     accelerators_limit: Devices | None = Field(
-        None, description="Must equal `accelerators`; either fills in the other."
+        None, title="Accelerator limit", description="Must equal `accelerators`; either fills in the other."
     )
-    vcpu: Millicores | None = Field(None, description="CPU request: 8, 3.5 or 500m.")
-    vcpu_limit: Millicores | None = Field(None, description="By default there is no CPU limit.")
-    memory: Bytes | None = Field(None, description="Memory request. A bare number is GiB.")
-    memory_limit: Bytes | None = Field(None, description="By default, the request.")
-    efa: Devices | None = Field(None, description="EFA devices. 0 leaves EFA out.")
-    efa_limit: Devices | None = Field(None, description="Must equal `efa`.")
-    neuron_cores: Devices | None = Field(None, description="Neuron cores, instead of whole devices.")
-    accelerator_partition_type: Annotated[Name, AnyCase] | None = Field(None, description="Such as mig-1g.10gb.")
-    accelerator_partition_count: Devices | None = Field(None, description="MIG slices; 1 by default.")
-    replicas: Copies = 1
+    vcpu: Millicores | None = Field(None, title="vCPUs", description="CPU request: 8, 3.5 or 500m.")
+    vcpu_limit: Millicores | None = Field(None, title="vCPU limit", description="By default there is no CPU limit.")
+    memory: Bytes | None = Field(None, title="Memory, GiB", description="Memory request. A bare number is GiB.")
+    memory_limit: Bytes | None = Field(None, title="Memory limit, GiB", description="By default, the request.")
+    efa: Devices | None = Field(None, title="EFA devices", description="EFA devices. 0 leaves EFA out.")
+    efa_limit: Devices | None = Field(None, title="EFA limit", description="Must equal `efa`.")
+    neuron_cores: Devices | None = Field(
+        None, title="Neuron cores", description="Neuron cores, instead of whole devices."
+    )
+    accelerator_partition_type: Annotated[Name, AnyCase] | None = Field(
+        None, title="MIG profile", description="Such as mig-1g.10gb."
+    )
+    accelerator_partition_count: Devices | None = Field(
+        None, title="MIG slices", description="MIG slices; 1 by default."
+    )
+    replicas: Copies = Field(1, title="Replicas")
     policy: Annotated[Literal["packed", "hyperpod"], AnyCase] | None = Field(
-        None, description="By default packed; hyperpod for ml.* names, unless threads_per_core is 1."
+        None, title="Policy", description="By default packed; hyperpod for ml.* names, unless threads_per_core is 1."
     )
-    region: Name | None = Field(None, description="For zones and prices.")
-    cluster: Reference | None = Field(None, description="A saved cluster's name or id. Needs a login.")
-    job_name: Annotated[Name, AfterValidator(_job_name)] = "my-job"
-    image: Annotated[Name, AfterValidator(_image)] = "ubuntu:24.04"
+    region: Name | None = Field(None, title="Region", description="For zones and prices.")
+    cluster: Reference | None = Field(
+        None, title="Saved cluster", description="A saved cluster's name or id. Needs a login."
+    )
+    job_name: Annotated[Name, AfterValidator(_job_name)] = Field("my-job", title="Job name")
+    image: Annotated[Name, AfterValidator(_image)] = Field("ubuntu:24.04", title="Image")
     namespace: Namespace | None = Field(
-        None, description="For the manifest, its quotas and running pods' anti-affinity."
+        None, title="Namespace", description="For the manifest, its quotas and running pods' anti-affinity."
     )
     queue: Annotated[Name, AfterValidator(_queue)] | None = Field(
-        None, description="Kueue's LocalQueue, or NAMESPACE/NAME."
+        None, title="Kueue queue", description="Kueue's LocalQueue, or NAMESPACE/NAME."
     )
     inventory: str | None = Field(
         None, description="kubectl's nodes, pods, quotas, queues and pools, instead of a saved cluster."
     )
     kind: Annotated[Kind, AnyCase] | None = Field(
-        None, description="Of the manifest. By default a pod, or a job for several replicas or a queue."
+        None, title="Kind", description="Of the manifest. By default a pod, or a job for several replicas or a queue."
     )
-    command: CommandLine | None = Field(None, description="A shell command line, such as python train.py --epochs 3.")
+    command: CommandLine | None = Field(
+        None, title="Command", description="A shell command line, such as python train.py --epochs 3."
+    )
 
     @property
     def submitted_kind(self) -> str:

@@ -61,21 +61,27 @@ def _yes_or_count(value: object) -> object:
 class RankingQuestion(Question):
     """What one replica needs. Types are ranked by cost and fit, not by speed."""
 
-    accelerators: Devices | None = Field(None, description="Per replica; 1 by default. 0 ranks types without any.")
-    total_accelerator_memory: Bytes | None = Field(None, description="Per replica; sets the count on each type.")
-    min_accelerator_memory: Bytes | None = Field(None, description="Of one accelerator. A bare number is GiB.")
-    maker: Name | None = Field(None, description="Such as NVIDIA or AWS.")
-    model: Name | None = Field(None, description="Such as H100 or Trainium2.")
-    vcpu: Millicores | None = None
-    memory: Bytes | None = None
-    efa: Annotated[Annotated[bool, Field(strict=True)] | Devices, BeforeValidator(_yes_or_count)] | None = Field(
-        None, description="True for the replica's share of the node's EFA, or a number of devices."
+    accelerators: Devices | None = Field(
+        None, title="Accelerators each", description="Per replica; 1 by default. 0 ranks types without any."
     )
-    replicas: Copies = Field(1, description="Pods; on Slurm, the nodes of one job.")
-    hours: Annotated[Decimal, AMOUNT_SCHEMA] = Field(Decimal(1), gt=0, le=MAX_HOURS, decimal_places=20)
-    region: Name | None = None
-    capacity_type: Annotated[Literal["on-demand", "spot"], BeforeValidator(_market)] = "on-demand"
-    platform: Annotated[Literal["kubernetes", "slurm"], AnyCase] = "kubernetes"
+    total_accelerator_memory: Bytes | None = Field(
+        None, title="GiB a replica", description="Per replica; sets the count on each type."
+    )
+    min_accelerator_memory: Bytes | None = Field(
+        None, title="GiB an accelerator", description="Of one accelerator. A bare number is GiB."
+    )
+    maker: Name | None = Field(None, title="Maker", description="Such as NVIDIA or AWS.")
+    model: Name | None = Field(None, title="Model", description="Such as H100 or Trainium2.")
+    vcpu: Millicores | None = Field(None, title="vCPUs each")
+    memory: Bytes | None = Field(None, title="RAM each, GiB")
+    efa: Annotated[Annotated[bool, Field(strict=True)] | Devices, BeforeValidator(_yes_or_count)] | None = Field(
+        None, title="Needs EFA", description="True for the replica's share of the node's EFA, or a number of devices."
+    )
+    replicas: Copies = Field(1, title="Replicas", description="Pods; on Slurm, the nodes of one job.")
+    hours: Annotated[Decimal, AMOUNT_SCHEMA] = Field(Decimal(1), title="Hours", gt=0, le=MAX_HOURS, decimal_places=20)
+    region: Name | None = Field(None, title="Region")
+    capacity_type: Annotated[Literal["on-demand", "spot"], BeforeValidator(_market)] = Field("on-demand", title="Price")
+    platform: Annotated[Literal["kubernetes", "slurm"], AnyCase] = Field("kubernetes", title="Scheduler")
 
     def needs(self) -> Needs:
         if self.accelerators == 0 and (

@@ -30,7 +30,7 @@ from planner.sizing.errors import BadInput, TooLarge
 FORMAT_VERSION = len(PLAN_STEPS) + 1
 MAX_PLANS = 10_000  # of one user
 MAX_REQUEST_CHARACTERS = 65_536  # as JSON
-PlanName = Annotated[Name, Field(description="For people; it need not be unique.")]
+PlanName = Annotated[Name, Field(title="Name", description="For people; it need not be unique.")]
 PlanPlatform = Annotated[Literal["kubernetes", "slurm"], AnyCase]
 PlanRequest = Annotated[dict[str, Any], Field(description="The body for `plans/kubernetes/` or `plans/slurm-job/`.")]
 

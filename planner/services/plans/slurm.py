@@ -51,27 +51,47 @@ Minutes = Annotated[int, BeforeValidator(_minutes), AMOUNT_SCHEMA]
 class SlurmJobQuestion(Question):
     """Name the nodes by `instance_type`, `compute_resource`, `cluster` or `inventory`. Amounts are for each node."""
 
-    instance_type: Name | None = Field(None, description="With `cluster`, which of its nodes to use.")
+    instance_type: Name | None = Field(
+        None, title="Instance type", description="With `cluster`, which of its nodes to use."
+    )
     compute_resource: dict[str, Any] | None = Field(None, description="As in a ParallelCluster config.")
-    queue: dict[str, Any] | Name | None = Field(None, description="The compute resource's queue, or its name.")
-    cluster: Reference | None = Field(None, description="A saved Slurm cluster's name or id. Needs a login.")
-    partition: Name | None = Field(None, description="By default, the default one or the first that suits.")
-    accelerators: Devices | None = Field(None, description="GPUs or Neuron devices. By default, all of a node's.")
-    nodes: Copies = Field(1, description="Nodes of one job.")
-    vcpu: Millicores | None = Field(None, description="Slurm CPUs. By default, the job's share.")
-    memory: Bytes | None = Field(None, description="A bare number is GiB. By default, the job's share.")
-    exclusive: bool | None = Field(None, description="Take whole nodes. By default, where accelerators have no GRES.")
-    memory_scheduling: bool | None = Field(None, description="CR_CPU_Memory. By default off, or as the cluster has it.")
-    region: Name | None = Field(None, description="For prices.")
-    threads_per_core: ThreadsPerCore = None
+    queue: dict[str, Any] | Name | None = Field(
+        None, title="Kueue queue", description="The compute resource's queue, or its name."
+    )
+    cluster: Reference | None = Field(
+        None, title="Saved cluster", description="A saved Slurm cluster's name or id. Needs a login."
+    )
+    partition: Name | None = Field(
+        None, title="Partition", description="By default, the default one or the first that suits."
+    )
+    accelerators: Devices | None = Field(
+        None, title="Accelerators", description="GPUs or Neuron devices. By default, all of a node's."
+    )
+    nodes: Copies = Field(1, title="Nodes", description="Nodes of one job.")
+    vcpu: Millicores | None = Field(None, title="vCPUs", description="Slurm CPUs. By default, the job's share.")
+    memory: Bytes | None = Field(
+        None, title="Memory, GiB", description="A bare number is GiB. By default, the job's share."
+    )
+    exclusive: bool | None = Field(
+        None, title="Whole nodes", description="Take whole nodes. By default, where accelerators have no GRES."
+    )
+    memory_scheduling: bool | None = Field(
+        None, title="Memory scheduling", description="CR_CPU_Memory. By default off, or as the cluster has it."
+    )
+    region: Name | None = Field(None, title="Region", description="For prices.")
+    threads_per_core: ThreadsPerCore = Field(None, title="Threads a core")
     inventory: str | None = Field(
         None, description="Instead of a saved cluster: scontrol's and sacctmgr's output, or a ParallelCluster config."
     )
-    user: Name | None = Field(None, description="Who submits, for the limits of accounts and QOS.")
-    account: Name | None = Field(None, description="By default, the user's default account.")
-    qos: Name | None = Field(None, description="By default, the account's default QOS.")
-    time: Minutes | None = Field(None, description="A time limit as sbatch takes it, such as 04:00:00 or 2-0.")
-    command: CommandLine | None = Field(None, description="A shell command line, started by srun torchrun.")
+    user: Name | None = Field(None, title="User", description="Who submits, for the limits of accounts and QOS.")
+    account: Name | None = Field(None, title="Account", description="By default, the user's default account.")
+    qos: Name | None = Field(None, title="QOS", description="By default, the account's default QOS.")
+    time: Minutes | None = Field(
+        None, title="Time limit", description="A time limit as sbatch takes it, such as 04:00:00 or 2-0."
+    )
+    command: CommandLine | None = Field(
+        None, title="Command", description="A shell command line, started by srun torchrun."
+    )
 
 
 def plan_slurm_job(question: SlurmJobQuestion, caller: Caller = ANONYMOUS) -> SlurmJobAnswer:
