@@ -13,7 +13,7 @@ from planner.sizing.errors import BadInput, TooLarge
 log = logging.getLogger("planner.requests")
 
 
-class Refusal(exceptions.APIException):
+class ApiRefusal(exceptions.APIException):
     def __init__(self, status: int, code: str, detail: str) -> None:
         super().__init__(detail, code)
         self.status_code = status
@@ -24,11 +24,11 @@ class ExceptionHandler(handler.ExceptionHandler):
     def convert_known_exceptions(self, exc: Exception) -> Exception:
         match exc:
             case TooLarge():
-                return Refusal(413, "too_large", str(exc))
+                return ApiRefusal(413, "too_large", str(exc))
             case Conflict():
-                return Refusal(409, "conflict", str(exc))
+                return ApiRefusal(409, "conflict", str(exc))
             case MemoryError():
-                return Refusal(413, "too_large", OUT_OF_MEMORY)
+                return ApiRefusal(413, "too_large", OUT_OF_MEMORY)
             case BadInput():
                 details: dict[str, list[exceptions.ErrorDetail]] = {}
                 for problem in exc.problems:
@@ -40,16 +40,16 @@ class ExceptionHandler(handler.ExceptionHandler):
                 refusal.auth_header = "Token"  # type: ignore[attr-defined]
                 return refusal
             case Busy():
-                return Refusal(503, "busy", f"{exc} Try again in {RETRY_SECONDS} seconds.")
+                return ApiRefusal(503, "busy", f"{exc} Try again in {RETRY_SECONDS} seconds.")
             case Unavailable():
-                return Refusal(503, "unavailable", str(exc))
+                return ApiRefusal(503, "unavailable", str(exc))
             case _ if isinstance(exc, DATABASE_FAULTS):
                 log.error("The database failed: %s", first_line(exc))
-                return Refusal(503, "database_unavailable", database_message(exc))
+                return ApiRefusal(503, "database_unavailable", database_message(exc))
             case SuspiciousOperation():
                 return exceptions.ParseError("The request has too many fields or files.")
         return super().convert_known_exceptions(exc)
 
     def report_exception(self, exc: exceptions.APIException, response: object) -> None:
-        if not isinstance(exc, Refusal):  # an outage is no crash: /healthz and the request log show it
+        if not isinstance(exc, ApiRefusal):  # an outage is no crash: /healthz and the request log show it
             super().report_exception(exc, response)  # type: ignore[arg-type]

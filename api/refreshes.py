@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from api.errors import Refusal
+from api.errors import ApiRefusal
 from api.listing import PAGE_PARAMETERS, PagedList, one_page
 from api.parsers import JSONParser
 from api.questions import request_values
@@ -66,7 +66,7 @@ class RefreshList(APIView):
         try:
             refresh_id = refreshes.start_refresh(question, refreshes.Trigger.API, request.user.get_username())
         except refreshes.AlreadyRunning as error:
-            raise Refusal(status.HTTP_409_CONFLICT, "already_running", str(error)) from None
+            raise ApiRefusal(status.HTTP_409_CONFLICT, "already_running", str(error)) from None
         report = _report(request, refresh_id)
         return Response(report, status.HTTP_202_ACCEPTED, headers={"Location": report.url})
 

@@ -21,7 +21,7 @@ DEBUG = env.bool("NODEFIT_DEBUG", default=False)
 SECRET_KEY = env.str("NODEFIT_SECRET_KEY", default="") or secret_key(DATA_DIR)
 ALLOWED_HOSTS = env.list("NODEFIT_ALLOWED_HOSTS", default=[]) + ["localhost", "127.0.0.1", "[::1]"]  # noqa: RUF005
 CSRF_TRUSTED_ORIGINS = env.list("NODEFIT_TRUSTED_ORIGINS", default=[])
-CSRF_FAILURE_VIEW = "planner.web.refusals.stale_form"
+CSRF_FAILURE_VIEW = "planner.web.server.refusals.stale_form"
 REQUIRE_LOGIN = env.bool("NODEFIT_REQUIRE_LOGIN", default=False)
 DEFAULT_RATE_LIMIT = 6000  # requests a minute, for each client
 RATE_LIMIT = number("NODEFIT_RATE_LIMIT", DEFAULT_RATE_LIMIT)
@@ -57,10 +57,10 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "planner.web.monitoring.MonitoringMiddleware",
+    "planner.web.server.monitoring.MonitoringMiddleware",
     "csp.middleware.CSPMiddleware",
-    "planner.web.limits.LimitsMiddleware",
-    "planner.web.dispatch.DispatchMiddleware",  # nothing above it may use the database
+    "planner.web.server.limits.LimitsMiddleware",
+    "planner.web.server.dispatch.DispatchMiddleware",  # nothing above it may use the database
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -68,7 +68,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "planner.web.middleware.SignInMiddleware",
+    "planner.web.server.sign_in.SignInMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "planner.urls"
@@ -138,7 +138,7 @@ AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_VERBOSE = False
 AXES_HANDLER = "planner.web.failed_sign_ins.WithoutForms"
 AXES_USERNAME_CALLABLE = "planner.web.failed_sign_ins.counted_name"
-AXES_CLIENT_IP_CALLABLE = "planner.web.limits.client_address"
+AXES_CLIENT_IP_CALLABLE = "planner.web.server.limits.client_address"
 REST_KNOX = {"TOKEN_TTL": None}
 
 # --- Browser security ----------------------------------------------------------------------------

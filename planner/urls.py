@@ -14,7 +14,7 @@ urlpatterns = [
     path("", include("planner.web.urls")),
 ]
 
-handler400 = "planner.web.refusals.bad_request"
-handler403 = "planner.web.refusals.forbidden"
-handler404 = "planner.web.refusals.not_found"
-handler500 = "planner.web.refusals.server_error"
+handler400 = "planner.web.server.refusals.bad_request"
+handler403 = "planner.web.server.refusals.forbidden"
+handler404 = "planner.web.server.refusals.not_found"
+handler500 = "planner.web.server.refusals.server_error"

@@ -8,7 +8,7 @@ from django.core.wsgi import get_wsgi_application
 from django.db.backends.signals import connection_created
 from django.urls import reverse
 
-from planner.web.deadline import limit_statements
+from planner.web.server.deadline import limit_statements
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
 connection_created.connect(limit_statements)

@@ -12,7 +12,7 @@ from rest_framework.test import APIClient
 
 from planner.clusters.stored import Stored
 from planner.services.clusters import lookup
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 from tests import components
 from tests.oracles.recording import Recording
 from tests.servers import NODEFIT, PATIENCE_SECONDS, environment

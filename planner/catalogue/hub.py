@@ -17,7 +17,7 @@ from django.core.cache.backends.filebased import FileBasedCache
 from planner.catalogue.configured import settings
 from planner.data_dir import data_dir
 from planner.formats.llm_config.reader import MAX_CHARACTERS, config_values
-from planner.formats.llm_config.values import Config
+from planner.formats.llm_config.values import ModelConfig
 from planner.formats.text import decode
 from planner.outages import Busy
 from planner.sizing.errors import BadInput
@@ -196,7 +196,7 @@ def _with_sizes(repository: _Repository, config: dict[str, Any]) -> Checkpoint:
     files = _tensor_files(repository)
     text = config["text_config"] if isinstance(config.get("text_config"), dict) else config
     beyond = rf"(?<!encoder)\.layers\.{re.escape(str(text.get('num_hidden_layers')))}\."
-    head = "|lm_head" if Config(config).flag("tie_word_embeddings") else ""
+    head = "|lm_head" if ModelConfig(config).flag("tie_word_embeddings") else ""
     unloaded = re.compile(rf"(^|\.)mtp|inv_freq|{beyond}{head}")
     tensors = [each for file in files for key, each in file.tensors.items() if not unloaded.search(key)]
     sizes = (

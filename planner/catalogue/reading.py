@@ -18,7 +18,7 @@ _NOT_FROM_EC2 = ("published", "manual")
 
 
 @dataclass(frozen=True)
-class Reading:
+class StampedCatalogue:
     catalogue: Catalogue
     stamps: dict[str, Stamp]  # by part
 
@@ -31,15 +31,15 @@ class Reading:
         return CatalogueStatus(self.catalogue.status.region, stamp.source, stamp.as_of, stale)
 
 
-def from_snapshot(region: str) -> Reading:
+def from_snapshot(region: str) -> StampedCatalogue:
     stamps = {part: Stamp("bundled", *found) for part, found in snapshot_files.parts(region).items()}
-    return Reading(snapshot.bundled(region), stamps)
+    return StampedCatalogue(snapshot.bundled(region), stamps)
 
 
-def from_tables(region: str, tables: dict[str, Any]) -> Reading:
+def from_tables(region: str, tables: dict[str, Any]) -> StampedCatalogue:
     """Dates and decimals may come as text."""
     stamps = {part: Stamp(source, _moment(as_of), count) for part, source, as_of, count in tables.get("parts", ())}
-    reading = Reading(_regional(region, stamps, tables), stamps) if stamps else from_snapshot(region)
+    reading = StampedCatalogue(_regional(region, stamps, tables), stamps) if stamps else from_snapshot(region)
     return replace(reading, catalogue=_with_own_prices(_with_types(reading.catalogue, tables), tables["own_prices"]))
 
 

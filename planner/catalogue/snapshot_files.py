@@ -21,17 +21,17 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Manifest:
+class SnapshotIndex:
     as_of: datetime
     source: str
     regions: tuple[str, ...]
 
 
 @cache
-def manifest() -> Manifest:
+def manifest() -> SnapshotIndex:
     found = _read("manifest.json")
     as_of = datetime.fromisoformat(found["as_of"]).replace(tzinfo=UTC)
-    return Manifest(as_of, found["source"], tuple(found["regions"]))
+    return SnapshotIndex(as_of, found["source"], tuple(found["regions"]))
 
 
 @cache

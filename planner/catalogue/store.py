@@ -8,11 +8,11 @@ from typing import Any
 
 from planner.catalogue import copy_file, snapshot_files
 from planner.catalogue.configured import settings
-from planner.catalogue.reading import Reading, from_snapshot, from_tables
+from planner.catalogue.reading import StampedCatalogue, from_snapshot, from_tables
 from planner.sizing.catalogue import Catalogue, unknown_region
 from planner.sizing.facts import UNRECORDED_REGIONS
 
-_copies: dict[str, tuple[str | None, Reading]] = {}  # by region, with the token that each was read under
+_copies: dict[str, tuple[str | None, StampedCatalogue]] = {}  # by region, with the token that each was read under
 _loading = threading.Lock()  # after a change, one thread reads the tables while the others wait for it
 
 
@@ -21,7 +21,7 @@ def current(region: str | None = None) -> Catalogue:
     return reading(region).catalogue
 
 
-def reading(region: str | None = None) -> Reading:
+def reading(region: str | None = None) -> StampedCatalogue:
     name = region_name(region)
     copy = _copies.get(name)
     token, found = copy if copy and copy[0] == _source().token() else _load(name)
@@ -58,7 +58,7 @@ def _regions_without_data() -> set[str]:
     return {*snapshot_files.manifest().regions, *UNRECORDED_REGIONS, *enabled_regions()}
 
 
-def _load(name: str) -> tuple[str | None, Reading]:
+def _load(name: str) -> tuple[str | None, StampedCatalogue]:
     known_region(name)
     with _loading:
         copy = _copies.get(name)

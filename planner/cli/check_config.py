@@ -23,7 +23,7 @@ class _Own(Question):
 
 
 @dataclass(frozen=True)
-class Config:
+class CheckConfig:
     folder: Path = Path()
     fields: dict[str, Any] = field(default_factory=dict)  # of the question
     ignore: tuple[str, ...] = ()
@@ -36,16 +36,16 @@ class Configs:
 
     def __init__(self, named: str | None) -> None:
         self._named = _read(Path(named).absolute()) if named else None
-        self._by_folder: dict[Path, Config] = {}
+        self._by_folder: dict[Path, CheckConfig] = {}
 
-    def of(self, path: str | Path) -> Config:
+    def of(self, path: str | Path) -> CheckConfig:
         return self._named or self._in(Path(path).resolve().parent)
 
-    def _in(self, folder: Path) -> Config:
+    def _in(self, folder: Path) -> CheckConfig:
         if folder not in self._by_folder:
             own = next((folder / name for name in NAMES if (folder / name).is_file()), None)
             is_top = (folder / ".git").exists() or folder == folder.parent
-            self._by_folder[folder] = _read(own) if own else Config() if is_top else self._in(folder.parent)
+            self._by_folder[folder] = _read(own) if own else CheckConfig() if is_top else self._in(folder.parent)
         return self._by_folder[folder]
 
     def is_excluded(self, path: Path) -> bool:
@@ -55,7 +55,7 @@ class Configs:
         return any(fnmatch(part.as_posix(), pattern) for part in (own, *own.parents[:-1]) for pattern in patterns)
 
 
-def _read(path: Path) -> Config:
+def _read(path: Path) -> CheckConfig:
     try:
         stated = tomllib.loads(clean(read_file(str(path))))
         own = _Own.read({name: stated.pop(name) for name in _Own.model_fields if name in stated})
@@ -64,4 +64,4 @@ def _read(path: Path) -> Config:
         CheckQuestion.read({**stated, "text": ""})
     except (tomllib.TOMLDecodeError, BadInput) as error:
         raise BadInput(f"In {path}: {error}", "config") from None
-    return Config(path.resolve().parent, stated, own.ignore, own.exclude, own.strict)
+    return CheckConfig(path.resolve().parent, stated, own.ignore, own.exclude, own.strict)

@@ -10,7 +10,7 @@ from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
 from planner.sizing.errors import BadInput
-from planner.sizing.kubernetes.job import KINDS
+from planner.sizing.kubernetes.planning.job import KINDS
 
 if TYPE_CHECKING:
     from planner.services.questions import Question

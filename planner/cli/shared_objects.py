@@ -11,7 +11,7 @@ from planner.cli.repository import File
 from planner.formats.manifests.beside import as_beside, identity, is_shared
 from planner.formats.yaml_text import Map
 from planner.sizing.kubernetes.admission.namespace import NAMESPACES_NAMED
-from planner.sizing.kubernetes.model import DEFAULT_NAMESPACE
+from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE
 
 Identity = tuple[str, str, str]  # kind, namespace and name
 _WORD = re.compile(r"[a-z0-9][a-z0-9.-]*")

@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 from planner.clusters import schema
 from planner.clusters.upgrades import CLUSTER_STEPS, upgraded
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 
 FORMAT_VERSION = len(CLUSTER_STEPS) + 1
 _FINDING_FIELDS = ("severity", "code", "message", "fix", "line")

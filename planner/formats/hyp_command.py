@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from planner.sizing.kubernetes.hyperpod.policy import as_typed
-from planner.sizing.kubernetes.job import Job
+from planner.sizing.kubernetes.planning.job import AskedJob
 from planner.sizing.quantities import GIB, MILLI
 
 
@@ -16,7 +16,7 @@ def hyp_command(
     name: str,
     image: str,
     instance_type: str,
-    job: Job,
+    job: AskedJob,
     namespace: str | None = None,
     queue: str = "",
     more: Mapping[str, str] | None = None,

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 
 from planner.formats.placeholders import fill, unmask
-from planner.formats.shell import DEFAULTED, UNKNOWN, Command, commands, program_name, script_commands
-from planner.sizing.llm.programs import Option, Program, ProgramName
+from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand, commands, program_name, script_commands
+from planner.sizing.llm.programs import Program, ProgramName, ProgramOption
 
 MAX_PROGRAMS = 20  # of one container or script
 _MENTIONED = re.compile(r"torchrun|torch\.distributed|hyperpodrun|vllm|sglang")
@@ -114,11 +114,11 @@ def _templates_filled(text: str, variables: Mapping[str, str]) -> str:
     return _TEMPLATE.sub(lambda match: _filled(match[0], variables), text)
 
 
-def _programs(found: Iterable[Command]) -> tuple[Program, ...]:
+def _programs(found: Iterable[ShellCommand]) -> tuple[Program, ...]:
     return tuple(islice(filter(None, map(_program, found)), MAX_PROGRAMS))
 
 
-def _program(command: Command) -> Program | None:
+def _program(command: ShellCommand) -> Program | None:
     names = [program_name(word).replace(DEFAULTED, "") for word in command.words]
     for index in range(len(names) if names and _WRAPPER.fullmatch(names[0]) else 1):
         for length in (1, 2):
@@ -127,8 +127,8 @@ def _program(command: Command) -> Program | None:
     return None
 
 
-def _read(name: ProgramName, words: Sequence[str], command: Command) -> Program:
-    options: dict[str, Option] = {}
+def _read(name: ProgramName, words: Sequence[str], command: ShellCommand) -> Program:
+    options: dict[str, ProgramOption] = {}
     is_whole = True
     if name == "torchrun":
         given = ((key, flag) for key, flag in _TORCHRUN_VARIABLES.items() if flag in command.variables)
@@ -147,7 +147,7 @@ def _read(name: ProgramName, words: Sequence[str], command: Command) -> Program:
     return Program(name, options, command.line, command.always_runs, is_whole, environment=environment)
 
 
-def _arguments(name: ProgramName, words: Sequence[str]) -> Iterator[tuple[str, Option]]:
+def _arguments(name: ProgramName, words: Sequence[str]) -> Iterator[tuple[str, ProgramOption]]:
     """Each option under its long name, and each other word under an empty one."""
     rest = list(reversed(words))
     while rest:
@@ -163,5 +163,5 @@ def _arguments(name: ProgramName, words: Sequence[str]) -> Iterator[tuple[str, O
         yield _ALIASES[name].get(key, key), _option(word[: flag.end(1)], value or "")
 
 
-def _option(flag: str, value: str) -> Option:
-    return Option(flag, None if UNKNOWN in value else value.replace(DEFAULTED, "").strip(), DEFAULTED in value)
+def _option(flag: str, value: str) -> ProgramOption:
+    return ProgramOption(flag, None if UNKNOWN in value else value.replace(DEFAULTED, "").strip(), DEFAULTED in value)

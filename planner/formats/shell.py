@@ -23,20 +23,20 @@ _SPLIT = "\uf7fc"  # between two words of one expansion
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ShellCommand:
     words: tuple[str, ...]
     variables: Mapping[str, Sequence[str]]  # as they stand when it runs; a plain variable is an array of one
     line: int  # from 1
     always_runs: bool = True
 
 
-def commands(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[Command]:
+def commands(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[ShellCommand]:
     """A command, and those that it hands to a shell, as in `bash -c TEXT`."""
     known = {name: [value] for name, value in variables.items()}
     return _Reader(known).run(tuple(words), known, 1, True, 0)
 
 
-def script_commands(text: str, variables: Mapping[str, str]) -> Iterator[Command]:
+def script_commands(text: str, variables: Mapping[str, str]) -> Iterator[ShellCommand]:
     return _Reader({name: [value] for name, value in variables.items()}).script(text, None, True, 0)
 
 
@@ -60,23 +60,23 @@ class _Reader:
         self.variables = variables
         self.steps = 0
 
-    def script(self, text: str, line: int | None, always: bool, depth: int) -> Iterator[Command]:
+    def script(self, text: str, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:
         self.steps += len(text) // 10
         if len(text) <= MAX_CHARACTERS and self.steps < _MAX_STEPS:
             yield from self._walk(_parsed(text.replace("\r\n", "\n").replace("\xa0", " ")), line, always, depth)
 
     def run(
         self, words: tuple[str, ...], variables: dict[str, list[str]], line: int, always: bool, depth: int
-    ) -> Iterator[Command]:
+    ) -> Iterator[ShellCommand]:
         inner = " ".join(words[1:]) if words[:1] == ("eval",) else _shell_text(words)
         if inner is None:
-            yield Command(words, variables, line, always)
+            yield ShellCommand(words, variables, line, always)
             return
         outer, self.variables = self.variables, dict(variables)
         yield from self.script(inner, line if depth else None, always, depth + 1)
         self.variables = outer
 
-    def _walk(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[Command]:
+    def _walk(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:
         self.steps += 1
         if depth > _MAX_DEPTH or self.steps > _MAX_STEPS:
             return
@@ -97,7 +97,7 @@ class _Reader:
 
     def _perhaps(
         self, nodes: list[Node], line: int | None, depth: int, counter: Node | None = None
-    ) -> Iterator[Command]:
+    ) -> Iterator[ShellCommand]:
         """What may or may not run: afterwards, whatever it set is not known."""
         before = dict(self.variables)
         self.steps += len(before) // 10
@@ -107,7 +107,7 @@ class _Reader:
             yield from self._walk(node, line, False, depth + 1)
         self.variables = {name: was if before.get(name) == was else [UNKNOWN] for name, was in self.variables.items()}
 
-    def _command(self, node: Node, line: int, always: bool, depth: int) -> Iterator[Command]:
+    def _command(self, node: Node, line: int, always: bool, depth: int) -> Iterator[ShellCommand]:
         words: list[str] = []
         for child in _word_nodes(node):
             words += self._words(child)[: MAX_WORDS - len(words)]

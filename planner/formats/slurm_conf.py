@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from planner.sizing.slurm.config import ClusterConfig, CustomSetting, Queue
-from planner.sizing.slurm.nodes import MERGED_FEATURE_KEY, Node, conf_word, node_ranges
-from planner.sizing.slurm.partitions import LINE_KEYS, QueueNodes, node_set_name
+from planner.sizing.slurm.parallelcluster.config import ClusterConfig, CustomSetting, Queue
+from planner.sizing.slurm.parallelcluster.nodes import MERGED_FEATURE_KEY, DeclaredNode, conf_word, node_ranges
+from planner.sizing.slurm.parallelcluster.partitions import LINE_KEYS, QueueNodes, node_set_name
 
 
 def conf_text(lines: Iterable[str]) -> str:
@@ -15,7 +15,7 @@ def _words(settings: Iterable[CustomSetting]) -> list[str]:
     return [f"{setting.key}={setting.value}" for setting in settings]
 
 
-def node_lines(node: Node) -> list[str]:
+def node_lines(node: DeclaredNode) -> list[str]:
     gpus = node.least_gpus
     gres = [f"Gres=gpu:{gpus.gpu_type}:{gpus.gpu_count}"] if gpus.gpu_count else []
     custom = _words(setting for setting in node.resource.settings if setting.key != MERGED_FEATURE_KEY)
@@ -32,7 +32,7 @@ def node_lines(node: Node) -> list[str]:
     ]
 
 
-def queue_lines(queue: Queue, nodes: Sequence[Node], default: bool) -> list[str]:
+def queue_lines(queue: Queue, nodes: Sequence[DeclaredNode], default: bool) -> list[str]:
     hostlists = [one.hostlist for node in nodes for one in node_ranges(node)]
     if not hostlists:
         return []
@@ -60,7 +60,7 @@ def cluster_lines(config: ClusterConfig, queues: QueueNodes, block_topology: boo
     return [*lines, "", *custom] if custom else lines
 
 
-def gres_lines(node: Node) -> list[str]:
+def gres_lines(node: DeclaredNode) -> list[str]:
     gpus = node.least_gpus
     return [
         f"NodeName={nodes.hostlist} Name=gpu Type={gpus.gpu_type} File=/dev/nvidia[0-{gpus.gpu_count - 1}]"

@@ -8,17 +8,17 @@ from planner.sizing.catalogue import Catalogue
 from planner.sizing.cost import NO_NODES, Usage
 from planner.sizing.facts import NEURON_DEVICE_COUNTS
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.job import Job
-from planner.sizing.kubernetes.model import NodeSetup, Pod
-from planner.sizing.kubernetes.plan import estimated_nodes, packed_verdict
+from planner.sizing.kubernetes.cluster.model import NodeSetup, Pod
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
+from planner.sizing.kubernetes.planning.job import AskedJob
+from planner.sizing.kubernetes.planning.on_type import estimated_nodes, packed_verdict
 from planner.sizing.kubernetes.schedule import schedule
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.supply import NodeTemplate, Offer
-from planner.sizing.kubernetes.verdict import shortfall_text
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.supply.model import NodeOffer, NodeTemplate
+from planner.sizing.kubernetes.verdict.node_fit import shortfall_text
 from planner.sizing.quantities import MIB, MILLI, readable
 from planner.sizing.resources import EFA, MEMORY, noun
-from planner.sizing.slurm.header import JobNeeds, weigh
+from planner.sizing.slurm.planning.header import JobNeeds, weigh
 from planner.sizing.wording import counted
 
 NEAR_SHARE = 0.5  # of a need: the next size down
@@ -59,7 +59,7 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TypeResult:
     """What a scheduler's rules make of the job on one type."""
 
     per_node: int
@@ -68,7 +68,7 @@ class Outcome:
     stranded: int = 0  # accelerators, on all the job's nodes
 
 
-Scheduler = Callable[[Job, Hardware], Outcome]
+Scheduler = Callable[[AskedJob, Hardware], TypeResult]
 
 
 def maker_key(maker: str) -> str:
@@ -99,7 +99,7 @@ def trial(needs: Needs, hardware: Hardware, scheduler: Scheduler) -> Trial:
         reasons.append(f"has {counted(hardware.efa_interfaces, noun(EFA))}, not {efa}")
     if reasons:
         return Trial(hardware, count, efa, tuple(reasons))
-    job = Job(count, cpu=needs.cpu, memory=needs.memory, efa=efa, replicas=needs.replicas)
+    job = AskedJob(count, cpu=needs.cpu, memory=needs.memory, efa=efa, replicas=needs.replicas)
     outcome = scheduler(job, hardware)
     idle = outcome.usage.nodes * hardware.accelerator_count - count * needs.replicas
     return Trial(hardware, count, efa, outcome.reasons, outcome.per_node, max(0, idle), outcome.usage, outcome.stranded)
@@ -148,28 +148,28 @@ def is_near(needs: Needs, found: Trial) -> bool:
 
 
 def on_kubernetes(setup: NodeSetup, prefix: str = "") -> Scheduler:
-    def weigh_packed(job: Job, hardware: Hardware) -> Outcome:
+    def weigh_packed(job: AskedJob, hardware: Hardware) -> TypeResult:
         sized = packed_verdict(job, hardware, estimated_nodes(hardware, prefix + hardware.name, setup))
-        offer = Offer(NodeTemplate(sized.target, hardware), barred=not sized.fits)
+        offer = NodeOffer(NodeTemplate(sized.target, hardware), barred=not sized.fits)
         (scheduled,) = schedule(
             [Workload.of(Pod(sized.requests), job.replicas)], Snapshot(), lambda *_: offer
         ).workloads
         verdict = scheduled.new_node or sized
         if verdict.fits:
-            return Outcome(verdict.per_node, verdict.usage, stranded=verdict.idle_on_its_nodes.stranded)
+            return TypeResult(verdict.per_node, verdict.usage, stranded=verdict.idle_on_its_nodes.stranded)
         short = shortfall_text(verdict)
         reason = f"is short of {short}" if short else f"cannot place {job.accelerators} Neuron devices together"
-        return Outcome(0, verdict.usage, (reason,))
+        return TypeResult(0, verdict.usage, (reason,))
 
     return weigh_packed
 
 
-def on_slurm(job: Job, hardware: Hardware) -> Outcome:
+def on_slurm(job: AskedJob, hardware: Hardware) -> TypeResult:
     """The replicas are the nodes of one job."""
     weighed = weigh(hardware, JobNeeds(job.accelerators, job.cpu, job.memory, job.replicas))
     causes = [finding.message.partition(". ")[0].rstrip(".") for finding in weighed.findings[:1]]
     reasons = tuple(f"is refused by Slurm: {cause[0].lower()}{cause[1:]}" for cause in causes)
-    return Outcome(weighed.jobs_per_node, weighed.usage, reasons, weighed.idle * weighed.usage.nodes)
+    return TypeResult(weighed.jobs_per_node, weighed.usage, reasons, weighed.idle * weighed.usage.nodes)
 
 
 def cheapest_first(trials: Iterable[Trial], catalogue: Catalogue, market: str = "on-demand") -> list[Trial]:

@@ -18,7 +18,7 @@ _PRICES = re.compile(r'\ufeff?"?instance[ _]?type"?[,;\t].*price', re.IGNORECASE
 
 
 @dataclass(frozen=True)
-class Page:
+class OtherPage:
     what: str
     title: str
     route: str
@@ -26,18 +26,18 @@ class Page:
     tab: str = ""
 
 
-CHECK = Page("a manifest or a job script", "Check", "check", "text")
-CONFIG = Page("a ParallelCluster config", "Slurm nodes", "slurm-nodes", "text", "config")
-BLOCKS = Page("EC2's records of capacity blocks", "Slurm nodes", "slurm-nodes", "statuses", "blocks")
-INVENTORY = Page("a node list", "Node inventory", "inventory", "text")
-MODEL = Page("a model's config.json", "Model", "model", "llm_config")
-NEW_CLUSTER = Page("a Slurm cluster's nodes", "Save a cluster", "new-cluster")
-PRICES = Page("a price list", "Import prices", "import-prices")
+CHECK = OtherPage("a manifest or a job script", "Check", "check", "text")
+CONFIG = OtherPage("a ParallelCluster config", "Slurm nodes", "slurm-nodes", "text", "config")
+BLOCKS = OtherPage("EC2's records of capacity blocks", "Slurm nodes", "slurm-nodes", "statuses", "blocks")
+INVENTORY = OtherPage("a node list", "Node inventory", "inventory", "text")
+MODEL = OtherPage("a model's config.json", "Model", "model", "llm_config")
+NEW_CLUSTER = OtherPage("a Slurm cluster's nodes", "Save a cluster", "new-cluster")
+PRICES = OtherPage("a price list", "Import prices", "import-prices")
 
 
 @dataclass(frozen=True)
 class Pointer:
-    page: Page
+    page: OtherPage
     text: str  # empty where there is only a link
 
     @property
@@ -45,14 +45,14 @@ class Pointer:
         return line_ends_of(self.text)
 
 
-def pointer(text: object, *own: Page) -> Pointer | None:
+def pointer(text: object, *own: OtherPage) -> Pointer | None:
     """For text that a page could make nothing of. `own` is what that page reads."""
     if not isinstance(text, str) or (page := _page_for(text[:HEAD].replace("\0", ""))) is None or page in own:
         return None
     return Pointer(page, text if page.field and len(text) <= MAX_HANDED_OVER else "")
 
 
-def _page_for(head: str) -> Page | None:
+def _page_for(head: str) -> OtherPage | None:
     signs = (
         (INVENTORY, looks_like_node_list),
         (CHECK, _MANIFEST.search),

@@ -18,7 +18,7 @@ from planner.services.plans.saved import NewPlan
 from planner.services.plans.slurm import SlurmJobQuestion
 from planner.services.questions import Question
 from planner.sizing.errors import Problem
-from planner.web.slurm_nodes_form import LABELS as SLURM_NODES_LABELS
+from planner.web.pages.slurm_nodes_form import LABELS as SLURM_NODES_LABELS
 
 _QUESTIONS: dict[str, tuple[type[Question], ...]] = {  # that each page's form asks
     "catalogue/instance_types.html": (InstanceTypeSearch,),

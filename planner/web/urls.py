@@ -1,6 +1,6 @@
 """Routes of the pages. Each subject's module holds its own."""
 
-from planner.web import accounts, catalogue, check, clusters, compare, model, plan, slurm_nodes, uploads
+from planner.web.pages import accounts, catalogue, check, clusters, compare, model, plan, slurm_nodes, uploads
 
 urlpatterns = [
     *plan.urlpatterns,

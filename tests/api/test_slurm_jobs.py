@@ -1,7 +1,7 @@
 import pytest
 
-from planner.sizing.slurm.header import JobNeeds, weigh
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.cluster.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.planning.header import JobNeeds, weigh
 
 URL = "/api/v1/plans/slurm-job/"
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from planner.sizing.slurm.job import RELEASES
+from planner.sizing.slurm.request.job import RELEASES
 from tests.oracles.slurm_accounting import AccountingOracle
 from tests.oracles.slurm_cases import root_of
 from tests.servers import wait_for

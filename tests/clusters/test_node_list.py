@@ -9,8 +9,8 @@ from planner.formats.kubectl.pods import write_pods
 from planner.formats.text import decode
 from planner.services.clusters.reading import updated_kubernetes
 from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.kubernetes.cluster.model import Node, Taint
 from planner.sizing.kubernetes.inventory.use import with_pods
-from planner.sizing.kubernetes.model import Node, Taint
 from tests.clusters.samples import EFA, GPU, TYPE_LABEL, listing, node, read_pods, running
 
 GIB = 2**30

@@ -9,10 +9,10 @@ from planner.formats.scontrol.settings import SIZING_KEYS
 from planner.formats.text import decode
 from planner.sizing.errors import BadInput
 from planner.sizing.observation import MEMORY_ASSUMED
-from planner.sizing.slurm import unmodelled
-from planner.sizing.slurm.hosts import hostlist, names_in
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
-from planner.sizing.slurm.overview import down_findings
+from planner.sizing.slurm.cluster.hosts import hostlist, names_in
+from planner.sizing.slurm.cluster.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.cluster.overview import down_findings
+from planner.sizing.slurm.request import unmodelled
 from tests import components
 from tests.clusters.samples import PARTITION, SLURM_NODES, slurm_node
 from tests.oracles.slurm import SlurmOracle, expand, release_root

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from planner.clusters import schema, stored
 from planner.clusters.models import SavedCluster, SavedPlan
 from planner.clusters.upgrades import CLUSTER_STEPS, upgraded
-from planner.sizing.kubernetes.model import Node
+from planner.sizing.kubernetes.cluster.model import Node
 from tests.released.record import RELEASES, changes, saved_by
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from planner.formats.sbatch.edits import repaired, with_options
 from planner.formats.sbatch.script import looks_like_sbatch, read_script
 from planner.sizing.errors import TooLarge
-from planner.sizing.slurm.job import Job
+from planner.sizing.slurm.request.job import Job
 
 
 def read(line, **variables):

@@ -9,7 +9,7 @@ import yaml
 
 from planner.formats.submit.sbatch import launch_lines
 from planner.sizing.errors import BadInput
-from planner.sizing.kubernetes.job import KINDS
+from planner.sizing.kubernetes.planning.job import KINDS
 from tests.manifests.samples import EFA, NEURON, inventory, node
 from tests.oracles.operators import pods_of
 from tests.plans import codes, plan

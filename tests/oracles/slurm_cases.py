@@ -8,7 +8,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster
+from planner.sizing.slurm.cluster.model import NodeGroup, Partition, SlurmCluster
 from tests import components
 from tests.oracles.slurm import SlurmOracle, release_root
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from planner.catalogue.llms import entries
 from planner.formats.llm_config.families import FAMILIES
 from planner.formats.llm_config.reader import read_architecture
-from planner.sizing.llm.activations import LayerTape, adapted, adapters
-from planner.sizing.llm.training_setup import Training
+from planner.sizing.llm.training.activations import LayerTape, adapted, adapters
+from planner.sizing.llm.training.setup import Training
 
 RECORD = Path(__file__).parent.parent / "recorded/transformers.json"
 TOLERANCE = 0.06  # of a layer's kept bytes

@@ -7,7 +7,7 @@ from planner.services.parallelcluster.clusters import cluster_of_resource
 from planner.sizing.errors import BadInput
 from planner.sizing.hardware import Accelerator, Hardware
 from planner.sizing.quantities import MIB, amount
-from planner.sizing.slurm.nodes import default_node_group
+from planner.sizing.slurm.parallelcluster.nodes import default_node_group
 from tests.conftest import ROOT
 from tests.parallelcluster.asking import codes, finding, instances, nodes
 

@@ -131,7 +131,7 @@ def test_each_job_of_a_file_counts_only_the_workloads_that_it_preempts_itself(ch
 
 
 def test_preemptions_that_would_hold_the_server_are_refused(check, monkeypatch):
-    monkeypatch.setattr("planner.sizing.kubernetes.ledger.MAX_PREEMPTION_STEPS", 5000)
+    monkeypatch.setattr("planner.sizing.kubernetes.cluster.ledger.MAX_PREEMPTION_STEPS", 5000)
     cluster = [flavor(), *team(gpus=100, **RECLAIMS), *team("b", 100, **SHARED), *[admitted("b", 1)] * 200]
     assert check(queued(deployment(2, FOUR)), nodes=cluster).workloads[0].admission.preempts == {"team-b": 8}
     with pytest.raises(TooLarge, match="Check fewer jobs or replicas"):

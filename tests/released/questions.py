@@ -7,7 +7,7 @@ import random
 from planner.catalogue.snapshot import bundled
 from planner.formats.kubectl.cluster import joined
 from planner.sizing.facts import HYPERPOD_TYPES
-from planner.sizing.kubernetes.job import KINDS
+from planner.sizing.kubernetes.planning.job import KINDS
 from tests.clusters.samples import CONFIG, PARTITION, SLURM_NODES, slurm_node
 from tests.oracles import random_neighbours
 from tests.oracles.random_pods import make_case

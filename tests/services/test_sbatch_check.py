@@ -10,8 +10,8 @@ from planner.services.checks import sbatch as sbatch_check
 from planner.services.checks.question import CheckQuestion
 from planner.services.parallelcluster.clusters import cluster_of_resource
 from planner.sizing.errors import BadInput
-from planner.sizing.slurm.model import Partition, SlurmCluster
-from planner.sizing.slurm.nodes import default_node_group
+from planner.sizing.slurm.cluster.model import Partition, SlurmCluster
+from planner.sizing.slurm.parallelcluster.nodes import default_node_group
 from tests.oracles.slurm_cases import controller, root_of
 
 ALL = 1992294  # a p5.48xlarge's RealMemory

@@ -12,7 +12,7 @@ from planner.services.plans.question import KubernetesQuestion
 from planner.services.plans.rankings import RankingQuestion
 from planner.services.plans.slurm import SlurmJobQuestion
 from planner.web.labels import in_page_words, labels_in
-from planner.web.slurm_nodes_form import RESOURCE_LABELS
+from planner.web.pages.slurm_nodes_form import RESOURCE_LABELS
 from tests.conftest import ROOT
 from tests.manifests.samples import case
 from tests.web.test_model_page import CONFIG

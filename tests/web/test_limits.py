@@ -3,7 +3,7 @@ import runpy
 import pytest
 
 from planner import gunicorn_config
-from planner.web import dispatch
+from planner.web.server import dispatch
 
 PLAN = "/api/v1/plans/kubernetes/"
 JOB = {"instance_type": "g5.xlarge"}

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 from planner.catalogue.models import OwnPrice
 from planner.clusters.models import SavedCluster, SavedPlan
-from planner.web.refusals import refusal
+from planner.web.server.refusals import refusal
 from tests.conftest import ROOT
 from tests.parallelcluster.asking import status
 from tests.web.conftest import send_credentials, upload

@@ -9,7 +9,7 @@ from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, error, info
 from planner.sizing.fleet.launch import STRATEGIES
 from planner.sizing.hardware import ec2_name
-from planner.sizing.slurm.config import (
+from planner.sizing.slurm.parallelcluster.config import (
     ASSUMED_QUEUE_NAME,
     ASSUMED_RESOURCE_NAME,
     CAPACITY_TYPES,

@@ -14,13 +14,13 @@ from planner.formats.cluster_config.queues import (
     read_queue,
 )
 from planner.formats.cluster_config.schema import refusals
-from planner.formats.cluster_config.values import Reading, Section
+from planner.formats.cluster_config.values import ConfigReading, Section
 from planner.formats.placeholders import mask
 from planner.formats.text import clean
 from planner.formats.yaml_text import Map, limit_length, load_documents
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, info
-from planner.sizing.slurm.config import SCALING_STRATEGIES, ClusterConfig, ReadConfig, ScalingStrategy
+from planner.sizing.slurm.parallelcluster.config import SCALING_STRATEGIES, ClusterConfig, ReadConfig, ScalingStrategy
 
 MAX_CUSTOM_LINES = 500  # cluster-wide
 MAX_POOLS = 20  # of login nodes; ParallelCluster allows 10
@@ -51,7 +51,7 @@ def looks_like_cluster_config(text: str) -> bool:
 def read_config(text: str, variables: Mapping[str, str] | None = None) -> ReadConfig:
     """YAML or JSON: a whole config, its Scheduling section, queues, or compute resources."""
     limit_length(text, "Check that this is a cluster's config.")
-    document, reading = _only_document(clean(text)), Reading(variables or {})
+    document, reading = _only_document(clean(text)), ConfigReading(variables or {})
     first = document[0] if isinstance(document, list) and document else document
     keys = set(first) if isinstance(first, Mapping) else set()
     if isinstance(document, list) and len(document) > 1:
@@ -78,7 +78,7 @@ def read_compute_resource(resource: Mapping[str, Any], queue: Mapping[str, Any] 
     """One compute resource. Its queue's keys may stand in it, or in `queue`."""
     queue = {"Name": queue} if isinstance(queue, str) else queue or {}
     try:
-        return _lone_resource(resource, queue, "compute_resource", Reading())
+        return _lone_resource(resource, queue, "compute_resource", ConfigReading())
     except RecursionError:
         raise BadInput(
             "The compute resource is nested too deeply. Flatten it.", "compute_resource", "too_deep"
@@ -117,7 +117,7 @@ def _whole(top: Section) -> ReadConfig:
 
 def _login_types(top: Section) -> list[tuple[str, int | None]]:
     """A misshapen section keeps no job from being sized. The schema tells of it."""
-    aside = Section(top.data, "", top.field, Reading(top.reading.variables))
+    aside = Section(top.data, "", top.field, ConfigReading(top.reading.variables))
     try:
         pools = aside.section("LoginNodes").sections("Pools", MAX_POOLS)
         return [(pool.text("InstanceType"), pool.line("InstanceType")) for pool in pools]
@@ -166,7 +166,9 @@ def _queue(section: Section) -> ReadQueue:
     return read_queue(section, resources, section.reading.findings[mark:])
 
 
-def _lone_resource(resource: Mapping[str, Any], queue: Mapping[str, Any], field: str, reading: Reading) -> ReadConfig:
+def _lone_resource(
+    resource: Mapping[str, Any], queue: Mapping[str, Any], field: str, reading: ConfigReading
+) -> ReadConfig:
     own = Section(resource, "compute_resource" if field != "text" else "The compute resource", field, reading)
     Section(queue, "queue", "queue", reading).expect((*QUEUE_KEYS, "ScalingStrategy"))
     moved = [key for key in (*QUEUE_ONLY_KEYS, "Networking", "ScalingStrategy") if key in resource or key in queue]
@@ -181,7 +183,7 @@ def _lone_resource(resource: Mapping[str, Any], queue: Mapping[str, Any], field:
 
 
 def _result(
-    config: ClusterConfig, findings: Sequence[Finding], queues: list[ReadQueue], reading: Reading
+    config: ClusterConfig, findings: Sequence[Finding], queues: list[ReadQueue], reading: ConfigReading
 ) -> ReadConfig:
     return ReadConfig(
         replace(config, queues=tuple(read.queue for read in queues)),

@@ -11,7 +11,7 @@ from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, error, info, warning
-from planner.sizing.slurm.config import CustomSetting
+from planner.sizing.slurm.parallelcluster.config import CustomSetting
 from planner.sizing.wording import listed, quoted
 
 MAX_TEXT = 2000  # characters of one value
@@ -30,7 +30,7 @@ _SLURM_VALUE = re.compile(r'[^\s"#\\]+|"[^"#\\]*"')  # "#" would open a comment,
 
 
 @dataclass
-class Reading:
+class ConfigReading:
     """What reading a config has turned up so far."""
 
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Reading:
 class Section:
     """A mapping of the config. An absent section reads as an empty one."""
 
-    def __init__(self, data: object, path: str, field: str, reading: Reading, line: int | None = None) -> None:
+    def __init__(self, data: object, path: str, field: str, reading: ConfigReading, line: int | None = None) -> None:
         self.path, self.field, self.reading = path, field, reading
         self.start = line or line_of(data)
         self.data: Mapping[str, Any] = {}

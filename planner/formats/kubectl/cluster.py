@@ -14,9 +14,9 @@ from planner.formats.policies.kinds import KINDS, is_policy
 from planner.formats.policies.reader import read_policies, stripped
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
+from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.inventory.use import RunningPod, pod_findings, running_of, with_pods
-from planner.sizing.kubernetes.policies import NO_POLICIES, Policies
-from planner.sizing.kubernetes.snapshot import Snapshot
 
 Objects = Mapping[str, list[dict[str, Any]]]  # by kind
 

@@ -8,8 +8,8 @@ from typing import Any, TypeGuard
 from planner.formats.kubectl.describe import described_nodes, looks_like_description, too_many_nodes
 from planner.formats.kubectl.output import by_kind, collector_paused, documents, require_kind, without_chatter
 from planner.sizing.errors import BadInput
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Node, Taint
 from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL
-from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Node, Taint
 from planner.sizing.quantities import INT64_MAX, KIB, amount, quantities
 from planner.sizing.resources import CPU, Resources
 from planner.sizing.wording import quoted

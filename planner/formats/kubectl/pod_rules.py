@@ -8,7 +8,7 @@ from typing import Any
 
 from planner.formats.kubectl.nodes import is_name
 from planner.formats.kubectl.pod_spec import init_kind
-from planner.sizing.kubernetes.model import ANY_ADDRESS, HostPort, Pod, PodTerm, Requirement, Selector, Spread
+from planner.sizing.kubernetes.cluster.model import ANY_ADDRESS, HostPort, Pod, PodTerm, Requirement, Selector, Spread
 from planner.sizing.resources import Resources
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

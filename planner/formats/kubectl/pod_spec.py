@@ -4,7 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from planner.sizing.errors import BadInput
-from planner.sizing.kubernetes.pod_resources import Block, BlockKind, PodResources, effective_requests, thousandths
+from planner.sizing.kubernetes.cluster.pod_resources import (
+    BlockKind,
+    PodResources,
+    ResourceBlock,
+    effective_requests,
+    thousandths,
+)
 from planner.sizing.wording import quoted
 
 MAX_CONTAINERS = 200  # of one pod
@@ -30,9 +36,9 @@ def init_kind(container: Mapping[str, Any]) -> BlockKind:
     return "sidecar" if container.get("restartPolicy") == "Always" else "init"
 
 
-def _block(kind: BlockKind, owner: Mapping[str, Any]) -> Block:
+def _block(kind: BlockKind, owner: Mapping[str, Any]) -> ResourceBlock:
     resources = owner.get("resources") or {}
-    return Block(kind, _amounts(resources.get("requests")), _amounts(resources.get("limits")))
+    return ResourceBlock(kind, _amounts(resources.get("requests")), _amounts(resources.get("limits")))
 
 
 def _amounts(stated: Mapping[str, Any] | None) -> dict[str, int]:

@@ -9,9 +9,9 @@ from planner.formats.kubectl.nodes import MAX_RESOURCE_NAMES, is_name
 from planner.formats.kubectl.pod_rules import labels_of, pod_of, spec_data, text_of
 from planner.formats.kubectl.pod_spec import pod_requests
 from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, Pod
+from planner.sizing.kubernetes.cluster.snapshot import Stay
 from planner.sizing.kubernetes.inventory.use import RunningPod
-from planner.sizing.kubernetes.model import DEFAULT_NAMESPACE, Pod
-from planner.sizing.kubernetes.snapshot import Stay
 from planner.sizing.quantities import INT64_MAX, quantities
 
 MAX_PODS = 1_000_000  # Kubernetes is designed for 150,000; the largest EKS clusters run 900,000

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from planner.formats.llm_config.values import Config
+from planner.formats.llm_config.values import ModelConfig
 
 
 def _linear(inputs: int, outputs: int) -> int:
@@ -14,7 +14,7 @@ def _block(hidden: int, width: int) -> int:
     return 4 * _linear(hidden, hidden) + _linear(hidden, width) + _linear(width, hidden) + 4 * hidden
 
 
-def _sizes(vision: Config) -> tuple[int, int, int, int]:
+def _sizes(vision: ModelConfig) -> tuple[int, int, int, int]:
     """Hidden size, MLP width, layers, and the numbers in one patch."""
     patch = 3 * vision.number("patch_size") ** 2 * vision.number("temporal_patch_size", default=1)
     hidden = vision.number("vt_hidden_size", "hidden_size")
@@ -22,46 +22,46 @@ def _sizes(vision: Config) -> tuple[int, int, int, int]:
     return hidden, width, vision.number("vt_num_hidden_layers", "depth", "num_hidden_layers"), patch
 
 
-def _patches(vision: Config) -> int:
+def _patches(vision: ModelConfig) -> int:
     return (vision.number("image_size") // vision.number("patch_size")) ** 2
 
 
-def _gemma3(vision: Config, text: int) -> int:
+def _gemma3(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     return _linear(patch, hidden) + (_patches(vision) + 3 + text) * hidden + depth * _block(hidden, width)
 
 
-def _gemma4(vision: Config, text: int) -> int:
+def _gemma4(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     block = 4 * hidden * hidden + 3 * hidden * width + 4 * hidden + 2 * vision.number("head_dim")
     return (2 * vision.number("position_embedding_size") + patch + text) * hidden + depth * block
 
 
-def _llama4(vision: Config, text: int) -> int:
+def _llama4(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     adapter = (width + vision.number("projector_output_dim")) * vision.number("projector_input_dim")
     ends = (_patches(vision) + 6 + patch) * hidden + vision.number("vision_output_dim") * text
     return ends + adapter + depth * _block(hidden, width)
 
 
-def _pixtral(vision: Config, text: int) -> int:
+def _pixtral(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     block = 4 * hidden * hidden + 3 * hidden * width + 2 * hidden
     return (patch + 2 + 4 * hidden + text) * hidden + text * text + depth * block
 
 
-def _merger(vision: Config, hidden: int, text: int) -> int:
+def _merger(vision: ModelConfig, hidden: int, text: int) -> int:
     merged = hidden * vision.number("spatial_merge_size", default=2) ** 2
     return _linear(merged, merged) + _linear(merged, text)
 
 
-def _qwen2_5(vision: Config, text: int) -> int:
+def _qwen2_5(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     block = _block(hidden, width) + _linear(hidden, width) - 2 * hidden
     return (patch + 1) * hidden + depth * block + _merger(vision, hidden, text)
 
 
-def _qwen3(vision: Config, text: int) -> int:
+def _qwen3(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     merger = _merger(vision, hidden, text)
     deep = len(vision.items("deepstack_visual_indexes")) * (merger + 8 * hidden)
@@ -69,7 +69,7 @@ def _qwen3(vision: Config, text: int) -> int:
     return ends + depth * _block(hidden, width) + merger + deep
 
 
-def _moonvit(vision: Config, text: int) -> int:
+def _moonvit(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     places = vision.number("init_pos_emb_height") * vision.number("init_pos_emb_width")
     return (
@@ -77,7 +77,7 @@ def _moonvit(vision: Config, text: int) -> int:
     )
 
 
-ENCODERS: dict[str, Callable[[Config, int], int]] = {
+ENCODERS: dict[str, Callable[[ModelConfig, int], int]] = {
     "gemma3": _gemma3,
     "gemma4": _gemma4,
     "llama4": _llama4,

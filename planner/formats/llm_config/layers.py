@@ -6,7 +6,7 @@ from typing import Literal
 
 from planner.formats.llm_config import mixers
 from planner.formats.llm_config.families import Family
-from planner.formats.llm_config.values import Config, misshapen
+from planner.formats.llm_config.values import ModelConfig, misshapen
 from planner.sizing.llm.architecture import Experts, Layer, NotUnderstood, Part, Tensor
 from planner.sizing.wording import listed, quoted
 
@@ -30,7 +30,7 @@ _MIXTURES = "moe|mixtral|deepseek_v|gpt_oss|llama4|minimax_m2|qwen3_next|kimi_k2
 _EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts")
 
 
-def layers_of(config: Config, name: str, family: Family) -> tuple[Layer, ...]:
+def layers_of(config: ModelConfig, name: str, family: Family) -> tuple[Layer, ...]:
     @cache
     def built(mixer: Mixer, feed: Feed) -> Layer:
         return _layer(config, name, family, mixer, feed)
@@ -44,7 +44,7 @@ def layers_of(config: Config, name: str, family: Family) -> tuple[Layer, ...]:
     return tuple(built(_mixer(config, family, index, count), _feed(config, index)) for index in range(count))
 
 
-def _mixer(config: Config, family: Family, index: int, count: int) -> Mixer:
+def _mixer(config: ModelConfig, family: Family, index: int, count: int) -> Mixer:
     if config.items("indexer_types")[index : index + 1] == ["shared"]:
         return "unindexed"
     if types := config.items("layer_types"):
@@ -62,7 +62,7 @@ def _mixer(config: Config, family: Family, index: int, count: int) -> Mixer:
     return "sliding" if config.flag("sliding_window") else "full"
 
 
-def _feed(config: Config, index: int) -> Feed:
+def _feed(config: ModelConfig, index: int) -> Feed:
     if config.values.get("enable_moe_block") is not None and not config.flag("enable_moe_block"):
         return "dense"
     if not config.flag(*_EXPERT_COUNTS):
@@ -79,7 +79,7 @@ def _feed(config: Config, index: int) -> Feed:
     return "dense" if is_dense or (index + 1) % step else "experts"
 
 
-def _layer(config: Config, name: str, family: Family, mixer: Mixer, feed: Feed) -> Layer:
+def _layer(config: ModelConfig, name: str, family: Family, mixer: Mixer, feed: Feed) -> Layer:
     attention = recurrence = experts = None
     tensors: list[Tensor] = []
     if mixer == "recurrent":
@@ -102,7 +102,7 @@ def _layer(config: Config, name: str, family: Family, mixer: Mixer, feed: Feed) 
     return Layer(tuple(tensors), attention, recurrence, width, experts, norms)
 
 
-def _mlp(config: Config, family: Family, width: int, part: Part) -> list[Tensor]:
+def _mlp(config: ModelConfig, family: Family, width: int, part: Part) -> list[Tensor]:
     hidden = config.number("hidden_size")
     rows = {"gate_up_proj": 2 * width} if "gate_up_proj" in family.fused else {"gate_proj": width, "up_proj": width}
     inputs, output = (rows, "down_proj") if family.gated_mlp else ({"fc1": width}, "fc2")
@@ -112,7 +112,7 @@ def _mlp(config: Config, family: Family, width: int, part: Part) -> list[Tensor]
     return tensors + biases if width else []
 
 
-def _experts(config: Config, name: str, family: Family) -> tuple[Experts, list[Tensor]]:
+def _experts(config: ModelConfig, name: str, family: Family) -> tuple[Experts, list[Tensor]]:
     hidden, count = config.number("hidden_size"), config.number(*_EXPERT_COUNTS)
     width = config.number("moe_intermediate_size", "intermediate_size")
     rows = width * (2 if family.gated_mlp else 1)
@@ -130,7 +130,7 @@ def _experts(config: Config, name: str, family: Family) -> tuple[Experts, list[T
     return Experts(count, config.number("num_experts_per_tok", "top_k_experts", most=count), width), tensors
 
 
-def _shared_width(config: Config, name: str, experts: Experts) -> int:
+def _shared_width(config: ModelConfig, name: str, experts: Experts) -> int:
     """Of the MLP that every token passes, beside its experts."""
     if name in ("llama4", "gemma4"):
         return config.number("intermediate_size")

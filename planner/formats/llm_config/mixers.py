@@ -1,13 +1,13 @@
 """The part of a layer that looks at other tokens: attention, latent attention, or a recurrence."""
 
 from planner.formats.llm_config.families import Family
-from planner.formats.llm_config.values import Config, misshapen
+from planner.formats.llm_config.values import ModelConfig, misshapen
 from planner.sizing.llm.architecture import Attention, Recurrence, Split, Tensor
 
 MAX_HEADS = 4096
 
 
-def attention(config: Config, name: str, family: Family, window: int) -> tuple[Attention, list[Tensor]]:
+def attention(config: ModelConfig, name: str, family: Family, window: int) -> tuple[Attention, list[Tensor]]:
     hidden, heads = config.number("hidden_size"), config.number("num_attention_heads", most=MAX_HEADS)
     kv_heads = config.number("num_key_value_heads", default=heads)
     size = config.number("head_dim", default=max(1, hidden // heads))
@@ -35,7 +35,7 @@ def attention(config: Config, name: str, family: Family, window: int) -> tuple[A
     return Attention(heads, kv_heads, size, size, window, bool(qk_norm)), tensors
 
 
-def latent_attention(config: Config, is_indexed: bool) -> tuple[Attention, list[Tensor]]:
+def latent_attention(config: ModelConfig, is_indexed: bool) -> tuple[Attention, list[Tensor]]:
     hidden, heads = config.number("hidden_size"), config.number("num_attention_heads", most=MAX_HEADS)
     plain, turned, values = (config.number(f"{each}_head_dim") for each in ("qk_nope", "qk_rope", "v"))
     rank, query_rank = config.number("kv_lora_rank"), config.number("q_lora_rank", default=0)
@@ -61,7 +61,7 @@ def latent_attention(config: Config, is_indexed: bool) -> tuple[Attention, list[
     return Attention(heads, heads, plain + turned, values, latent=rank + turned, index_size=index_size), tensors
 
 
-def gated_delta(config: Config) -> tuple[Recurrence, list[Tensor]]:
+def gated_delta(config: ModelConfig) -> tuple[Recurrence, list[Tensor]]:
     """Qwen's linear attention."""
     hidden, heads = config.number("hidden_size"), config.number("linear_num_value_heads")
     key_size, value_size = config.number("linear_key_head_dim"), config.number("linear_value_head_dim")
@@ -77,7 +77,7 @@ def gated_delta(config: Config) -> tuple[Recurrence, list[Tensor]]:
     return Recurrence(channels * (kernel - 1), values * key_size, config.text("mamba_ssm_dtype") == "float32"), tensors
 
 
-def mamba(config: Config) -> tuple[Recurrence, list[Tensor]]:
+def mamba(config: ModelConfig) -> tuple[Recurrence, list[Tensor]]:
     hidden, heads = config.number("hidden_size"), config.number("mamba_num_heads")
     state, kernel = config.number("ssm_state_size"), config.number("conv_kernel")
     inner = heads * config.number("mamba_head_dim")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planner.formats.llm_config.values import Config
+from planner.formats.llm_config.values import ModelConfig
 from planner.sizing.llm.architecture import Layer, NotUnderstood, Part, Quantization
 from planner.sizing.llm.quantization import FP8, INT8, MXFP4, NF4, NVFP4, USUAL_GROUP, grouped
 from planner.sizing.wording import quoted
@@ -24,18 +24,19 @@ _LONGEST_PATTERN = 300
 _GPTQ = {"group_size": USUAL_GROUP}
 
 
-def quantization_of(config: Config, layers: Sequence[Layer]) -> Quantization | None:
+def quantization_of(config: ModelConfig, layers: Sequence[Layer]) -> Quantization | None:
     if not config.values:
         return None
     caches_fp8 = config.flag("kv_cache_scheme", "kv_cache_quant_algo")
     return replace(_format(config), kept=_kept(config, layers), caches_fp8=caches_fp8)
 
 
-def _format(config: Config) -> Quantization:
+def _format(config: ModelConfig) -> Quantization:
     method, algorithm = config.text("quant_method").lower(), config.text("quant_algo").lower()
     if method in ("fp8", "fbgemm_fp8") or algorithm == "fp8":
         return replace(
-            FP8, block=Config({"block": next(iter(config.items("weight_block_size")), 0)}).number("block", default=0)
+            FP8,
+            block=ModelConfig({"block": next(iter(config.items("weight_block_size")), 0)}).number("block", default=0),
         )
     if method == "mxfp4":
         return MXFP4
@@ -54,12 +55,12 @@ def _format(config: Config) -> Quantization:
     raise NotUnderstood(f"its weights are quantized with {what}")
 
 
-def _group(config: Config) -> int:
+def _group(config: ModelConfig) -> int:
     """0 where a whole row shares one scale."""
     return 0 if config.values.get("group_size") == -1 else config.number("group_size", default=0)
 
 
-def _compressed(weights: Config) -> Quantization:
+def _compressed(weights: ModelConfig) -> Quantization:
     bits, group = weights.number("num_bits", most=16), _group(weights)
     if weights.text("type") != "float":
         return grouped(bits, group)
@@ -68,7 +69,7 @@ def _compressed(weights: Config) -> Quantization:
     return MXFP4 if group == 32 else NVFP4
 
 
-def _kept(config: Config, layers: Sequence[Layer]) -> dict[Part, float]:
+def _kept(config: ModelConfig, layers: Sequence[Layer]) -> dict[Part, float]:
     named: dict[Part, set[int]] = defaultdict(set)
     for pattern in (str(each)[:_LONGEST_PATTERN] for each in config.items(*_LEFT_OUT)):
         part = next((part for word, part in _PARTS if word in pattern), None)

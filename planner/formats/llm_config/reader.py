@@ -9,7 +9,7 @@ from planner.formats.llm_config.encoders import ENCODERS
 from planner.formats.llm_config.families import FAMILIES
 from planner.formats.llm_config.layers import layers_of
 from planner.formats.llm_config.quantized import quantization_of
-from planner.formats.llm_config.values import FIELD, Config, misshapen
+from planner.formats.llm_config.values import FIELD, ModelConfig, misshapen
 from planner.formats.text import clean
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.llm.architecture import Architecture, NotUnderstood, Tensor
@@ -44,7 +44,7 @@ def config_values(text: str) -> dict[str, Any]:
 
 def read_architecture(values: Mapping[str, Any]) -> Architecture:
     """Raises NotUnderstood for a model that there are no rules for, and BadInput for what is no config."""
-    whole = Config(values)
+    whole = ModelConfig(values)
     if base := whole.text("base_model_name_or_path"):
         raise BadInput(f"This is an adapter's config. Name its base model, {quoted(base)}.", FIELD, "invalid_config")
     if not (outer := whole.text("model_type")):
@@ -80,7 +80,7 @@ def read_architecture(values: Mapping[str, Any]) -> Architecture:
     )
 
 
-def _check_is_plain(config: Config) -> None:
+def _check_is_plain(config: ModelConfig) -> None:
     if setting := next((each for each in _UNMODELLED if config.flag(each)), None):
         raise NotUnderstood(f"it sets {setting}")
     classes = [str(each) for each in config.items("architectures")]
@@ -88,7 +88,7 @@ def _check_is_plain(config: Config) -> None:
         raise NotUnderstood(f"it is a {quoted(classes[0])}, which does not generate text")
 
 
-def _lengths(config: Config, name: str) -> tuple[int, int]:
+def _lengths(config: ModelConfig, name: str) -> tuple[int, int]:
     """The longest context that vLLM allows, and the one that it takes by default."""
     longest = config.number("max_position_embeddings")
     rope = config.child("rope_parameters", "rope_scaling")

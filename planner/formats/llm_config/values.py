@@ -18,11 +18,11 @@ def misshapen(name: str, expected: str) -> BadInput:
 
 
 @dataclass(frozen=True)
-class Config:
+class ModelConfig:
     values: Mapping[str, Any]
 
-    def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
-        return Config({**defaults, **self.values})
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "ModelConfig":
+        return ModelConfig({**defaults, **self.values})
 
     def number(self, *names: str, default: int | None = None, most: int = MAX_NUMBER) -> int:
         """The first of these fields that is set. Without a default it must be there, and above 0."""
@@ -48,5 +48,5 @@ class Config:
     def items(self, *names: str) -> list[Any]:
         return next((value for name in names if isinstance(value := self.values.get(name), list) and value), [])
 
-    def child(self, *names: str) -> "Config":
-        return Config(next((value for name in names if isinstance(value := self.values.get(name), dict)), {}))
+    def child(self, *names: str) -> "ModelConfig":
+        return ModelConfig(next((value for name in names if isinstance(value := self.values.get(name), dict)), {}))

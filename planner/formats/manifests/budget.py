@@ -6,8 +6,8 @@ from planner.formats.kubectl.pod_spec import MAX_RESOURCE_NAMES
 from planner.formats.manifests.fields import MAX_COUNT
 from planner.formats.manifests.kinds.role import Role
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.kubernetes.type_labels import requirements
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.workload import Workload
+from planner.sizing.kubernetes.supply.type_labels import requirements
 
 MAX_WORKLOADS = 1000
 MAX_TEMPLATE_VALUES = 300_000  # in all of a file's pod templates; a large real one has about 1,000
@@ -15,7 +15,7 @@ MAX_SELECTOR_VALUES = 10_000  # in all of a file's selectors
 _CHARACTERS_A_VALUE = 200  # a long script counts for more than one
 
 
-class Budget:
+class ReadingBudget:
     def __init__(self) -> None:
         self._workloads = self._values = self._selector_values = 0
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from planner.formats.manifests.edits import can_write, changed_values, changes_between, edited, same_but_for_resources
 from planner.formats.manifests.reader import Manifest
-from planner.formats.manifests.resource_blocks import Change, ReadResources
+from planner.formats.manifests.resource_blocks import ReadResources, ResourceEdit
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.corrections import capped, repaired
-from planner.sizing.kubernetes.cuts import Cut, cut_for, reason_for
-from planner.sizing.kubernetes.judged import Judged
+from planner.sizing.kubernetes.checking.corrections import capped, repaired
+from planner.sizing.kubernetes.checking.cuts import Cut, cut_for, reason_for
+from planner.sizing.kubernetes.verdict.model import Judged
 
 ROUNDS = 5  # spelling, refusals and size each take one; shared anchors may need another
 MAX_CHARACTERS = 2**20  # of a file that gets corrected: each round reads it again
@@ -39,7 +39,7 @@ def correction(original: Manifest, judged: Sequence[Judged], recheck: Recheck) -
     return best[0], list(dict.fromkeys(each for step in steps for each in _reasons(*step)))
 
 
-def _changes(source: ReadResources, judged: Judged, cut: Cut) -> Iterator[Change]:
+def _changes(source: ReadResources, judged: Judged, cut: Cut) -> Iterator[ResourceEdit]:
     if source.respellings or not judged.workload.complete:
         yield from source.respellings
     else:

@@ -10,11 +10,11 @@ from typing import Any
 from planner.formats.manifests.fields import child
 from planner.formats.manifests.objects import rejoin_json
 from planner.formats.manifests.reader import Manifest
-from planner.formats.manifests.resource_blocks import Change, ReadResources
+from planner.formats.manifests.resource_blocks import ReadResources, ResourceEdit
 from planner.formats.placeholders import unmask
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.cuts import Changed
-from planner.sizing.kubernetes.pod_resources import SIDES, PodResources, written
+from planner.sizing.kubernetes.checking.cuts import Changed
+from planner.sizing.kubernetes.cluster.pod_resources import SIDES, PodResources, written
 
 _LINE = re.compile(r"[^\n\x85\u2028\u2029]*.?", re.DOTALL)  # YAML 1.1 ends lines at all of these
 _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")  # an anchor or tag before a value
@@ -22,12 +22,12 @@ _RESOURCE_KEYS = ("resources", "resourcesPerNode")
 _Edit = tuple[int, int, str]  # start, end and replacement
 
 
-def changes_between(source: ReadResources, better: PodResources) -> Iterator[Change]:
+def changes_between(source: ReadResources, better: PodResources) -> Iterator[ResourceEdit]:
     for block, before, after in zip(source.sources, source.resources.blocks, better.blocks, strict=True):
         for side in SIDES:
             for name, value in after.side(side).items():
                 if before.side(side).get(name) != value:
-                    yield Change(block, side, name, written(name, value))
+                    yield ResourceEdit(block, side, name, written(name, value))
 
 
 def changed_values(before: ReadResources, after: ReadResources) -> Iterator[tuple[Map, list[Changed]]]:
@@ -46,18 +46,18 @@ def changed_values(before: ReadResources, after: ReadResources) -> Iterator[tupl
         yield old, list(found.values())
 
 
-def can_write(change: Change) -> bool:
+def can_write(change: ResourceEdit) -> bool:
     """Not into what an operator adds, or another file holds."""
     stated = child(change.block, change.side)
     is_new_side = change.block.first_key and not (stated and change.side in change.block.places)
     return bool(change.resource in stated.places or stated.first_key or is_new_side)
 
 
-def edited(manifest: Manifest, changes: Iterable[Change]) -> str:
+def edited(manifest: Manifest, changes: Iterable[ResourceEdit]) -> str:
     """Where aliases make two changes meet in one place, the first wins."""
     editor = _Editor(manifest.text)
     edits: dict[tuple[int, int, str], str] = {}
-    absent: dict[tuple[int, str], tuple[Change, dict[str, str]]] = {}
+    absent: dict[tuple[int, str], tuple[ResourceEdit, dict[str, str]]] = {}
     for change in changes:
         stated = child(change.block, change.side)
         if not can_write(change):

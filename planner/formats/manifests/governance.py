@@ -8,9 +8,9 @@ from planner.formats.manifests.kinds.role import Role
 from planner.formats.placeholders import fill
 from planner.formats.policies.kinds import KINDS, is_policy
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.model import QUEUE_LABEL
-from planner.sizing.kubernetes.policies import NO_POLICIES, Policies
-from planner.sizing.kubernetes.workload import Ticket
+from planner.sizing.kubernetes.cluster.model import QUEUE_LABEL
+from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies
+from planner.sizing.kubernetes.cluster.workload import AdmissionFacts
 
 _SPELLINGS = {kind.lower(): kind for kind in KINDS}
 _PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
@@ -36,14 +36,14 @@ def policies_in(objects: Sequence[Map], fields: Fields) -> tuple[Policies, list[
     return read_policies(governing, listed=False, fill=filled), names
 
 
-def ticket_of(found: Map, role: Role) -> Ticket:
+def admission_of(found: Map, role: Role) -> AdmissionFacts:
     fields, spec = role.fields, child(role.template, "spec")
     owners = [child(each, "metadata") for each in (found, child(found, "spec", "jobTemplate"), role.template)]
     labels = [child(each, "labels") for each in owners]
     annotations = [key for each in owners for key in child(each, "annotations")]
     queued = next((each for each in labels if each.get(QUEUE_LABEL)), Map())
     ranked = next((each for each in labels if each.get(_PRIORITY_LABEL)), Map())
-    return Ticket(
+    return AdmissionFacts(
         queue=fields.label(queued, QUEUE_LABEL),
         queue_line=line_of(queued, QUEUE_LABEL) if queued else None,
         priority=fields.label(ranked, _PRIORITY_LABEL),

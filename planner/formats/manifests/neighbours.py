@@ -13,8 +13,8 @@ from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import TooLarge
 from planner.sizing.findings import error
 from planner.sizing.kubernetes.admission.validation import host_port_fault, spread_fault, term_fault
-from planner.sizing.kubernetes.model import ANY_ADDRESS, HostPort, Pod, PodTerm, Spread
-from planner.sizing.kubernetes.workload import Doubt
+from planner.sizing.kubernetes.cluster.model import ANY_ADDRESS, HostPort, Pod, PodTerm, Spread
+from planner.sizing.kubernetes.cluster.workload import Doubt
 from planner.sizing.wording import quoted
 
 # From the OpenAPI schema that kube-apiserver 1.34 serves; a test compares them.

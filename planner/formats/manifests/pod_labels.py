@@ -1,6 +1,6 @@
 """The labels that a kind's controller adds to its pods, which rules about neighbours often select by."""
 
-from planner.sizing.kubernetes.revisions import REVISION_LABEL
+from planner.sizing.kubernetes.placing.revisions import REVISION_LABEL
 
 _KUBEFLOW, _JOB, _JOB_SET = "training.kubeflow.org/", "batch.kubernetes.io/", "jobset.sigs.k8s.io/"
 _LEADER_WORKER, _RAY = "leaderworkerset.sigs.k8s.io/", "ray.io/"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from planner.formats.kubectl.cluster import Described, described
 from planner.formats.manifests import governance, scheduling, training, unmodelled
 from planner.formats.manifests.beside import REFERRED_KINDS, objects_beside
-from planner.formats.manifests.budget import Budget
+from planner.formats.manifests.budget import ReadingBudget
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.kinds.built import origins_of
 from planner.formats.manifests.kinds.role import Role
@@ -25,13 +25,13 @@ from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import TooLarge
 from planner.sizing.findings import Finding, error, info
 from planner.sizing.kubernetes.admission.validation import refusals
-from planner.sizing.kubernetes.doubts import TIME_SLICING
+from planner.sizing.kubernetes.cluster.doubts import TIME_SLICING
+from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, Pod, Requirement, Toleration
+from planner.sizing.kubernetes.cluster.pod_resources import effective_requests
+from planner.sizing.kubernetes.cluster.policies import Policies
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Doubt, Workload, accelerators
 from planner.sizing.kubernetes.filters.taints import admitted_tolerations
-from planner.sizing.kubernetes.model import DEFAULT_NAMESPACE, Pod, Requirement, Toleration
-from planner.sizing.kubernetes.pod_resources import effective_requests
-from planner.sizing.kubernetes.policies import Policies
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Doubt, Workload, accelerators
 from planner.sizing.wording import quoted
 
 MAX_VARIABLES = 200
@@ -56,7 +56,7 @@ def read_manifest(
     """`namespace` is for the objects that name none. `beside` holds those of other files."""
     text = separate_json(clean(text))
     objects, loose = load_file(text)
-    blank, budget = Fields(variables or {}), Budget()
+    blank, budget = Fields(variables or {}), ReadingBudget()
     others = objects_beside(beside, objects) if beside else []
     named = {(each["kind"], _name(each, blank)): each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS}
     if len(named) > MAX_REFERRED:
@@ -149,7 +149,7 @@ def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Wo
 
 
 def _workload(
-    found: Map, role: Role, named: _Named, budget: Budget, namespace: str | None
+    found: Map, role: Role, named: _Named, budget: ReadingBudget, namespace: str | None
 ) -> tuple[Workload, ReadResources]:
     fields, spec = role.fields, child(role.template, "spec")
     runtime_class = _runtime_class(spec, named, fields)
@@ -197,7 +197,7 @@ def _workload(
         complete=fields.complete,
         doubts=tuple(dict.fromkeys(doubts)),
         namespace_assumed=not stated or bool(fill(stated, {}).missing),
-        ticket=governance.ticket_of(found, role),
+        admission=governance.admission_of(found, role),
         suspended_at=unmodelled.suspend_line(found, role),
         updates_by_surge=role.updates_by_surge,
         programs=programs,

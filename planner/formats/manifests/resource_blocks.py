@@ -8,11 +8,11 @@ from planner.formats.kubectl.pod_spec import MAX_RESOURCE_NAMES, init_kind
 from planner.formats.manifests.fields import Fields, child, children, misshapen
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import error, warning
-from planner.sizing.kubernetes.pod_resources import (
+from planner.sizing.kubernetes.cluster.pod_resources import (
     SIDES,
-    Block,
     BlockKind,
     PodResources,
+    ResourceBlock,
     Side,
     is_hugepages,
     thousandths,
@@ -27,7 +27,7 @@ _LARGEST_BARE_GIB = 512  # a bare number up to this was meant as GiB, and a larg
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ResourceEdit:
     """A value to write into a `resources:` block."""
 
     block: Map
@@ -40,7 +40,7 @@ class Change:
 class ReadResources:
     resources: PodResources
     sources: tuple[Map, ...]  # one for each of `resources.blocks`
-    respellings: tuple[Change, ...]
+    respellings: tuple[ResourceEdit, ...]
 
     @property
     def is_whole(self) -> bool:
@@ -52,7 +52,7 @@ class ReadResources:
 def read_resources(spec: Map, overhead: Map, fields: Fields) -> ReadResources:
     owners: list[tuple[BlockKind, Map]] = [(init_kind(each), each) for each in children(spec, "initContainers")]
     owners += [("main", each) for each in children(spec, "containers")]
-    respellings: list[Change] = []
+    respellings: list[ResourceEdit] = []
     containers = tuple(_block(kind, owner, fields, respellings) for kind, owner in owners)
     pod_level = _block("pod", spec, fields, respellings) if spec.get("resources") else None
     sources = [child(owner, "resources") for _, owner in owners] + ([child(spec, "resources")] if pod_level else [])
@@ -66,7 +66,7 @@ def _names(stated: Map) -> list[str]:
     return list(stated)
 
 
-def _block(kind: BlockKind, owner: Map, fields: Fields, respellings: list[Change]) -> Block:
+def _block(kind: BlockKind, owner: Map, fields: Fields, respellings: list[ResourceEdit]) -> ResourceBlock:
     source = child(owner, "resources")
     amounts: dict[Side, dict[str, int]] = {side: {} for side in SIDES}
     lines: dict[tuple[Side, str], int | None] = {}
@@ -80,9 +80,11 @@ def _block(kind: BlockKind, owner: Map, fields: Fields, respellings: list[Change
                 amounts[side][name], lines[side, name] = value, line_of(stated, key)
                 billionths.setdefault(name, _billionths(fields.label(stated, key), value))
             if better:
-                respellings.append(Change(source, side, key, better))
+                respellings.append(ResourceEdit(source, side, key, better))
     name = "" if kind == "pod" else fields.label(owner, "name")
-    return Block(kind, amounts["requests"], amounts["limits"], name, line_of(owner, "resources"), lines, billionths)
+    return ResourceBlock(
+        kind, amounts["requests"], amounts["limits"], name, line_of(owner, "resources"), lines, billionths
+    )
 
 
 def _billionths(text: str, rounded: int) -> int:

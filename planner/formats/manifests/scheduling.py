@@ -6,7 +6,7 @@ from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import TooLarge
 from planner.sizing.findings import error
 from planner.sizing.kubernetes.admission.validation import label_fault, requirement_fault, toleration_fault
-from planner.sizing.kubernetes.model import Requirement, Toleration
+from planner.sizing.kubernetes.cluster.model import Requirement, Toleration
 from planner.sizing.wording import quoted
 
 Terms = tuple[tuple[Requirement, ...], ...]

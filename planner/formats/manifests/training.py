@@ -11,9 +11,9 @@ from planner.formats.launches import container_programs
 from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children
 from planner.formats.placeholders import unmask
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.pod_resources import PodResources, thousandths, whole
-from planner.sizing.kubernetes.workload import Processes, SharedMemory, accelerators
-from planner.sizing.llm.programs import Option, Program
+from planner.sizing.kubernetes.cluster.pod_resources import PodResources, thousandths, whole
+from planner.sizing.kubernetes.cluster.workload import Processes, SharedMemory, accelerators
+from planner.sizing.llm.programs import Program, ProgramOption
 from planner.sizing.resources import MEMORY
 
 # Settings that count a pod's accelerators, in whatever program, script or field they stand.
@@ -65,7 +65,7 @@ def programs_of(container: Map, fields: Fields, own: Processes | None = None) ->
     command, args = (_words(container, key) for key in ("command", "args"))
     line = line_of(container, "args" if args and len(command) < 3 else "command")
     programs = container_programs(command, args, environment, fields.label(container, "image"), fields.variables, line)
-    given = {_NPROC: Option(own.setting, str(own.count))} if own else {}
+    given = {_NPROC: ProgramOption(own.setting, str(own.count))} if own else {}
     return tuple(
         replace(each, options={**given, **each.options}) if each.name == "torchrun" else each for each in programs
     )

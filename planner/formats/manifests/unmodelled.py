@@ -9,10 +9,10 @@ from planner.formats.manifests.kinds.built import picked
 from planner.formats.manifests.kinds.role import Role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import Finding, info
-from planner.sizing.kubernetes.doubts import TIME_SLICING
-from planner.sizing.kubernetes.fabric import compute_domain_assumed
-from planner.sizing.kubernetes.model import Pod
-from planner.sizing.kubernetes.workload import Doubt, Workload
+from planner.sizing.kubernetes.cluster.doubts import TIME_SLICING
+from planner.sizing.kubernetes.cluster.model import Pod
+from planner.sizing.kubernetes.cluster.workload import Doubt, Workload
+from planner.sizing.kubernetes.planning.fabric import compute_domain_assumed
 from planner.sizing.resources import NEURON_NAMES, NVIDIA_GPU
 from planner.sizing.wording import quoted
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from planner.formats.policies.parts import Amounts, Few, Number, Object, Part, Text, in_thousandths
-from planner.sizing.kubernetes import policies
-from planner.sizing.kubernetes.model import Requirement
+from planner.formats.policies.parts import Amounts, Few, Number, Object, ObjectPart, Text, in_thousandths
+from planner.sizing.kubernetes.cluster import policies
+from planner.sizing.kubernetes.cluster.model import Requirement
 
 Scope = Literal[
     "Terminating",
@@ -17,28 +17,28 @@ Scope = Literal[
 ]
 
 
-class ScopeExpression(Part):
+class ScopeExpression(ObjectPart):
     scope_name: Scope
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: Few[Text] = []
 
 
-class ScopeSelector(Part):
+class ScopeSelector(ObjectPart):
     match_expressions: Few[ScopeExpression] = []
 
 
-class QuotaSpec(Part):
+class QuotaSpec(ObjectPart):
     hard: Amounts = {}
     scopes: Few[Scope] = []
     scope_selector: ScopeSelector = ScopeSelector()
 
 
-class QuotaStatus(Part):
+class QuotaStatus(ObjectPart):
     hard: Amounts = {}
     used: Amounts | None = None
 
 
-class ResourceQuota(Object):
+class ResourceQuotaObject(Object):
     spec: QuotaSpec = QuotaSpec()
     status: QuotaStatus = QuotaStatus()
 
@@ -55,7 +55,7 @@ class ResourceQuota(Object):
         )
 
 
-class Limit(Part):
+class LimitPart(ObjectPart):
     type: Text
     min: Amounts = {}
     max: Amounts = {}
@@ -77,11 +77,11 @@ class Limit(Part):
         )
 
 
-class LimitRangeSpec(Part):
-    limits: Few[Limit] = []
+class LimitRangeSpec(ObjectPart):
+    limits: Few[LimitPart] = []
 
 
-class LimitRange(Object):
+class LimitRangeObject(Object):
     spec: LimitRangeSpec = LimitRangeSpec()
 
     def policy(self, **common: Any) -> policies.LimitRange:
@@ -89,7 +89,7 @@ class LimitRange(Object):
         return policies.LimitRange(**common, bounds=tuple(bounds))
 
 
-class PriorityClass(Object):
+class PriorityClassObject(Object):
     value: Number = 0
     global_default: bool = False
 

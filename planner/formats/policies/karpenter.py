@@ -13,25 +13,25 @@ from planner.formats.policies.parts import (
     Labels,
     Name,
     Object,
-    Part,
+    ObjectPart,
     Quantity,
     Status,
-    Taint,
+    TaintPart,
     Text,
     in_units,
 )
-from planner.sizing.kubernetes import policies
+from planner.sizing.kubernetes.cluster import policies
 from planner.sizing.quantities import amount
 from planner.sizing.resources import MEMORY, STORAGE
 
 Percent = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,2}(\.[0-9]{1,2})?%$")]
 
 
-class Eviction(Part):
+class Eviction(ObjectPart):
     memory: Quantity | Percent | None = Field(None, alias="memory.available")
 
 
-class Kubelet(Part):
+class KubeletPart(ObjectPart):
     max_pods: Count | None = None
     pods_per_core: Count = 0
     kube_reserved: Amounts = {}
@@ -51,29 +51,29 @@ class Kubelet(Part):
         )
 
 
-class ClassReference(Part):
+class ClassReference(ObjectPart):
     kind: Text = "EC2NodeClass"
     name: Name = ""
 
 
-class ClaimSpec(Part):
+class ClaimSpec(ObjectPart):
     node_class_ref: ClassReference = ClassReference()
     requirements: Few[Expression] = []
-    taints: Few[Taint] = []
-    kubelet: Kubelet | None = None
+    taints: Few[TaintPart] = []
+    kubelet: KubeletPart | None = None
 
 
-class ClaimMetadata(Part):
+class ClaimMetadata(ObjectPart):
     labels: Labels = {}
 
 
-class Claim(Part):
+class ClaimPart(ObjectPart):
     metadata: ClaimMetadata = ClaimMetadata()
     spec: ClaimSpec = ClaimSpec()
 
 
-class PoolSpec(Part):
-    template: Claim
+class PoolSpec(ObjectPart):
+    template: ClaimPart
     limits: Amounts = {}
     weight: Count = 0
     replicas: Count | None = None
@@ -83,7 +83,7 @@ class PoolStatus(Status):
     resources: Amounts | None = None
 
 
-class NodePool(Object):
+class NodePoolObject(Object):
     spec: PoolSpec
     status: PoolStatus = PoolStatus()
 
@@ -115,40 +115,40 @@ class NodePool(Object):
         return "it is not ready" if self.status.condition("Ready", "False") else ""
 
 
-class Provisioner(Object):
+class ProvisionerObject(Object):
     def policy(self, **common: Any) -> policies.Unread:
         return policies.Unread(**common, kind="Provisioner", cause="it is of Karpenter's retired alpha API")
 
 
-class Volume(Part):
+class Volume(ObjectPart):
     volume_size: Quantity | None = None
 
 
-class Device(Part):
+class Device(ObjectPart):
     device_name: Text = ""
     root_volume: bool = False
     ebs: Volume = Volume()
 
 
-class ImageTerm(Part):
+class ImageTerm(ObjectPart):
     alias: Name = ""
 
 
-class Interface(Part):
+class Interface(ObjectPart):
     interface_type: Text = ""
 
 
-class EC2ClassSpec(Part):
+class EC2ClassSpec(ObjectPart):
     ami_family: Text = ""
     ami_selector_terms: Few[ImageTerm] = []
     block_device_mappings: Few[Device] = []
     instance_store_policy: Text = ""
     network_interfaces: Few[Interface] | None = None
-    capacity_reservation_selector_terms: Few[Part] = []
-    kubelet: Kubelet = Kubelet()
+    capacity_reservation_selector_terms: Few[ObjectPart] = []
+    kubelet: KubeletPart = KubeletPart()
 
 
-class EC2NodeClass(Object):
+class EC2NodeClassObject(Object):
     spec: EC2ClassSpec = EC2ClassSpec()
 
     def policy(self, **common: Any) -> policies.NodeClass:
@@ -174,16 +174,16 @@ class EC2NodeClass(Object):
         return next((amount(STORAGE, size) for size in sizes if size), None)
 
 
-class Storage(Part):
+class Storage(ObjectPart):
     size: Quantity | None = None
 
 
-class AutoClassSpec(Part):
+class AutoClassSpec(ObjectPart):
     ephemeral_storage: Storage = Storage()
-    capacity_reservation_selector_terms: Few[Part] = []
+    capacity_reservation_selector_terms: Few[ObjectPart] = []
 
 
-class NodeClass(Object):
+class NodeClassObject(Object):
     spec: AutoClassSpec = AutoClassSpec()
 
     def policy(self, **common: Any) -> policies.NodeClass:
@@ -192,13 +192,13 @@ class NodeClass(Object):
         return policies.NodeClass(**common, kind="auto_mode", disk=disk, has_reservations=bool(reservations))
 
 
-class OverlaySpec(Part):
+class OverlaySpec(ObjectPart):
     requirements: Few[Expression] = []
     capacity: Amounts = {}
     weight: Count = 0
 
 
-class NodeOverlay(Object):
+class NodeOverlayObject(Object):
     spec: OverlaySpec
 
     def policy(self, **common: Any) -> policies.NodeOverlay:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from planner.sizing.kubernetes.policies import NodeClass, Policy, Priority, Unread
+from planner.sizing.kubernetes.cluster.policies import NodeClass, Policy, Priority, Unread
 
 
-class Kind(NamedTuple):
+class PolicyKind(NamedTuple):
     plural: str
     group: str
     field: str  # of Policies
@@ -19,20 +19,20 @@ class Kind(NamedTuple):
 
 _KUEUE = "kueue.x-k8s.io"
 KINDS = {
-    "ResourceQuota": Kind("resourcequotas", "", "quotas"),
-    "LimitRange": Kind("limitranges", "", "limit_ranges"),
-    "PriorityClass": Kind("priorityclasses", "scheduling.k8s.io", "priorities"),
-    "ResourceFlavor": Kind("resourceflavors", _KUEUE, "flavors"),
-    "Cohort": Kind("cohorts", _KUEUE, "cohorts"),
-    "ClusterQueue": Kind("clusterqueues", _KUEUE, "cluster_queues"),
-    "LocalQueue": Kind("localqueues", _KUEUE, "local_queues"),
-    "WorkloadPriorityClass": Kind("workloadpriorityclasses", _KUEUE, "priorities"),
-    "Workload": Kind("workloads", _KUEUE, "queued_jobs"),
-    "NodePool": Kind("nodepools", "karpenter.sh", "pools"),
-    "NodeOverlay": Kind("nodeoverlays", "karpenter.sh", "overlays"),
-    "Provisioner": Kind("provisioners", "karpenter.sh", "unread"),
-    "EC2NodeClass": Kind("ec2nodeclasses", "karpenter.k8s.aws", "node_classes"),
-    "NodeClass": Kind("nodeclasses", "eks.amazonaws.com", "node_classes"),
+    "ResourceQuota": PolicyKind("resourcequotas", "", "quotas"),
+    "LimitRange": PolicyKind("limitranges", "", "limit_ranges"),
+    "PriorityClass": PolicyKind("priorityclasses", "scheduling.k8s.io", "priorities"),
+    "ResourceFlavor": PolicyKind("resourceflavors", _KUEUE, "flavors"),
+    "Cohort": PolicyKind("cohorts", _KUEUE, "cohorts"),
+    "ClusterQueue": PolicyKind("clusterqueues", _KUEUE, "cluster_queues"),
+    "LocalQueue": PolicyKind("localqueues", _KUEUE, "local_queues"),
+    "WorkloadPriorityClass": PolicyKind("workloadpriorityclasses", _KUEUE, "priorities"),
+    "Workload": PolicyKind("workloads", _KUEUE, "queued_jobs"),
+    "NodePool": PolicyKind("nodepools", "karpenter.sh", "pools"),
+    "NodeOverlay": PolicyKind("nodeoverlays", "karpenter.sh", "overlays"),
+    "Provisioner": PolicyKind("provisioners", "karpenter.sh", "unread"),
+    "EC2NodeClass": PolicyKind("ec2nodeclasses", "karpenter.k8s.aws", "node_classes"),
+    "NodeClass": PolicyKind("nodeclasses", "eks.amazonaws.com", "node_classes"),
 }
 
 

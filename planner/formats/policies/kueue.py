@@ -15,37 +15,37 @@ from planner.formats.policies.parts import (
     Name,
     Number,
     Object,
-    Part,
+    ObjectPart,
     Quantity,
     Status,
-    Taint,
+    TaintPart,
     Text,
-    Toleration,
+    TolerationPart,
     in_units,
 )
-from planner.sizing.kubernetes import policies
-from planner.sizing.kubernetes.model import Pod
+from planner.sizing.kubernetes.cluster import policies
+from planner.sizing.kubernetes.cluster.model import Pod
 from planner.sizing.quantities import amount
 
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]
 Search = Literal["MayStopSearch", "TryNextFlavor", "Borrow", "Preempt"]  # the last two are v1beta1's for the first
 
 
-class WorkloadPriorityClass(Object):
+class WorkloadPriorityClassObject(Object):
     value: Number
 
     def policy(self, **common: Any) -> policies.Priority:
         return policies.Priority(**common, value=self.value)
 
 
-class FlavorSpec(Part):
+class FlavorSpec(ObjectPart):
     node_labels: Labels = {}
-    node_taints: Few[Taint] = []
-    tolerations: Few[Toleration] = []
+    node_taints: Few[TaintPart] = []
+    tolerations: Few[TolerationPart] = []
     topology_name: Text = ""
 
 
-class ResourceFlavor(Object):
+class ResourceFlavorObject(Object):
     spec: FlavorSpec = FlavorSpec()
 
     def policy(self, **common: Any) -> policies.Flavor:
@@ -58,7 +58,7 @@ class ResourceFlavor(Object):
         )
 
 
-class Quota(Part):
+class QuotaPart(ObjectPart):
     name: Text
     nominal_quota: Quantity
     borrowing_limit: Quantity | None = None
@@ -73,12 +73,12 @@ class Quota(Part):
         )
 
 
-class FlavorQuotas(Part):
+class FlavorQuotas(ObjectPart):
     name: Name
-    resources: Few[Quota]
+    resources: Few[QuotaPart]
 
 
-class Group(Part):
+class Group(ObjectPart):
     covered_resources: Few[Text]
     flavors: Few[FlavorQuotas]
 
@@ -87,13 +87,13 @@ class Group(Part):
         return policies.ResourceGroup(resources=tuple(self.covered_resources), flavors=flavors)
 
 
-class CohortSpec(Part):
+class CohortSpec(ObjectPart):
     parent_name: Text = ""
     parent: Text = ""
     resource_groups: Few[Group] = []
 
 
-class Cohort(Object):
+class CohortObject(Object):
     spec: CohortSpec = CohortSpec()
 
     def policy(self, **common: Any) -> policies.Cohort:
@@ -101,52 +101,52 @@ class Cohort(Object):
         return policies.Cohort(**common, parent=self.spec.parent_name or self.spec.parent, groups=groups)
 
 
-class BorrowWithinCohort(Part):
+class BorrowWithinCohort(ObjectPart):
     policy: Literal["Never", "LowerPriority"] = "Never"
     max_priority_threshold: Number | None = None
 
 
-class Preemption(Part):
+class PreemptionPart(ObjectPart):
     within_cluster_queue: Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"] = "Never"
     reclaim_within_cohort: Literal["Never", "LowerPriority", "Any"] = "Never"
     borrow_within_cohort: BorrowWithinCohort = BorrowWithinCohort()
 
 
-class Fungibility(Part):
+class Fungibility(ObjectPart):
     when_can_borrow: Search = "MayStopSearch"
     when_can_preempt: Search = "TryNextFlavor"
     preference: Text = ""
 
 
-class CheckRule(Part):
+class CheckRule(ObjectPart):
     name: Text
     on_flavors: Few[Text] = []
 
 
-class CheckStrategy(Part):
+class CheckStrategy(ObjectPart):
     admission_checks: Few[CheckRule] = []
 
 
-class ClusterQueueSpec(Part):
+class ClusterQueueSpec(ObjectPart):
     cohort_name: Name = ""
     cohort: Name = ""
     resource_groups: Few[Group] = []
     namespace_selector: LabelSelector | None = None
     queueing_strategy: Literal["BestEffortFIFO", "StrictFIFO"] = "BestEffortFIFO"
     stop_policy: StopPolicy = "None"
-    preemption: Preemption = Preemption()
+    preemption: PreemptionPart = PreemptionPart()
     flavor_fungibility: Fungibility = Fungibility()
-    fair_sharing: Part | None = None
+    fair_sharing: ObjectPart | None = None
     admission_checks: Few[Text] = []
     admission_checks_strategy: CheckStrategy = CheckStrategy()
 
 
-class Reserved(Part):
+class Reserved(ObjectPart):
     name: Text
     total: Quantity = "0"
 
 
-class FlavorUse(Part):
+class FlavorUse(ObjectPart):
     name: Text
     resources: Few[Reserved] = []
 
@@ -155,10 +155,10 @@ class ClusterQueueStatus(Status):
     flavors_reservation: Few[FlavorUse] | None = None
     flavors_usage: Few[FlavorUse] | None = None
     pending_workloads: Count = 0
-    fair_sharing: Part | None = None
+    fair_sharing: ObjectPart | None = None
 
 
-class ClusterQueue(Object):
+class ClusterQueueObject(Object):
     spec: ClusterQueueSpec
     status: ClusterQueueStatus = ClusterQueueStatus()
 
@@ -190,12 +190,12 @@ class ClusterQueue(Object):
         )
 
 
-class LocalQueueSpec(Part):
+class LocalQueueSpec(ObjectPart):
     cluster_queue: Name
     stop_policy: StopPolicy = "None"
 
 
-class LocalQueue(Object):
+class LocalQueueObject(Object):
     spec: LocalQueueSpec
 
     def policy(self, **common: Any) -> policies.LocalQueue:
@@ -203,39 +203,39 @@ class LocalQueue(Object):
         return policies.LocalQueue(**common, cluster_queue=spec.cluster_queue, is_stopped=spec.stop_policy != "None")
 
 
-class Requirements(Part):
+class Requirements(ObjectPart):
     requests: Amounts = {}
     limits: Amounts = {}
 
 
-class Container(Part):
+class Container(ObjectPart):
     resources: Requirements = Requirements()
     restart_policy: Text = ""
 
 
-class Term(Part):
+class Term(ObjectPart):
     match_expressions: Few[Expression] = []
 
 
-class Terms(Part):
+class Terms(ObjectPart):
     node_selector_terms: Few[Term] = []
 
 
-class NodeAffinity(Part):
+class NodeAffinity(ObjectPart):
     required: Terms = Field(Terms(), alias="requiredDuringSchedulingIgnoredDuringExecution")
 
 
-class Affinity(Part):
+class AffinityPart(ObjectPart):
     node_affinity: NodeAffinity = NodeAffinity()
 
 
-class PodSpec(Part):
+class PodSpec(ObjectPart):
     containers: Few[Container] = []
     init_containers: Few[Container] = []
     overhead: Amounts = {}
     node_selector: Labels = {}
-    affinity: Affinity = Affinity()
-    tolerations: Few[Toleration] = []
+    affinity: AffinityPart = AffinityPart()
+    tolerations: Few[TolerationPart] = []
 
     def pod(self) -> Pod:
         terms = self.affinity.node_affinity.required.node_selector_terms
@@ -247,37 +247,37 @@ class PodSpec(Part):
         )
 
 
-class Template(Part):
+class Template(ObjectPart):
     spec: PodSpec = PodSpec()
 
 
-class PodSet(Part):
+class PodSetPart(ObjectPart):
     count: Count = 1
     template: Template = Template()
 
 
-class WorkloadSpec(Part):
+class WorkloadSpec(ObjectPart):
     queue_name: Text = ""
     priority: Number = 0
     active: bool = True
-    pod_sets: Few[PodSet] = []
+    pod_sets: Few[PodSetPart] = []
 
 
-class Assignment(Part):
+class AssignmentPart(ObjectPart):
     flavors: Labels = {}
     resource_usage: Amounts = {}
 
 
-class Admission(Part):
+class Admission(ObjectPart):
     cluster_queue: Text
-    pod_set_assignments: Few[Assignment] = []
+    pod_set_assignments: Few[AssignmentPart] = []
 
 
 class WorkloadStatus(Status):
     admission: Admission | None = None
 
 
-class Workload(Object):
+class WorkloadObject(Object):
     """Its name is not kept, as a pod's is not."""
 
     spec: WorkloadSpec = WorkloadSpec()

@@ -7,9 +7,9 @@ from pydantic.alias_generators import to_camel
 
 from planner.formats.kubectl.nodes import MAX_NAME
 from planner.formats.kubectl.pod_rules import MAX_PARTS
-from planner.sizing.kubernetes import model
-from planner.sizing.kubernetes.pod_resources import thousandths
-from planner.sizing.kubernetes.policies import Policy
+from planner.sizing.kubernetes.cluster import model
+from planner.sizing.kubernetes.cluster.pod_resources import thousandths
+from planner.sizing.kubernetes.cluster.policies import Policy
 from planner.sizing.quantities import amount
 
 MAX_NAMES = 200  # of resources, labels, flavors or taints in one place
@@ -69,7 +69,7 @@ def in_thousandths(amounts: dict[str, str]) -> dict[str, int]:
     return {name: thousandths(text) for name, text in amounts.items()}
 
 
-class Part(BaseModel):
+class ObjectPart(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -78,14 +78,14 @@ class Part(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-class Metadata(Part):
+class Metadata(ObjectPart):
     name: Name = ""
     namespace: Name = ""
     creation_timestamp: Text = ""
     deletion_timestamp: Text = ""
 
 
-class Object(Part):
+class Object(ObjectPart):
     metadata: Metadata = Metadata()
 
     def policy(self, **common: Any) -> Policy | None:
@@ -93,21 +93,21 @@ class Object(Part):
         raise NotImplementedError
 
 
-class Condition(Part):
+class Condition(ObjectPart):
     type: Text
     status: Text
     reason: Text = ""
     last_transition_time: Text = ""
 
 
-class Status(Part):
+class Status(ObjectPart):
     conditions: Few[Condition] = []
 
     def condition(self, kind: str, status: str = "True") -> Condition | None:
         return next((each for each in self.conditions if (each.type, each.status) == (kind, status)), None)
 
 
-class Expression(Part):
+class Expression(ObjectPart):
     key: Text
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"]
     values: Annotated[list[Text], Field(max_length=MAX_PARTS)] = []
@@ -121,7 +121,7 @@ class Expression(Part):
         return model.Requirement(self.key, self.operator, tuple(self.values))
 
 
-class LabelSelector(Part):
+class LabelSelector(ObjectPart):
     match_labels: Labels = {}
     match_expressions: Few[Expression] = []
 
@@ -130,7 +130,7 @@ class LabelSelector(Part):
         return (*labels, *(each.requirement() for each in self.match_expressions))
 
 
-class Taint(Part):
+class TaintPart(ObjectPart):
     key: Text
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
     value: Text = ""
@@ -139,7 +139,7 @@ class Taint(Part):
         return model.Taint(self.key, self.effect, self.value)
 
 
-class Toleration(Part):
+class TolerationPart(ObjectPart):
     key: Text = ""
     operator: Text = ""
     value: Text = ""

@@ -11,12 +11,15 @@ from planner.formats.policies import core, karpenter, kueue
 from planner.formats.policies.kinds import KINDS
 from planner.formats.policies.parts import Metadata, Object
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.kubernetes.policies import Policies, Policy, Unread
+from planner.sizing.kubernetes.cluster.policies import Policies, Policy, Unread
 from planner.sizing.wording import quoted
 
 MAX_POLICIES = 100_000
 _MODELS: dict[str, type[Object]] = {
-    kind: getattr(module, kind) for kind in KINDS for module in (core, kueue, karpenter) if hasattr(module, kind)
+    kind: model
+    for kind in KINDS
+    for module in (core, kueue, karpenter)
+    if (model := getattr(module, f"{kind}Object", None))
 }
 Found = tuple[str, Mapping[str, Any]]  # an object, after its kind
 Fill = Callable[[str], tuple[str, bool]]  # gives text with its placeholders filled in, and whether all of them were

@@ -7,9 +7,9 @@ from planner.formats.sbatch.edits import repaired, with_options
 from planner.formats.sbatch.script import Script
 from planner.sizing.errors import TooLarge
 from planner.sizing.findings import has_error
-from planner.sizing.slurm.job import Options
-from planner.sizing.slurm.judging import JudgedJob
-from planner.sizing.slurm.nearest import Nearest
+from planner.sizing.slurm.request.job import Options
+from planner.sizing.slurm.verdict.judging import JudgedJob
+from planner.sizing.slurm.verdict.nearest import Nearest
 
 _COUNTING_OPTIONS = frozenset(("nodes", "gres", "gpus", "gpus-per-node", "ntasks", "ntasks-per-node", "array"))
 # A script whose commands count its processes or nodes themselves would break on fewer.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from planner.formats.sbatch.lines import SHEBANG
 from planner.formats.sbatch.options import Directive
 from planner.formats.sbatch.script import Script
-from planner.sizing.slurm.job import Options
+from planner.sizing.slurm.request.job import Options
 
 _EMPTY = re.compile(r"#(?:SBATCH|SLURM)\s*(?:#.*)?")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from planner.formats.placeholders import fill
 from planner.formats.sbatch.lines import Word
 from planner.sizing.findings import Finding, error, warning
-from planner.sizing.slurm.behaviours import OPTIONS_SINCE
+from planner.sizing.slurm.cluster.behaviours import OPTIONS_SINCE
 from planner.sizing.wording import listed, quoted
 
 

@@ -10,7 +10,7 @@ from planner.formats.sbatch.options import MODELLED, NARROWING, PYXIS, SINCE, UN
 from planner.formats.sbatch.values import BadValue, Fields, Unmodelled, fields_of, is_harmless
 from planner.formats.text import BOM
 from planner.sizing.findings import Finding, error, has_error, info, warning
-from planner.sizing.slurm.job import Job
+from planner.sizing.slurm.request.job import Job
 from planner.sizing.wording import listed, quoted
 
 _SIGNS = re.compile(r"(?im)(?:^|\r)[ \t]{0,80}#SBATCH\b")

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from planner.sizing.slurm.hosts import names_up_to
-from planner.sizing.slurm.job import MAX_JOB_NODES, memory_text
-from planner.sizing.slurm.partition_rules import minutes
+from planner.sizing.slurm.cluster.hosts import names_up_to
+from planner.sizing.slurm.partition.rules import minutes
+from planner.sizing.slurm.request.job import MAX_JOB_NODES, memory_text
 
 Fields = dict[str, Any]  # of a Job
 

@@ -19,7 +19,7 @@ from planner.sizing.slurm.accounting.model import (
     Association,
     Qos,
 )
-from planner.sizing.slurm.partition_rules import UNLIMITED, minutes
+from planner.sizing.slurm.partition.rules import UNLIMITED, minutes
 from planner.sizing.wording import listed, quoted
 
 Figures = dict[str, dict[str, int]]

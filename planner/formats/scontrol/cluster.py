@@ -12,9 +12,9 @@ from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import ec2_name
 from planner.sizing.observation import MEMORY_ASSUMED
-from planner.sizing.slurm.hosts import hostlist
-from planner.sizing.slurm.model import NodeGroup, Partition, SlurmCluster, SlurmNode
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.hosts import hostlist
+from planner.sizing.slurm.cluster.model import NodeGroup, Partition, SlurmCluster, SlurmNode
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 from planner.sizing.wording import named
 
 MAX_MEMBERSHIPS = 1_000_000  # pairs of a node and one of its partitions

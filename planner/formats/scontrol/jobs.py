@@ -8,8 +8,8 @@ from planner.formats.sbatch.values import BadValue, Fields, Unmodelled, fields_o
 from planner.formats.scontrol.records import Record, read_records
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import warning
-from planner.sizing.slurm.job import Job
-from planner.sizing.slurm.pending import Queued
+from planner.sizing.slurm.request.job import Job
+from planner.sizing.slurm.verdict.pending import Queued
 from planner.sizing.wording import counted, listed
 
 _SIGN = re.compile(r"(?m)(?:^|[\r\ufeff])[ \t\xa0]*JobId=\d")

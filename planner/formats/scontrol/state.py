@@ -8,9 +8,9 @@ from planner.formats.kubectl.nodes import MAX_NODES
 from planner.formats.scontrol.accounting import read_accounting
 from planner.formats.scontrol.records import Record, Shown, node_states, read_records
 from planner.sizing.errors import TooLarge
-from planner.sizing.slurm.hosts import hostlist, names_up_to
-from planner.sizing.slurm.state import Reservation, SlurmState, Switch, Topology
-from planner.sizing.slurm.stock import PASSING
+from planner.sizing.slurm.cluster.hosts import hostlist, names_up_to
+from planner.sizing.slurm.cluster.state import Reservation, SlurmState, Switch, Topology
+from planner.sizing.slurm.placing.stock import PASSING
 
 MAX_LISTED = 1_000_000  # names in all the host lists of reservations, switches and blocks
 MAX_REASON = 200  # characters

@@ -30,7 +30,7 @@ _RENDEZVOUS = ("standalone", "rdzv_endpoint", "master_addr")
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class UserCommand:
     """`before + head + rest + after` is the line as typed."""
 
     program: Program
@@ -67,21 +67,21 @@ class Command:
         return " ".join([*words, "--no_python", as_one_program(self.line)])
 
 
-def read_command(line: str) -> Command:
+def read_command(line: str) -> UserCommand:
     """Of several programs, the last launcher counts, else the last Python script."""
-    whole = Command("other", "", "", line, "")
+    whole = UserCommand("other", "", "", line, "")
     found = [each for places in command_places(line) if (each := _read(line, places))]
     return max([whole, *reversed(found)], key=lambda each: _RANK.get(each.program, len(_RANK)))
 
 
-def _read(line: str, places: list[slice]) -> Command | None:
+def _read(line: str, places: list[slice]) -> UserCommand | None:
     words = list(dropwhile(lambda each: _BEFORE_PROGRAM.fullmatch(line[each]), places))
     program, length = _program([line[each] for each in words]) if words else ("other", 0)
     if program == "other":
         return None
     start, end = words[0].start, words[-1].stop
     middle = words[length].start if length < len(words) else end
-    return Command(program, line[:start], line[start:middle], line[middle:end], line[end:])
+    return UserCommand(program, line[:start], line[start:middle], line[middle:end], line[end:])
 
 
 def _program(words: list[str]) -> tuple[Program, int]:

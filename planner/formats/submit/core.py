@@ -6,7 +6,7 @@ from planner.formats.launches import script_programs
 from planner.formats.submit.command import read_command
 from planner.formats.submit.plain import indexed_job, metadata
 from planner.formats.submit.start import PORT, Started, started
-from planner.formats.submit.submission import Submission, Written
+from planner.formats.submit.submission import JobToWrite, Written
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.errors import BadInput
 
@@ -15,12 +15,12 @@ _OF_GROUP = "$LWS_LEADER_ADDRESS", "$LWS_WORKER_INDEX"  # the operator puts thes
 _POD_GROUP = "kueue.x-k8s.io/pod-group"
 
 
-def _alone(job: Submission) -> Started:
+def _alone(job: JobToWrite) -> Started:
     flags = {"standalone": True, "nproc_per_node": job.processes}
     return started(job.command, job.processes, flags, always=False) if job.command else Started(None)
 
 
-def _among_peers(job: Submission, leader: str, rank: str) -> tuple[Started, dict[str, Any]]:
+def _among_peers(job: JobToWrite, leader: str, rank: str) -> tuple[Started, dict[str, Any]]:
     """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
     if server := _one_server(job, leader, rank):
         return Started(server), {}
@@ -38,7 +38,7 @@ def _among_peers(job: Submission, leader: str, rank: str) -> tuple[Started, dict
     return start, {**{f"PET_{name}": value for name, value in values.items()}, **values}
 
 
-def _one_server(job: Submission, leader: str, rank: str) -> str | None:
+def _one_server(job: JobToWrite, leader: str, rank: str) -> str | None:
     """vLLM and SGLang span nodes by flags of their own, where the model's split is wider than a pod."""
     command = read_command(job.command or "")
     meeting = {
@@ -53,13 +53,13 @@ def _one_server(job: Submission, leader: str, rank: str) -> str | None:
     return command.replaced(f"{command.head}{command.rest} {flags}")
 
 
-def _service(job: Submission) -> list[Data]:
+def _service(job: JobToWrite) -> list[Data]:
     """Gives each pod a name in DNS, from before it is ready."""
     spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": job.labels}
     return [job.document("v1", "Service", spec, queued=False)]
 
 
-def pods(job: Submission) -> Written:
+def pods(job: JobToWrite) -> Written:
     if job.replicas == 1:
         start = _alone(job)
         spec = job.template("main", start.line, restartPolicy="Never")["spec"]
@@ -80,7 +80,7 @@ def pods(job: Submission) -> Written:
     return Written(objects, start.findings)
 
 
-def batch_job(job: Submission) -> Written:
+def batch_job(job: JobToWrite) -> Written:
     if job.replicas == 1:
         start, objects = _alone(job), []
         template = job.template("main", start.line, restartPolicy="Never")
@@ -95,7 +95,7 @@ def batch_job(job: Submission) -> Written:
     return Written([*objects, job.document("batch/v1", "Job", spec)], start.findings)
 
 
-def deployment(job: Submission) -> Written:
+def deployment(job: JobToWrite) -> Written:
     command = read_command(job.command or "")
     line = _alone(job).line if command.program == "torchrun" else command.line
     spec = {
@@ -107,7 +107,7 @@ def deployment(job: Submission) -> Written:
     return Written([job.document("apps/v1", "Deployment", spec)])
 
 
-def leader_worker_set(job: Submission) -> Written:
+def leader_worker_set(job: JobToWrite) -> Written:
     start, variables = (_alone(job), {}) if job.replicas == 1 else _among_peers(job, *_OF_GROUP)
     group = {
         "size": job.replicas,

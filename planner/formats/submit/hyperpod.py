@@ -4,25 +4,25 @@ import json
 import re
 
 from planner.formats.submit.start import Started, started
-from planner.formats.submit.submission import Submission, Written, container_command
+from planner.formats.submit.submission import JobToWrite, Written, container_command
 
 _SPLIT_BY_HYP = re.compile(r"[,\[\]]")
 
 
-def _started(job: Submission) -> Started:
+def _started(job: JobToWrite) -> Started:
     """torchrun's stand-in, from the package hyperpod-elastic-agent. The operator tells it of its peers."""
     flags = {"nnodes": job.replicas, "nproc_per_node": job.processes}
     return started(job.command, job.processes, flags, "hyperpodrun")
 
 
-def hyperpod_job(job: Submission) -> Written:
+def hyperpod_job(job: JobToWrite) -> Written:
     start = _started(job)
     pods = {"name": "pod", "replicas": job.replicas, "template": job.template("pytorch", start.line)}
     spec = {"nprocPerNode": str(job.processes), "replicaSpecs": [pods]}
     return Written([job.document("sagemaker.amazonaws.com/v1", "HyperPodPyTorchJob", spec)], start.findings)
 
 
-def hyp_launch_options(job: Submission) -> dict[str, str]:
+def hyp_launch_options(job: JobToWrite) -> dict[str, str]:
     """The CLI mounts no /dev/shm, and offers no volume but the host's and a claim."""
     return {
         "tasks-per-node": str(job.processes),

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from planner.formats.command_secrets import secret_findings
 from planner.formats.submit import core, hyperpod, kubeflow, ray
-from planner.formats.submit.submission import Submission, Written
+from planner.formats.submit.submission import JobToWrite, Written
 from planner.formats.submit.yaml_out import yaml_documents
 from planner.sizing.findings import Finding, info
 
-_WRITERS: dict[str, Callable[[Submission], Written]] = {
+_WRITERS: dict[str, Callable[[JobToWrite], Written]] = {
     "Pod": core.pods,
     "Job": core.batch_job,
     "Deployment": core.deployment,
@@ -26,7 +26,7 @@ _IMAGE_NEEDS = {
 }
 
 
-def write(kind: str, job: Submission) -> tuple[str, tuple[Finding, ...]]:
+def write(kind: str, job: JobToWrite) -> tuple[str, tuple[Finding, ...]]:
     """The manifest, and what it assumes of the command and the image."""
     written = _WRITERS[kind](job)
     is_launched = any(each.code == "command_launched" for each in written.findings)

@@ -2,9 +2,9 @@
 
 from planner.formats.submit.command import argv
 from planner.formats.submit.start import PORT, given_or_example, launch_note, started
-from planner.formats.submit.submission import Submission, Written
+from planner.formats.submit.submission import JobToWrite, Written
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.job import LAUNCHER_REQUESTS
+from planner.sizing.kubernetes.planning.job import LAUNCHER_REQUESTS
 from planner.sizing.resources import NEURON_NAMES
 
 _TRAINER = "trainer.kubeflow.org"
@@ -13,7 +13,7 @@ _RANKS = "export RANK=$OMPI_COMM_WORLD_RANK LOCAL_RANK=$OMPI_COMM_WORLD_LOCAL_RA
 _NEURON_PORT = 62182  # torch-neuronx's default for its own rendezvous
 
 
-def pytorch_job(job: Submission) -> Written:
+def pytorch_job(job: JobToWrite) -> Written:
     start = started(job.command, job.processes, {})
     template = job.template("pytorch", start.line)  # the webhook insists on this name
     counts = {"Master": 1, "Worker": job.replicas - 1}  # the master trains too
@@ -22,7 +22,7 @@ def pytorch_job(job: Submission) -> Written:
     return Written([job.document("kubeflow.org/v1", "PyTorchJob", spec)], start.findings)
 
 
-def train_job(job: Submission) -> Written:
+def train_job(job: JobToWrite) -> Written:
     """The runtime is the job's own and holds all of the pod, so releases that merge and that replace agree."""
     start = started(job.command, job.processes, {})
     template = job.template("node", start.line)
@@ -45,7 +45,7 @@ def train_job(job: Submission) -> Written:
     return Written(objects, start.findings)
 
 
-def mpi_job(job: Submission) -> Written:
+def mpi_job(job: JobToWrite) -> Written:
     words, slots, findings = _mpirun(job)
     roles = {
         "Launcher": {"replicas": 1, "template": job.helper("launcher", LAUNCHER_REQUESTS, words)},
@@ -55,7 +55,7 @@ def mpi_job(job: Submission) -> Written:
     return Written([job.document("kubeflow.org/v2beta1", "MPIJob", spec)], findings)
 
 
-def _mpirun(job: Submission) -> tuple[list[str], int, tuple[Finding, ...]]:
+def _mpirun(job: JobToWrite) -> tuple[list[str], int, tuple[Finding, ...]]:
     """With its ranks in each worker. They start through sshd, so they have only the variables that are passed."""
     command, findings = given_or_example(job.command)
     leader, line, slots = f"{job.name}-worker-0.{job.name}", command.line, 1

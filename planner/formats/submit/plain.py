@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from planner.formats.submit.yaml_out import Data, yaml_documents
-from planner.sizing.kubernetes.job import Sized, plain_kind
-from planner.sizing.kubernetes.model import QUEUE_LABEL
+from planner.sizing.kubernetes.cluster.model import QUEUE_LABEL
+from planner.sizing.kubernetes.planning.job import Sized, plain_kind
 from planner.sizing.quantities import MIB, quantities, quantity
 from planner.sizing.resources import MEMORY
 

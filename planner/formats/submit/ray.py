@@ -2,11 +2,11 @@
 
 from planner.formats.submit.command import as_one_program
 from planner.formats.submit.start import given_or_example
-from planner.formats.submit.submission import Submission, Written
-from planner.sizing.kubernetes.job import SUBMITTER_REQUESTS
+from planner.formats.submit.submission import JobToWrite, Written
+from planner.sizing.kubernetes.planning.job import SUBMITTER_REQUESTS
 
 
-def ray_job(job: Submission) -> Written:
+def ray_job(job: JobToWrite) -> Written:
     command, findings = given_or_example(job.command)
     counts = dict.fromkeys(("replicas", "minReplicas", "maxReplicas"), job.replicas - 1)  # the head works too
     workers = {"groupName": "workers", **counts, "rayStartParams": {}, "template": job.template("ray-worker", None)}

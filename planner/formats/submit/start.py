@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from planner.formats.submit.command import Command, read_command
+from planner.formats.submit.command import UserCommand, read_command
 from planner.sizing.findings import Finding, info
 from planner.sizing.wording import counted
 
@@ -22,7 +22,7 @@ class Started:
     is_launched: bool = False  # by a launcher that was told the counts
 
 
-def given_or_example(line: str | None) -> tuple[Command, tuple[Finding, ...]]:
+def given_or_example(line: str | None) -> tuple[UserCommand, tuple[Finding, ...]]:
     return read_command(line or EXAMPLE_SCRIPT), () if line else (_ASSUMED,)
 
 

@@ -11,9 +11,9 @@ from planner.formats.submit.plain import metadata, pod_spec
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.fabric import NO_FABRIC, Fabric
-from planner.sizing.kubernetes.job import Sized
-from planner.sizing.kubernetes.model import APP_LABEL, CLIQUE_LABEL
+from planner.sizing.kubernetes.cluster.model import APP_LABEL, CLIQUE_LABEL
+from planner.sizing.kubernetes.planning.fabric import NO_FABRIC, Fabric
+from planner.sizing.kubernetes.planning.job import Sized
 from planner.sizing.quantities import quantities
 from planner.sizing.resources import EFA, HUGEPAGES, NEURON_NAMES
 
@@ -28,7 +28,7 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
-class Submission:
+class JobToWrite:
     name: str
     image: str
     replicas: int

@@ -8,7 +8,7 @@ from planner.services.checks.question import Checked, CheckQuestion
 from planner.services.gates import gates_of
 from planner.services.parallelcluster.nodes import ClusterFields, plan_cluster, with_catalogue
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
-from planner.sizing.slurm.sized_config import MEMORY_SETTING_UNUSED
+from planner.sizing.slurm.parallelcluster.sized_config import MEMORY_SETTING_UNUSED
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,14 +18,19 @@ from planner.sizing import gates as gate_rules
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.hardware import ec2_name
-from planner.sizing.kubernetes import whole_file
-from planner.sizing.kubernetes.assess import Assessment
-from planner.sizing.kubernetes.checked import check_workloads, cost_and_findings, request_steps, suggesting_types
-from planner.sizing.kubernetes.judged import Judged
-from planner.sizing.kubernetes.pod_resources import effective_limits
-from planner.sizing.kubernetes.site import Site
-from planner.sizing.kubernetes.total import total_of
-from planner.sizing.kubernetes.verdict import Verdict
+from planner.sizing.kubernetes.checking import whole_file
+from planner.sizing.kubernetes.checking.total import total_of
+from planner.sizing.kubernetes.checking.workloads import (
+    check_workloads,
+    cost_and_findings,
+    request_steps,
+    suggesting_types,
+)
+from planner.sizing.kubernetes.cluster.pod_resources import effective_limits
+from planner.sizing.kubernetes.cluster.site import Site
+from planner.sizing.kubernetes.verdict.gates import Assessment
+from planner.sizing.kubernetes.verdict.model import Judged
+from planner.sizing.kubernetes.verdict.node_fit import Verdict
 from planner.sizing.observation import NODES_TWICE, of_pasted
 from planner.sizing.quantities import quantities
 

@@ -8,10 +8,11 @@ from planner.services.gates import gate_answers
 from planner.services.plans.job_answer import SlurmJobAnswer
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.gates import Gates, fits, worst_of
-from planner.sizing.slurm.job import Release
-from planner.sizing.slurm.judging import submitted_with_offer
-from planner.sizing.slurm.occupancy import SlurmPlacement
-from planner.sizing.slurm.pending import (
+from planner.sizing.slurm.cluster.site import SlurmSite
+from planner.sizing.slurm.placing.occupancy import SlurmPlacement
+from planner.sizing.slurm.request.job import Release
+from planner.sizing.slurm.verdict.judging import submitted_with_offer
+from planner.sizing.slurm.verdict.pending import (
     MAX_JOBS,
     Queued,
     explained,
@@ -20,7 +21,6 @@ from planner.sizing.slurm.pending import (
     summary_of_several,
     with_own_memory,
 )
-from planner.sizing.slurm.site import Site
 
 
 def check_pending(question: CheckQuestion, caller: Caller) -> Checked[SlurmJobAnswer]:
@@ -43,7 +43,7 @@ def check_pending(question: CheckQuestion, caller: Caller) -> Checked[SlurmJobAn
 
 
 def _answer(
-    queued: Queued, site: Site | None, releases: tuple[Release, ...], catalogue: Catalogue
+    queued: Queued, site: SlurmSite | None, releases: tuple[Release, ...], catalogue: Catalogue
 ) -> tuple[SlurmJobAnswer, Gates]:
     queued = with_own_memory(queued, site.snapshot, releases) if site else queued
     is_pending = queued.state == "PENDING"

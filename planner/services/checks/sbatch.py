@@ -16,13 +16,13 @@ from planner.services.plans.job_answer import SlurmJobAnswer, job_answer
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.findings import worst_first
 from planner.sizing.gates import file_headline, fits, worst_of
-from planner.sizing.slurm import notes
-from planner.sizing.slurm.job import Release
-from planner.sizing.slurm.judging import JudgedJob
-from planner.sizing.slurm.releases import releases_for
-from planner.sizing.slurm.scripts import ScriptJudge, components_gates
-from planner.sizing.slurm.sharing import total_of
-from planner.sizing.slurm.standing import script_gates
+from planner.sizing.slurm.cluster.releases import releases_for
+from planner.sizing.slurm.request.job import Release
+from planner.sizing.slurm.verdict import notes
+from planner.sizing.slurm.verdict.gates import script_gates
+from planner.sizing.slurm.verdict.judging import JudgedJob
+from planner.sizing.slurm.verdict.scripts import ScriptJudge, components_gates
+from planner.sizing.slurm.verdict.sharing import total_of
 
 
 def site_and_releases(question: CheckQuestion, caller: Caller) -> tuple[GivenSlurm, tuple[Release, ...], str]:

@@ -13,12 +13,12 @@ from planner.services.clusters.reading import read_slurm
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.observation import MEMORY_ASSUMED, NO_NODES, POD_DETAILS_UNKNOWN, Observation, of_pasted
-from planner.sizing.slurm.model import SlurmCluster
-from planner.sizing.slurm.overview import down_findings
-from planner.sizing.slurm.site import Site, observed_site
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.model import SlurmCluster
+from planner.sizing.slurm.cluster.overview import down_findings
+from planner.sizing.slurm.cluster.site import SlurmSite, observed_site
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 
 if TYPE_CHECKING:
     from planner.services.clusters.lookup import Opened
@@ -40,7 +40,7 @@ class GivenKubernetes:
 @dataclass(frozen=True, slots=True)
 class GivenSlurm:
     catalogue: Catalogue
-    site: Site | None = None  # with no partitions where only accounts and QOS were given
+    site: SlurmSite | None = None  # with no partitions where only accounts and QOS were given
     observation: Observation | None = None
 
     def observed_for(self, waiting_in: Iterable[str]) -> Observation | None:

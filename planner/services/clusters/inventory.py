@@ -11,12 +11,12 @@ from planner.services.questions import Answer, Copies, Name, Part, Question
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.catalogue_notes import staleness
 from planner.sizing.findings import worst_first
+from planner.sizing.kubernetes.cluster.kubelet import USUAL_DAEMONS
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.inventory.findings import differing, inventory_findings, inventory_summary
 from planner.sizing.kubernetes.inventory.groups import TypeGroup, take_inventory, total
-from planner.sizing.kubernetes.inventory.launch import Launch, launch_findings, launcher_env, plan_launch
+from planner.sizing.kubernetes.inventory.launch import OfferedJob, launch_findings, launcher_env, plan_launch
 from planner.sizing.kubernetes.inventory.problems import NodeProblem
-from planner.sizing.kubernetes.kubelet import USUAL_DAEMONS
-from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.quantities import quantities
 
 PLACEHOLDER_IMAGE = "your-training-image"
@@ -120,7 +120,7 @@ def _group(group: TypeGroup) -> InventoryGroup:
     )
 
 
-def _launchers(launch: Launch, image: str) -> Launchers:
+def _launchers(launch: OfferedJob, image: str) -> Launchers:
     from planner.formats.launcher import mpi_job, pytorch_job  # PyYAML loads only when there is a job to write
 
     return Launchers(mpijob=mpi_job(launch, image), pytorchjob=pytorch_job(launch, image))

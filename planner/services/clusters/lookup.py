@@ -20,10 +20,10 @@ from planner.services.access import Caller
 from planner.services.clusters.parts import TITLES, parts_in
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.inventory.economy import NamespaceUse, use_by_namespace
 from planner.sizing.kubernetes.inventory.repacking import nodes_freed
 from planner.sizing.kubernetes.inventory.use import node_use, node_warnings
-from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.observation import POD_DETAILS_UNKNOWN, SLURM_DETAILS_UNKNOWN, Observation, of_saved, older_parts
 from planner.sizing.wording import listed, quoted
 

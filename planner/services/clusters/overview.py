@@ -17,17 +17,17 @@ from planner.services.questions import AnyCase, Bytes, Millicores, Name, Part, Q
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.hardware import UNLABELLED, ec2_name, plugin_devices
 from planner.sizing.idle import IdleCost, PaidNode, idle_cost
+from planner.sizing.kubernetes.cluster.model import Taint
 from planner.sizing.kubernetes.inventory.economy import NamespaceUse, paid_kubernetes_nodes
 from planner.sizing.kubernetes.inventory.policies import policy_findings
 from planner.sizing.kubernetes.inventory.problems import NodeState
 from planner.sizing.kubernetes.inventory.use import AcceleratorUse, NodeUse, node_use, summed_use, unusable_findings
 from planner.sizing.kubernetes.kueue.overview import QueueUse, queue_uses
-from planner.sizing.kubernetes.model import Taint
 from planner.sizing.observation import POD_DETAILS_UNKNOWN, PODS_UNKNOWN
 from planner.sizing.quantities import quantities
 from planner.sizing.resources import CPU, MEMORY
-from planner.sizing.slurm.model import SlurmCluster
-from planner.sizing.slurm.overview import as_drawn, down_findings, paid_slurm_nodes
+from planner.sizing.slurm.cluster.model import SlurmCluster
+from planner.sizing.slurm.cluster.overview import as_drawn, down_findings, paid_slurm_nodes
 
 
 class NodeFilter(Question):

@@ -5,9 +5,9 @@ from dataclasses import fields, replace
 from typing import TypeVar
 
 from planner.formats.policies.kinds import KINDS, kind_of
-from planner.sizing.kubernetes.kubelet import USUAL_DAEMONS
-from planner.sizing.kubernetes.policies import Policies
-from planner.sizing.kubernetes.snapshot import Running, Snapshot
+from planner.sizing.kubernetes.cluster.kubelet import USUAL_DAEMONS
+from planner.sizing.kubernetes.cluster.policies import Policies
+from planner.sizing.kubernetes.cluster.snapshot import Running, Snapshot
 from planner.sizing.slurm.accounting.kinds import BY_NAME
 from planner.sizing.slurm.accounting.model import (
     ASSOCIATIONS_COMMAND,
@@ -17,9 +17,9 @@ from planner.sizing.slurm.accounting.model import (
     Association,
     Qos,
 )
-from planner.sizing.slurm.hosts import hostlist, names_in
-from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.state import Topology
+from planner.sizing.slurm.cluster.hosts import hostlist, names_in
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.state import Topology
 
 # Kubernetes' are named as `kubectl get` takes them.
 PART_OF_KIND = {"Node": "nodes", "Pod": "pods", "Namespace": "namespaces"} | {

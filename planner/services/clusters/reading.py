@@ -20,9 +20,9 @@ from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.inventory.findings import inventory_summary
 from planner.sizing.kubernetes.inventory.groups import take_inventory
 from planner.sizing.observation import MEMORY_ASSUMED, nodes_after_pods
-from planner.sizing.slurm.model import SlurmCluster
-from planner.sizing.slurm.notes import limits_of_verdicts
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.model import SlurmCluster
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.verdict.notes import limits_of_verdicts
 from planner.sizing.wording import counted
 
 _OF_SETTINGS = (MEMORY_ASSUMED.code, "slurm_verdicts_limited", "slurm_output_missing")
@@ -30,7 +30,7 @@ _NO_CLUSTER = SlurmSnapshot(SlurmCluster(()))
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadCluster:
     stored: Stored
     findings: tuple[Finding, ...] = ()
     kept: Collection[str] = ()  # the parts that came from the saved cluster
@@ -44,7 +44,9 @@ def read_slurm(catalogue: Catalogue, text: str, known: SlurmSnapshot = _NO_CLUST
     return read_without_nodes(text, known) or read_scontrol(text, catalogue.types), ""
 
 
-def updated_kubernetes(before: Reading | None, text: str | None, pods: str | None, removed: Collection[str]) -> Reading:
+def updated_kubernetes(
+    before: ReadCluster | None, text: str | None, pods: str | None, removed: Collection[str]
+) -> ReadCluster:
     old = before.stored.kubernetes if before else None
     with collector_paused():
         objects = _objects(text, pods, needs_nodes=old is None)
@@ -66,7 +68,7 @@ def updated_kubernetes(before: Reading | None, text: str | None, pods: str | Non
             findings = (told, *(each for each in findings if each.code != told.code))
     else:
         findings = ()
-    return Reading(Stored(kubernetes=snapshot), findings, kept)
+    return ReadCluster(Stored(kubernetes=snapshot), findings, kept)
 
 
 def _objects(text: str | None, pods: str | None, needs_nodes: bool) -> kubectl.Objects:
@@ -84,8 +86,8 @@ def _objects(text: str | None, pods: str | None, needs_nodes: bool) -> kubectl.O
 
 
 def updated_slurm(
-    before: Reading | None, text: str | None, scheduled: bool | None, removed: Collection[str], catalogue: Catalogue
-) -> Reading:
+    before: ReadCluster | None, text: str | None, scheduled: bool | None, removed: Collection[str], catalogue: Catalogue
+) -> ReadCluster:
     """`scheduled` is whether memory is. Output that is silent on that does not undo what was known."""
     old = before.stored.slurm if before else None
     read, region = read_slurm(catalogue, text or "", old or _NO_CLUSTER)
@@ -108,10 +110,10 @@ def updated_slurm(
     new = replace(new, cluster=_with_sizing_settings_only(new.cluster))
     lacks_details = bool(before and before.stored.lacks_slurm_details and "nodes" in kept)
     stored = Stored(slurm=new, region=region, lacks_slurm_details=lacks_details)
-    return Reading(stored, (*findings, *limits_of_verdicts(new)), kept)
+    return ReadCluster(stored, (*findings, *limits_of_verdicts(new)), kept)
 
 
-def _assumes_memory(reading: Reading) -> bool:
+def _assumes_memory(reading: ReadCluster) -> bool:
     return any(finding.code == MEMORY_ASSUMED.code for finding in reading.findings)
 
 

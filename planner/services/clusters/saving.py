@@ -16,7 +16,7 @@ from planner.formats.text import clean
 from planner.services.access import Caller, Conflict, LoginRequired
 from planner.services.clusters.lookup import opened, require_owner
 from planner.services.clusters.parts import TITLES
-from planner.services.clusters.reading import Reading, count_and_summary, updated_kubernetes, updated_slurm
+from planner.services.clusters.reading import ReadCluster, count_and_summary, updated_kubernetes, updated_slurm
 from planner.services.questions import Name, Question
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
@@ -154,7 +154,7 @@ def _content(cluster: SavedCluster, change: NewCluster | ClusterChange, now: dat
         return {}
     saved = opened(cluster.id, cluster.updated_at) if cluster.updated_at else None
     catalogue = current(change.region)
-    reading = _reading(Reading(saved.stored, saved.findings) if saved else None, change, catalogue)
+    reading = _reading(ReadCluster(saved.stored, saved.findings) if saved else None, change, catalogue)
     region = (change.region and catalogue.status.region) or reading.stored.region or (saved and saved.stored.region)
     older = {part: saved.ages[part] for part in reading.kept if saved and part in saved.ages}
     stored = replace(reading.stored, region=region or "", older=older)
@@ -169,7 +169,7 @@ def _content(cluster: SavedCluster, change: NewCluster | ClusterChange, now: dat
     }
 
 
-def _reading(before: Reading | None, change: NewCluster | ClusterChange, catalogue: Catalogue) -> Reading:
+def _reading(before: ReadCluster | None, change: NewCluster | ClusterChange, catalogue: Catalogue) -> ReadCluster:
     text = change.text
     if source_of(text) == "node_list" if text is not None else before and before.stored.kubernetes:
         reading = updated_kubernetes(before, text, change.pods, change.remove)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from planner.catalogue.store import current, for_cluster
 from planner.services.access import Caller
 from planner.services.llm.question import LlmQuestion
-from planner.services.plans.platforms import Platform, platform_named
+from planner.services.plans.platforms import PlatformPlanner, platform_named
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.gates import Gate
 from planner.sizing.hardware import canonical_name
@@ -16,7 +16,7 @@ from planner.sizing.quantities import MIB
 
 @dataclass(frozen=True, slots=True)
 class Hosts:
-    platform: Platform
+    platform: PlatformPlanner
     catalogue: Catalogue
     asked: list[Host]  # the type that was named, or else all of them
     every: list[Host]
@@ -40,7 +40,7 @@ def hosts_for(question: LlmQuestion, caller: Caller) -> Hosts | Gate:
     return Hosts(platform, catalogue, asked, every)
 
 
-def _site(question: LlmQuestion, caller: Caller) -> tuple[Platform, Catalogue, list[str]]:
+def _site(question: LlmQuestion, caller: Caller) -> tuple[PlatformPlanner, Catalogue, list[str]]:
     if not question.cluster:
         catalogue = current(question.region)
         return platform_named(question.platform), catalogue, offered_names(catalogue)

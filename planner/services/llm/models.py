@@ -10,7 +10,7 @@ from planner.catalogue import hub, llms
 from planner.formats.llm_config.reader import config_values, read_architecture
 from planner.sizing.errors import BadInput
 from planner.sizing.llm.model import Model
-from planner.sizing.llm.served_weights import as_stored
+from planner.sizing.llm.serving.weights import as_stored
 from planner.sizing.wording import listed, quoted
 
 UNNAMED = "your model"

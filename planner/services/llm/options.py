@@ -11,13 +11,13 @@ from pydantic import Field
 
 from planner.services.access import Caller
 from planner.services.llm.models import UNNAMED
-from planner.services.plans.platforms import Platform
+from planner.services.plans.platforms import PlatformPlanner
 from planner.services.questions import Part
 from planner.sizing.cost import PRECISION, Cost
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.model import Model
 from planner.sizing.llm.report import arrangement
-from planner.sizing.llm.serving_setup import Serving
+from planner.sizing.llm.serving.setup import Serving
 from planner.sizing.llm.task import Task
 from planner.sizing.quantities import MIB
 
@@ -58,7 +58,7 @@ class LlmOption(Part):
 class Planner:
     model: Model
     task: Task
-    platform: Platform
+    platform: PlatformPlanner
     cluster: str | None
     region: str | None
     tokens: int | None

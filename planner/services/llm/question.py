@@ -8,16 +8,16 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from planner.services.questions import AnyCase, Name, Question, Reference, whole_number
 from planner.sizing.errors import BadInput, Problem
-from planner.sizing.llm.activations import target_names
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.quantization import BY_NAME
-from planner.sizing.llm.server_options import tokens_in
-from planner.sizing.llm.serving_setup import DTYPES, Serving
-from planner.sizing.llm.serving_task import ServingTask
+from planner.sizing.llm.serving.options import tokens_in
+from planner.sizing.llm.serving.setup import DTYPES, Serving
+from planner.sizing.llm.serving.task import ServingTask
+from planner.sizing.llm.serving.vllm_releases import NEWEST, vllm_release
 from planner.sizing.llm.task import Task
-from planner.sizing.llm.training_setup import ALL_LINEAR, Method, Precision, Strategy, Training
-from planner.sizing.llm.training_task import TrainingTask
-from planner.sizing.llm.vllm_releases import NEWEST, vllm_release
+from planner.sizing.llm.training.activations import target_names
+from planner.sizing.llm.training.setup import ALL_LINEAR, Method, Precision, Strategy, Training
+from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.wording import listed, quoted
 
 MAX_GPUS = 16_384

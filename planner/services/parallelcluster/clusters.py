@@ -11,12 +11,17 @@ from planner.sizing.capacity_blocks.survey import Known
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, distinct
-from planner.sizing.slurm.config import ReadConfig
-from planner.sizing.slurm.model import SlurmCluster
-from planner.sizing.slurm.partitions import slurm_cluster
-from planner.sizing.slurm.sized_config import SizedConfig, require_types, size_config, with_memory_scheduling
-from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.state import SlurmState, Topology
+from planner.sizing.slurm.cluster.model import SlurmCluster
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.state import SlurmState, Topology
+from planner.sizing.slurm.parallelcluster.config import ReadConfig
+from planner.sizing.slurm.parallelcluster.partitions import slurm_cluster
+from planner.sizing.slurm.parallelcluster.sized_config import (
+    SizedConfig,
+    require_types,
+    size_config,
+    with_memory_scheduling,
+)
 
 
 def cluster_of_resource(

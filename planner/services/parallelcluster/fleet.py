@@ -18,7 +18,7 @@ from planner.sizing.catalogue_notes import catalogue_findings
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, distinct, has_error
 from planner.sizing.fleet.checks import launch_findings, zone_findings
-from planner.sizing.fleet.grid import LaunchGrid, LaunchSubnet, Offer, launch_grid
+from planner.sizing.fleet.grid import LaunchGrid, LaunchSubnet, TypeInRegion, launch_grid
 from planner.sizing.fleet.launch import (
     DEFAULT_CLUSTER_NAME,
     Launch,
@@ -27,10 +27,17 @@ from planner.sizing.fleet.launch import (
     launch_request,
     order_text,
 )
-from planner.sizing.slurm.config import CapacityType, ClusterConfig, ComputeResource, Queue, ReadConfig, ScalingStrategy
-from planner.sizing.slurm.config_checks import resource_findings
-from planner.sizing.slurm.config_region import lacking_findings, without_milder
-from planner.sizing.slurm.config_standing import config_gates
+from planner.sizing.slurm.parallelcluster.config import (
+    CapacityType,
+    ClusterConfig,
+    ComputeResource,
+    Queue,
+    ReadConfig,
+    ScalingStrategy,
+)
+from planner.sizing.slurm.parallelcluster.config_checks import resource_findings
+from planner.sizing.slurm.parallelcluster.config_region import lacking_findings, without_milder
+from planner.sizing.slurm.parallelcluster.config_standing import config_gates
 
 MAX_SUBNET_ZONES = 1000
 _ZONE_ID = re.compile(r"[a-z0-9-]+-az\d+")
@@ -151,12 +158,12 @@ class Launcher:
             else LaunchSubnet(subnet_id)
         )
 
-    def _offer(self, name: str) -> Offer:
+    def _offer(self, name: str) -> TypeInRegion:
         catalogue = self.catalogue
         zones = catalogue.zones.get(name)
         if not zones:  # EC2 has said nothing about a type that an admin or a product page supplied
             zones = () if self._region_zones and name not in catalogue.origins else None
-        return Offer(zones, catalogue.prices_of(name).on_demand, catalogue.spot_by_zone.get(name, {}))
+        return TypeInRegion(zones, catalogue.prices_of(name).on_demand, catalogue.spot_by_zone.get(name, {}))
 
 
 def plan_fleet(question: FleetQuestion, caller: Caller) -> FleetAnswer:

@@ -30,9 +30,9 @@ from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, all_fit, distinct
 from planner.sizing.gates import worst_of
-from planner.sizing.slurm.config import ClusterConfig, ReadConfig
-from planner.sizing.slurm.config_region import other_node_findings, without_milder
-from planner.sizing.slurm.config_standing import (
+from planner.sizing.slurm.parallelcluster.config import ClusterConfig, ReadConfig
+from planner.sizing.slurm.parallelcluster.config_region import other_node_findings, without_milder
+from planner.sizing.slurm.parallelcluster.config_standing import (
     BLOCKS_UNUSED,
     config_gates,
     in_other_region,
@@ -40,9 +40,14 @@ from planner.sizing.slurm.config_standing import (
     unsaid,
     with_refusals,
 )
-from planner.sizing.slurm.nodes import DEFAULT_MEMORY_RATIO
-from planner.sizing.slurm.partitions import schedules_memory
-from planner.sizing.slurm.sized_config import SizedResource, require_types, size_config, with_memory_scheduling
+from planner.sizing.slurm.parallelcluster.nodes import DEFAULT_MEMORY_RATIO
+from planner.sizing.slurm.parallelcluster.partitions import schedules_memory
+from planner.sizing.slurm.parallelcluster.sized_config import (
+    SizedResource,
+    require_types,
+    size_config,
+    with_memory_scheduling,
+)
 from planner.sizing.wording import counted, listed, quoted
 
 MAX_PAIRS = 20_000  # of type and subnet in one config; 50 resources of 20 types in 6 zones have 6,000

@@ -10,9 +10,9 @@ from planner.services.questions import Answer, Part
 from planner.sizing.capacity_blocks.survey import verdict
 from planner.sizing.findings import Finding
 from planner.sizing.picture import Step
-from planner.sizing.slurm.config_standing import summary_of
-from planner.sizing.slurm.nodes import Node, TypeFigures
-from planner.sizing.slurm.sized_config import SizedResource
+from planner.sizing.slurm.parallelcluster.config_standing import summary_of
+from planner.sizing.slurm.parallelcluster.nodes import DeclaredNode, TypeFigures
+from planner.sizing.slurm.parallelcluster.sized_config import SizedResource
 from planner.sizing.wording import counted
 
 
@@ -114,7 +114,7 @@ def resource_plan(
     return plan.model_copy(update=figures)
 
 
-def _description(node: Node) -> str:
+def _description(node: DeclaredNode) -> str:
     gpus, resource = node.least_gpus, node.resource
     nodes = counted(resource.static_count + resource.dynamic_count, "node")
     devices = f"{counted(gpus.gpu_count, 'GPU')} ({gpus.gpu_type.upper()})" if gpus.gpu_count else "no GRES"
@@ -122,7 +122,7 @@ def _description(node: Node) -> str:
     return f"{'Up to ' if resource.dynamic_count else ''}{nodes} of {size}."
 
 
-def _minimums(node: Node) -> NodeMinimums:
+def _minimums(node: DeclaredNode) -> NodeMinimums:
     return NodeMinimums(
         vcpus=node.least_vcpus.instance_type,
         threads_per_core=node.least_threads.instance_type,
@@ -131,7 +131,7 @@ def _minimums(node: Node) -> NodeMinimums:
     )
 
 
-def _share(node: Node, figures: TypeFigures) -> TypeShare:
+def _share(node: DeclaredNode, figures: TypeFigures) -> TypeShare:
     return TypeShare(
         **vars(figures),
         lost_vcpus=figures.vcpus - node.least_vcpus.vcpus,
@@ -140,7 +140,7 @@ def _share(node: Node, figures: TypeFigures) -> TypeShare:
     )
 
 
-def _explanation(node: Node) -> list[Step]:
+def _explanation(node: DeclaredNode) -> list[Step]:
     def source(least: TypeFigures) -> str:
         return least.instance_type + (", the least of the types" if len(node.figures) > 1 else "")
 

@@ -13,12 +13,12 @@ from planner.sizing.cost import Cost
 from planner.sizing.observation import Observation
 from planner.sizing.picture import Bar, Step
 from planner.sizing.quantities import quantities
-from planner.sizing.slurm.header import PartitionDefaults, partition_defaults
-from planner.sizing.slurm.job import Options, Outcome
-from planner.sizing.slurm.judging import JudgedJob
-from planner.sizing.slurm.occupancy import SlurmPlacement
-from planner.sizing.slurm.pending import Pending
-from planner.sizing.slurm.sharing import explanation
+from planner.sizing.slurm.placing.occupancy import SlurmPlacement
+from planner.sizing.slurm.planning.header import PartitionDefaults, partition_defaults
+from planner.sizing.slurm.request.job import Options, Outcome
+from planner.sizing.slurm.verdict.judging import JudgedJob
+from planner.sizing.slurm.verdict.pending import Pending
+from planner.sizing.slurm.verdict.sharing import explanation
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,13 +19,13 @@ from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import is_hyperpod_name
-from planner.sizing.kubernetes.devices import count_for
+from planner.sizing.kubernetes.cluster.devices import count_for
+from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
-from planner.sizing.kubernetes.job import Job
-from planner.sizing.kubernetes.placement import Holding, Placement, RuledOut
-from planner.sizing.kubernetes.plan import Policy
-from planner.sizing.kubernetes.planned import Planned, plan_job
-from planner.sizing.kubernetes.site import Site
+from planner.sizing.kubernetes.placing.placement import Holding, Placement, RuledOut
+from planner.sizing.kubernetes.planning.at_site import Planned, plan_job
+from planner.sizing.kubernetes.planning.job import AskedJob
+from planner.sizing.kubernetes.planning.on_type import Policy
 from planner.sizing.observation import Observation
 from planner.sizing.quantities import quantities
 
@@ -101,7 +101,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
 
 
 def _planned(
-    question: KubernetesQuestion, job: Job, given: GivenKubernetes, caller: Caller, attempt: Attempt | None = None
+    question: KubernetesQuestion, job: AskedJob, given: GivenKubernetes, caller: Caller, attempt: Attempt | None = None
 ) -> Planned:
     site = Site.of(
         given.catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in, llms.known
@@ -118,7 +118,7 @@ def placement_of(planned: Planned) -> PlacementAnswer | None:
 
 
 def _manifest(
-    question: KubernetesQuestion, job: Job, planned: Planned
+    question: KubernetesQuestion, job: AskedJob, planned: Planned
 ) -> tuple[str, dict[str, str], tuple[Finding, ...]]:
     """With the hyp options that start the same command, and what both assume of it."""
     name, image, pod, sized = question.job_name, question.image, planned.pod, planned.plan.sized
@@ -126,18 +126,18 @@ def _manifest(
     if not job.kind:
         return job_manifest(name, image, job.replicas, sized, *place), {}, ()
     from planner.formats.submit import hyperpod, kinds, submission  # a plan that only sizes starts without these
-    from planner.sizing.kubernetes.fabric import fabric_of, processes_for
+    from planner.sizing.kubernetes.planning.fabric import fabric_of, processes_for
 
     processes = processes_for(sized.requests, planned.hardware)
     fabric = fabric_of(planned.hardware, sized.requests, job.replicas if job.is_joined else 1)
-    submitted = submission.Submission(name, image, job.replicas, processes, sized, *place, question.command, fabric)
+    submitted = submission.JobToWrite(name, image, job.replicas, processes, sized, *place, question.command, fabric)
     text, findings = kinds.write(job.kind, submitted)
     is_started = question.command or job.kind == "HyperPodPyTorchJob"
     return text, hyperpod.hyp_launch_options(submitted) if is_started else {}, findings
 
 
 def _hyp(
-    question: KubernetesQuestion, job: Job, planned: Planned, more: dict[str, str]
+    question: KubernetesQuestion, job: AskedJob, planned: Planned, more: dict[str, str]
 ) -> tuple[str | None, tuple[Finding, ...]]:
     plan = planned.plan
     has_secrets = secret_variables(question.command or "")  # hyp has no option for a Secret

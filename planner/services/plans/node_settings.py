@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from planner.services.questions import AnyCase, Bytes, Millicores, Question, whole_number
-from planner.sizing.kubernetes.model import NodeKind, NodeSetup
+from planner.sizing.kubernetes.cluster.model import NodeKind, NodeSetup
 
 MAX_PODS = 10_000
 ThreadsPerCore = Annotated[

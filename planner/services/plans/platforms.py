@@ -11,7 +11,7 @@ from planner.sizing.wording import quoted
 
 
 @dataclass(frozen=True)
-class Platform:
+class PlatformPlanner:
     name: str
     question: type[Question]
     service: Callable[[Any, Caller], Any]
@@ -24,18 +24,18 @@ class Platform:
         return get_type_hints(self.service)["return"]
 
 
-def platform_named(name: object = None) -> Platform:
+def platform_named(name: object = None) -> PlatformPlanner:
     """Imports only the one that is asked for, which keeps the command's start short."""
     match str(name or "kubernetes").strip().lower():
         case "kubernetes":
             from planner.services.plans.kubernetes import plan_kubernetes
             from planner.services.plans.question import KubernetesQuestion
 
-            return Platform(
+            return PlatformPlanner(
                 "kubernetes", KubernetesQuestion, plan_kubernetes, "api:kubernetes-plan", "plans/kubernetes/"
             )
         case "slurm":
             from planner.services.plans.slurm import SlurmJobQuestion, plan_slurm_job
 
-            return Platform("slurm", SlurmJobQuestion, plan_slurm_job, "api:slurm-job", "plans/slurm-job/")
+            return PlatformPlanner("slurm", SlurmJobQuestion, plan_slurm_job, "api:slurm-job", "plans/slurm-job/")
     raise BadInput(f"There is no platform {quoted(name)}. Choose kubernetes or slurm.", "platform")

@@ -9,9 +9,9 @@ from planner.services.gates import GateAnswers, gate_answers
 from planner.services.questions import Answer, Part
 from planner.sizing.cost import Cost
 from planner.sizing.kubernetes.admission.stages import Allowance
-from planner.sizing.kubernetes.judged import Judged
-from planner.sizing.kubernetes.model import Toleration
-from planner.sizing.kubernetes.verdict import Verdict, picture
+from planner.sizing.kubernetes.cluster.model import Toleration
+from planner.sizing.kubernetes.verdict.model import Judged
+from planner.sizing.kubernetes.verdict.node_fit import Verdict, picture
 from planner.sizing.picture import Bar, Step
 from planner.sizing.quantities import quantities
 from planner.sizing.resources import CPU, MEMORY, PODS

@@ -11,7 +11,7 @@ from planner.formats.launches import container_programs
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import AnyCase, Bytes, Copies, Devices, Millicores, Name, Namespace, Reference
 from planner.sizing.errors import BadInput, Problem
-from planner.sizing.kubernetes.job import KINDS, Job, plain_kind
+from planner.sizing.kubernetes.planning.job import KINDS, AskedJob, plain_kind
 
 _JOB_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,54}[a-z0-9])?")  # 56 leaves room for an indexed Job's host names
 _QUEUE = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/)?[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
@@ -116,11 +116,11 @@ class KubernetesQuestion(NodeSettings):
         """Empty for a plan that only sizes."""
         return KINDS[self.kind] if self.kind else plain_kind(self.replicas, self.queue) if self.command else ""
 
-    def job(self) -> Job:
+    def job(self) -> AskedJob:
         if problems := self._contradictions():
             raise BadInput.of(problems)
         profile = self.accelerator_partition_type
-        return Job(
+        return AskedJob(
             accelerators=self.accelerators_limit if self.accelerators is None else self.accelerators,
             neuron_cores=self.neuron_cores,
             mig_profile=profile and "mig-" + profile.removeprefix("nvidia.com/").removeprefix("mig-"),

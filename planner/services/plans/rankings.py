@@ -26,7 +26,7 @@ from planner.sizing.catalogue_notes import staleness
 from planner.sizing.cost import Cost, cost, cost_of
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import worst_first
-from planner.sizing.kubernetes.model import NodeSetup
+from planner.sizing.kubernetes.cluster.model import NodeSetup
 from planner.sizing.quantities import memory_field, quantity
 from planner.sizing.ranking import (
     Needs,

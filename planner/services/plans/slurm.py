@@ -24,14 +24,14 @@ from planner.sizing.findings import Finding, has_error, worst_first
 from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import canonical_name
 from planner.sizing.ranking import Needs, on_slurm
-from planner.sizing.slurm.candidates import candidate_nodes, first_that_runs
-from planner.sizing.slurm.header import JobNeeds, partition_defaults, script_text
-from planner.sizing.slurm.job import Job
-from planner.sizing.slurm.judging import JudgedJob, judge_job, stopped_job
-from planner.sizing.slurm.notes import header_notes
-from planner.sizing.slurm.partition_rules import minutes
-from planner.sizing.slurm.releases import releases_for
-from planner.sizing.slurm.site import Site, assumed_memory_scheduling, assumed_site
+from planner.sizing.slurm.cluster.releases import releases_for
+from planner.sizing.slurm.cluster.site import SlurmSite, assumed_memory_scheduling, assumed_site
+from planner.sizing.slurm.partition.rules import minutes
+from planner.sizing.slurm.planning.candidates import candidate_nodes, first_that_runs
+from planner.sizing.slurm.planning.header import JobNeeds, partition_defaults, script_text
+from planner.sizing.slurm.request.job import Job
+from planner.sizing.slurm.verdict.judging import JudgedJob, judge_job, stopped_job
+from planner.sizing.slurm.verdict.notes import header_notes
 from planner.sizing.suggestions import other_types
 from planner.sizing.wording import quoted
 
@@ -156,7 +156,7 @@ def _given(question: SlurmJobQuestion, caller: Caller) -> GivenSlurm:
         catalogue, queue = current(question.region), question.queue or question.partition
         cluster, found = cluster_of_resource(catalogue, question.compute_resource, queue, bool(scheduling))
         errors = [replace(finding, line=None) for finding in found if finding.severity == "error"]
-        return GivenSlurm(catalogue, Site(cluster, (*errors, *assumed_memory_scheduling(scheduling))))
+        return GivenSlurm(catalogue, SlurmSite(cluster, (*errors, *assumed_memory_scheduling(scheduling))))
     if question.queue is not None:
         raise BadInput("queue goes with compute_resource. Otherwise, give partition.", "queue", "conflict")
     given = given_slurm(question.cluster, question.inventory, question.region, caller, scheduling, question.user)
@@ -177,7 +177,11 @@ def _given(question: SlurmJobQuestion, caller: Caller) -> GivenSlurm:
 
 
 def _other_types(
-    question: SlurmJobQuestion, site: Site, catalogue: Catalogue, findings: tuple[Finding, ...], attempt: Attempt | None
+    question: SlurmJobQuestion,
+    site: SlurmSite,
+    catalogue: Catalogue,
+    findings: tuple[Finding, ...],
+    attempt: Attempt | None,
 ) -> list[Finding]:
     """Only where the user is free to choose a type: a cluster or a compute resource has its own."""
     if not (attempt and site.assumed_type and has_error(findings)):

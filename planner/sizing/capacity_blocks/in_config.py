@@ -11,8 +11,8 @@ from planner.sizing.capacity_blocks.matching import count_findings, queue_findin
 from planner.sizing.capacity_blocks.survey import Known
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.fleet.grid import LaunchSubnet
-from planner.sizing.slurm.nodes import hostlist
-from planner.sizing.slurm.sized_config import SizedConfig, SizedResource
+from planner.sizing.slurm.parallelcluster.nodes import hostlist
+from planner.sizing.slurm.parallelcluster.sized_config import SizedConfig, SizedResource
 from planner.sizing.wording import listed
 
 

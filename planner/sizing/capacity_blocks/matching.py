@@ -7,7 +7,7 @@ from functools import cached_property
 from planner.sizing.capacity_blocks.blocks import RESERVATION_PREFIX, Block
 from planner.sizing.findings import Finding, error, warning
 from planner.sizing.fleet.grid import LaunchSubnet
-from planner.sizing.slurm.config import Queue
+from planner.sizing.slurm.parallelcluster.config import Queue
 from planner.sizing.wording import counted, listed, quoted
 
 _LOOK_UP = "`aws ec2 describe-capacity-reservations` lists each CapacityReservationId with its CapacityBlockId."

@@ -20,8 +20,8 @@ from planner.sizing.capacity_blocks.matching import (
 )
 from planner.sizing.facts import ULTRASERVER_SIZES
 from planner.sizing.findings import Finding, has_error, info, warning
-from planner.sizing.slurm.config import ASSUMED_QUEUE_NAME
-from planner.sizing.slurm.nodes import hostlist
+from planner.sizing.slurm.parallelcluster.config import ASSUMED_QUEUE_NAME
+from planner.sizing.slurm.parallelcluster.nodes import hostlist
 from planner.sizing.wording import ago, counted, listed, quoted
 
 ASSUMED_FAMILY = next(iter(ULTRASERVER_SIZES))

@@ -7,7 +7,7 @@ from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.fleet.grid import LaunchGrid, LaunchSubnet
 from planner.sizing.fleet.launch import MAX_BATCH, PRIORITY_STRATEGY, SUITED_STRATEGIES, Launch
 from planner.sizing.hardware import Hardware
-from planner.sizing.slurm.config import Queue
+from planner.sizing.slurm.parallelcluster.config import Queue
 from planner.sizing.wording import counted, listed, quoted
 
 LEAST_SPOT_PRICE = Decimal("0.001")  # US dollars; EC2's API reference: MaxPrice must be more than this

@@ -23,7 +23,7 @@ class LaunchSubnet:
 
 
 @dataclass(frozen=True)
-class Offer:
+class TypeInRegion:
     """Where a region has one instance type, and what it costs."""
 
     zone_ids: tuple[str, ...] | None = None  # None when the catalogue cannot say
@@ -59,7 +59,7 @@ class LaunchGrid:
         return [(row.instance_type, cell) for row in self.rows for cell in row.cells]
 
 
-def launch_grid(launch: Launch, subnets: tuple[LaunchSubnet, ...], offers: Mapping[str, Offer]) -> LaunchGrid:
+def launch_grid(launch: Launch, subnets: tuple[LaunchSubnet, ...], offers: Mapping[str, TypeInRegion]) -> LaunchGrid:
     rows = []
     for type_index, name in enumerate(launch.resource.instance_types):
         cells = [
@@ -70,7 +70,7 @@ def launch_grid(launch: Launch, subnets: tuple[LaunchSubnet, ...], offers: Mappi
     return LaunchGrid(subnets, tuple(rows))
 
 
-def _cell(launch: Launch, offer: Offer, subnet: LaunchSubnet, priority: int | None) -> LaunchCell:
+def _cell(launch: Launch, offer: TypeInRegion, subnet: LaunchSubnet, priority: int | None) -> LaunchCell:
     offered = None
     if offer.zone_ids is not None and (subnet.zone_id or not offer.zone_ids):
         offered = subnet.zone_id in offer.zone_ids

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from planner.sizing.slurm.config import CapacityType, ComputeResource, Queue, ScalingStrategy
-from planner.sizing.slurm.nodes import conf_word
+from planner.sizing.slurm.parallelcluster.config import CapacityType, ComputeResource, Queue, ScalingStrategy
+from planner.sizing.slurm.parallelcluster.nodes import conf_word
 from planner.sizing.wording import counted
 
 Operation = Literal["CreateFleet", "RunInstances"]

@@ -15,18 +15,18 @@ from planner.sizing.kubernetes.admission.limit_range import limit_range
 from planner.sizing.kubernetes.admission.namespace import assumed_namespace
 from planner.sizing.kubernetes.admission.resource_quota import resource_quota
 from planner.sizing.kubernetes.admission.stages import Admit, Allowance
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.new_nodes import Demand, NewNodes, add_nodes, own_limit
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.supply import Need, Offer, Supply
-from planner.sizing.kubernetes.ties import Ties, ties_between
-from planner.sizing.kubernetes.type_labels import requirements, restricted
-from planner.sizing.kubernetes.verdict import Verdict, judge
-from planner.sizing.kubernetes.workload import Workload, accelerators
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
+from planner.sizing.kubernetes.placing.ties import Ties, ties_between
+from planner.sizing.kubernetes.supply.model import Need, NodeOffer, Supply
+from planner.sizing.kubernetes.supply.packing import NewNodes, UnplacedPods, add_nodes, own_limit
+from planner.sizing.kubernetes.supply.type_labels import requirements, restricted
+from planner.sizing.kubernetes.verdict.node_fit import Verdict, judge
 from planner.sizing.wording import counted
 
 if TYPE_CHECKING:
-    from planner.sizing.kubernetes.current_nodes import Standing
+    from planner.sizing.kubernetes.placing.current_nodes import Standing
 
 ADMISSION: tuple[Admit, ...] = (assumed_namespace, limit_range, api_server, resource_quota, kueue)
 MAX_COMPARISONS = 10_000_000  # about 150 ordinary workloads on 5,000 nodes
@@ -44,9 +44,9 @@ class Scheduled:
     gates: Gates  # those of admission
     allowance: Allowance | None = None  # where quotas govern it
     current: "Standing | None" = None  # on a cluster
-    offer: Offer | None = None  # where current nodes do not hold it
+    offer: NodeOffer | None = None  # where current nodes do not hold it
     new_node: Verdict | None = None  # on the offered node
-    demand: Demand | None = None  # where such a node has room for it
+    demand: UnplacedPods | None = None  # where such a node has room for it
     company_unchecked: bool = False  # its affinity seeks pods that neither the file nor the snapshot shows
     guessed: bool = False  # see Ledger.guessed
 
@@ -76,9 +76,11 @@ def schedule(workloads: Sequence[Workload], snapshot: Snapshot, supply: Supply) 
     ready = [each for each in results if each.workload.complete]
     ties = ties_between([each.workload.pod for each in ready], snapshot)
     entrants = [_entrant(each, own, snapshot) for each, own in zip(ready, ties, strict=True)]
-    later = Ledger(snapshot, "later", base.sieve).fork()
+    later = Ledger(snapshot, "later", base.node_filter).fork()
     if snapshot.nodes:
-        from planner.sizing.kubernetes.current_nodes import on_current_nodes  # a plan on an estimate starts without it
+        from planner.sizing.kubernetes.placing.current_nodes import (
+            on_current_nodes,  # a plan on an estimate starts without it
+        )
 
         for each, entrant, standing in zip(ready, entrants, on_current_nodes(entrants, ties, base), strict=True):
             each.current, each.guessed = standing, each.guessed or standing.guessed
@@ -125,7 +127,7 @@ def _entrant(scheduled: Scheduled, ties: Ties, snapshot: Snapshot) -> Workload:
 
 def _ask(
     supply: Supply, scheduled: Scheduled, entrant: Workload, beside: str, ledger: Ledger
-) -> tuple[Offer, int] | None:
+) -> tuple[NodeOffer, int] | None:
     """The offer, and the pods that it is for. A pool does not wait for running jobs to end."""
     workload, standing, has_pools = scheduled.workload, scheduled.current, bool(ledger.snapshot.policies.pools)
     need = Need(
@@ -150,7 +152,7 @@ def _ask(
     return None if placement.fits else (supply(workload, need), need.count)
 
 
-def _take(offer: Offer, count: int, scheduled: Scheduled, entrant: Workload, ties: Ties, ledger: Ledger) -> None:
+def _take(offer: NodeOffer, count: int, scheduled: Scheduled, entrant: Workload, ties: Ties, ledger: Ledger) -> None:
     scheduled.offer = offer
     if offer.template is None:
         return
@@ -158,7 +160,7 @@ def _take(offer: Offer, count: int, scheduled: Scheduled, entrant: Workload, tie
     verdict = judge(pod.requests, scheduled.workload.checked_replicas, offer.template.target, offer.barred, most)
     scheduled.new_node = verdict
     if verdict.fits and entrant.replicas:
-        scheduled.demand = Demand(pod, count, offer.template, verdict, ties, entrant.helper, most)
+        scheduled.demand = UnplacedPods(pod, count, offer.template, verdict, ties, entrant.helper, most)
 
 
 def _check_size(workloads: Sequence[Workload], snapshot: Snapshot) -> None:

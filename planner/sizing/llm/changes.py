@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from planner.sizing.findings import Action, Finding, info
 from planner.sizing.llm.layouts import Host, Layout, Search
-from planner.sizing.llm.task import Change, Task
+from planner.sizing.llm.task import Task, TaskChange
 from planner.sizing.wording import listed
 
 MOST_OFFERED = 3
@@ -36,18 +36,18 @@ def _fits(task: Task, hosts: Sequence[Host]) -> bool:
     return any(layout.fit.state == "passes" for host in hosts for layout in search.on(host))
 
 
-def _singly(task: Task, shown: Layout, hosts: Sequence[Host]) -> list[list[Change]]:
+def _singly(task: Task, shown: Layout, hosts: Sequence[Host]) -> list[list[TaskChange]]:
     """Of each setting, the least change that is enough."""
-    found: dict[tuple[str, ...], list[Change]] = {}
+    found: dict[tuple[str, ...], list[TaskChange]] = {}
     for change in task.changes(shown.setup, shown.fit):
         if len(found) < MOST_OFFERED and tuple(change.fields) not in found and _fits(change.task, hosts):
             found[tuple(change.fields)] = [change]
     return list(found.values())
 
 
-def _together(task: Task, shown: Layout) -> list[list[Change]]:
+def _together(task: Task, shown: Layout) -> list[list[TaskChange]]:
     """Takes the cheapest change that saves memory, again and again, until one more is enough."""
-    taken: dict[tuple[str, ...], Change] = {}
+    taken: dict[tuple[str, ...], TaskChange] = {}
     while True:
         trials = ((each, Search(each.task).on(shown.host)[0]) for each in task.changes(shown.setup, shown.fit))
         saving = next((pair for pair in trials if pair[1].fit.memory.needed < shown.fit.memory.needed), None)

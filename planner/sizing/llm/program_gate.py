@@ -9,10 +9,10 @@ from planner.sizing.hardware import Hardware
 from planner.sizing.llm.gpus import Gpu, gibibytes, gpu_of
 from planner.sizing.llm.model import Model
 from planner.sizing.llm.programs import Program
-from planner.sizing.llm.server_options import serving_of
-from planner.sizing.llm.serving_fit import serving_fit, split_refusals, weights_beyond
-from planner.sizing.llm.serving_setup import Serving
-from planner.sizing.llm.vllm_releases import NEWEST, vllm_release
+from planner.sizing.llm.serving.fit import serving_fit, split_refusals, weights_beyond
+from planner.sizing.llm.serving.options import serving_of
+from planner.sizing.llm.serving.setup import Serving
+from planner.sizing.llm.serving.vllm_releases import NEWEST, vllm_release
 from planner.sizing.wording import counted, listed, quoted
 
 _UNNAMED_RELEASES = (NEWEST, "0.19")  # one that sizes its cache after warm-up, and one before

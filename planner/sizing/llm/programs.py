@@ -9,7 +9,7 @@ _MAX_DIGITS = 7
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
+class ProgramOption:
     flag: str  # as it was written: --nproc_per_node, -tp or PET_NPROC_PER_NODE
     value: str | None  # empty for a switch; None where it hangs on something that the file does not say
     is_default: bool = False  # from ${NAME:-default}, so the environment may say otherwise
@@ -20,7 +20,7 @@ class Program:
     """`options` go by vLLM's and torchrun's long names, with hyphens, such as tensor-parallel-size."""
 
     name: ProgramName
-    options: Mapping[str, Option] = field(default_factory=dict, hash=False)
+    options: Mapping[str, ProgramOption] = field(default_factory=dict, hash=False)
     line: int | None = None
     always_runs: bool = True  # False in a branch, a loop or a function
     is_whole: bool = True  # False where a variable that is not known, or a config file, may hold more options
@@ -37,7 +37,7 @@ class Program:
         return int(value) if value and value.isascii() and value.isdecimal() and len(value) <= _MAX_DIGITS else None
 
     @property
-    def sizing(self) -> list[Option]:
+    def sizing(self) -> list[ProgramOption]:
         """The given options that say how many processes it starts."""
         return [self.options[name] for name in self._sizes() if name in self.options]
 

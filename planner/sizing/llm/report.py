@@ -7,8 +7,8 @@ from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.llm.gpus import gibibytes
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.memory import PART_NAMES
-from planner.sizing.llm.serving_setup import Serving
-from planner.sizing.llm.training_setup import Training
+from planner.sizing.llm.serving.setup import Serving
+from planner.sizing.llm.training.setup import Training
 from planner.sizing.picture import Step
 from planner.sizing.wording import counted, listed
 

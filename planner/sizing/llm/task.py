@@ -13,7 +13,7 @@ Fields = dict[str, str | int | bool | None]  # of the question
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class TaskChange:
     label: str  # such as "gradient checkpointing"
     fields: Fields
     task: "Task"
@@ -39,7 +39,7 @@ class Task(Protocol):
     def pins(self, setup: Any) -> Mapping[str, str | int]:
         """The fields that ask for just this setup."""
 
-    def changes(self, setup: Any, fit: Fit) -> Iterator[Change]:
+    def changes(self, setup: Any, fit: Fit) -> Iterator[TaskChange]:
         """Ways to need less than a setup that does not fit, those that cost the least first."""
 
     def speed(self, setup: Any, gpu: Gpu) -> float | None:

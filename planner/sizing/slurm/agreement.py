@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from planner.sizing.findings import Finding, warning
-from planner.sizing.slurm.demand import PLAIN_FORM
-from planner.sizing.slurm.features import own_feature
-from planner.sizing.slurm.irregular import ERRATIC
-from planner.sizing.slurm.job import (
+from planner.sizing.slurm.cluster.features import own_feature
+from planner.sizing.slurm.placing.occupancy import MAY_WAIT
+from planner.sizing.slurm.request.demand import PLAIN_FORM
+from planner.sizing.slurm.request.irregular import ERRATIC
+from planner.sizing.slurm.request.job import (
     CPU_OPTIONS,
     GPU_OPTIONS,
     RELEASES,
@@ -20,8 +21,7 @@ from planner.sizing.slurm.job import (
     Release,
     option_text,
 )
-from planner.sizing.slurm.obstacles import FAILING, Obstacle, Submission
-from planner.sizing.slurm.occupancy import MAY_WAIT
+from planner.sizing.slurm.request.obstacles import FAILING, Obstacle, Submission
 from planner.sizing.wording import counted, listed
 
 _SHAPES_TOLD = 3  # of one release's nodes, in a message

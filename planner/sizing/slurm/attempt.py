@@ -5,29 +5,29 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from planner.sizing.findings import Finding, has_error, warning
-from planner.sizing.slurm.access import NOT_IN_GROUP, Access
 from planner.sizing.slurm.accounting.charges import Charge, allocated
 from planner.sizing.slurm.accounting.identity import Identity
-from planner.sizing.slurm.accounting.stage import Quota
-from planner.sizing.slurm.behaviours import (
+from planner.sizing.slurm.accounting.stage import AccountingStage
+from planner.sizing.slurm.cluster.behaviours import (
     QUEUES_UNPLACEABLE_JOBS,
     SKIPS_NODES_OF_TOO_SMALL_PARTITIONS,
     TESTS_ONE_PARTITION_LIKE_SEVERAL,
 )
-from planner.sizing.slurm.demand import Demand
-from planner.sizing.slurm.irregular import ERRATIC
-from planner.sizing.slurm.job import Outcome, Stop
-from planner.sizing.slurm.memory_caps import OVER_NODE_CAP, is_memory_cap
-from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.obstacles import FAILING, Fate, Obstacle, Submission
-from planner.sizing.slurm.occupancy import TOO_FEW_IN_SERVICE, Occupancy
-from planner.sizing.slurm.offers import is_big_enough
-from planner.sizing.slurm.partition_rules import UNLIMITED, least_nodes, node_limit, time_limit
-from planner.sizing.slurm.placement import place_on_idle
-from planner.sizing.slurm.reservations import booking_of
-from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.stock import Stock
-from planner.sizing.slurm.unmodelled import Case, bearing_settings, may_shrink, unmodelled_finding
+from planner.sizing.slurm.cluster.model import Partition
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.partition.access import NOT_IN_GROUP, Access
+from planner.sizing.slurm.partition.memory_caps import OVER_NODE_CAP, is_memory_cap
+from planner.sizing.slurm.partition.reservations import booking_of
+from planner.sizing.slurm.partition.rules import UNLIMITED, least_nodes, node_limit, time_limit
+from planner.sizing.slurm.placing.capacity import is_big_enough
+from planner.sizing.slurm.placing.occupancy import TOO_FEW_IN_SERVICE, Occupancy
+from planner.sizing.slurm.placing.placement import place_on_idle
+from planner.sizing.slurm.placing.stock import Stock
+from planner.sizing.slurm.request.demand import Demand
+from planner.sizing.slurm.request.irregular import ERRATIC
+from planner.sizing.slurm.request.job import Outcome, Stop
+from planner.sizing.slurm.request.obstacles import FAILING, Fate, Obstacle, Submission
+from planner.sizing.slurm.request.unmodelled import Case, bearing_settings, may_shrink, unmodelled_finding
 
 _OF_SIZE = ("slurm_too_many_nodes", "slurm_too_few_nodes", "slurm_too_many_cpus")
 
@@ -45,8 +45,8 @@ class Attempt:
         return Access(self.snapshot, self.demand, self.partition, self.who, self.is_alone)
 
     @cached_property
-    def quota(self) -> Quota:
-        return Quota(self.snapshot, self.demand, self.partition, self.who)
+    def quota(self) -> AccountingStage:
+        return AccountingStage(self.snapshot, self.demand, self.partition, self.who)
 
     @cached_property
     def stock(self) -> Stock:
@@ -88,7 +88,7 @@ class Attempt:
         here = Occupancy(self.stock, idle, self._most_nodes) if idle.starts and self.snapshot.nodes else None
         outcome = (here and (here.now or here.in_service)) or idle
         found = [*self.admission, *self.quota.on_node_count()]
-        groups = tuple({id(lot.group): lot.group for lot in self.stock.idle}.values())
+        groups = tuple({id(node_set.group): node_set.group for node_set in self.stock.idle}.values())
         case = Case(self.snapshot, self.demand, self.partition, groups, outcome)
         is_told = any(each.reason == OVER_NODE_CAP for each in found)
         settings = [each for each in bearing_settings(case) if not (is_told and is_memory_cap(each))]
@@ -152,7 +152,7 @@ class Attempt:
     @property
     def _fails_first_test(self) -> bool:
         """The test of the NodeName lines alone, which comes before even the limits on a job's nodes."""
-        return not any(is_big_enough(lot.group, self.demand) for lot in self.stock.idle)
+        return not any(is_big_enough(node_set.group, self.demand) for node_set in self.stock.idle)
 
     def _charge(self, outcome: Outcome) -> Charge:
         return allocated(self.demand, outcome.shares, self.partition, self.snapshot.settings)

@@ -6,29 +6,38 @@ from functools import partial
 
 from planner.sizing.findings import Finding, error, has_error, warning
 from planner.sizing.gates import GateName
-from planner.sizing.slurm import irregular
 from planner.sizing.slurm.accounting.identity import identify, require_one_association
 from planner.sizing.slurm.agreement import agreed
 from planner.sizing.slurm.attempt import Attempt
-from planner.sizing.slurm.behaviours import EXCLUSIVE_CLINGS, HAS_BLOCK_TOPOLOGY
-from planner.sizing.slurm.demand import Demand, demand_of
-from planner.sizing.slurm.features import meets_constraint, require_features
-from planner.sizing.slurm.job import RELEASES, Job, Outcome, Release, Stop
-from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.obstacles import FAILING, FATES, OUTLAST_JOBS, Fate, Obstacle, Refusal, Submission, may_differ
-from planner.sizing.slurm.occupancy import MAY_WAIT
-from planner.sizing.slurm.offers import is_big_enough
-from planner.sizing.slurm.partition_rules import (
+from planner.sizing.slurm.cluster.behaviours import EXCLUSIVE_CLINGS, HAS_BLOCK_TOPOLOGY
+from planner.sizing.slurm.cluster.features import meets_constraint, require_features
+from planner.sizing.slurm.cluster.model import Partition
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.partition.reservations import named_reservation
+from planner.sizing.slurm.partition.rules import (
     least_nodes,
     open_partitions,
     require_known_gres,
     require_small_array,
     with_defaults,
 )
-from planner.sizing.slurm.reservations import named_reservation
-from planner.sizing.slurm.shortfalls import beyond_every_node
-from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.unmodelled import plugins_of, unmodelled_finding
+from planner.sizing.slurm.placing.capacity import is_big_enough
+from planner.sizing.slurm.placing.occupancy import MAY_WAIT
+from planner.sizing.slurm.placing.shortfalls import beyond_every_node
+from planner.sizing.slurm.request import irregular
+from planner.sizing.slurm.request.demand import Demand, demand_of
+from planner.sizing.slurm.request.job import RELEASES, Job, Outcome, Release, Stop
+from planner.sizing.slurm.request.obstacles import (
+    FAILING,
+    FATES,
+    OUTLAST_JOBS,
+    Fate,
+    Obstacle,
+    Refusal,
+    Submission,
+    may_differ,
+)
+from planner.sizing.slurm.request.unmodelled import plugins_of, unmodelled_finding
 from planner.sizing.wording import quoted
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from planner.sizing.kubernetes.estimate import estimate
-from planner.sizing.kubernetes.model import NodeSetup
+from planner.sizing.kubernetes.cluster.estimate import estimate
+from planner.sizing.kubernetes.cluster.model import NodeSetup
 from planner.sizing.os_memory import best_os_memory_mib, os_memory_mib
 from planner.sizing.quantities import MIB, amount
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import nodefit
-from planner.sizing.kubernetes.job import KINDS
+from planner.sizing.kubernetes.planning.job import KINDS
 from tests.oracles.kube import pod
 from tests.oracles.operators import pods_of
 from tests.plans import plan

@@ -5,7 +5,7 @@ from itertools import chain
 
 import pytest
 
-from planner.sizing.slurm.job import RELEASES
+from planner.sizing.slurm.request.job import RELEASES
 from tests.sizing.slurm.fates import answer_for, fates_of, fault_in, has_same_reason, verdict_of
 from tests.sizing.slurm.one_site import SITE, script
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from planner.sizing.slurm.job import RELEASES
+from planner.sizing.slurm.request.job import RELEASES
 from tests.oracles.slurm_sites import Site
 from tests.sizing.slurm.fates import answer_for, fates_of, fault_in, tally_of, verdict_of
 from tests.sizing.slurm.one_site import SITE, script

@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 from planner.formats.sbatch.script import read_script
-from planner.sizing.slurm.job import RELEASES, Outcome
-from planner.sizing.slurm.snapshot import SlurmSnapshot
-from planner.sizing.slurm.standing import script_gates
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.request.job import RELEASES, Outcome
 from planner.sizing.slurm.submit import submit
+from planner.sizing.slurm.verdict.gates import script_gates
 from tests.components import FULL
 from tests.oracles.slurm import expand
 from tests.oracles.slurm_cases import in_threads, measure, random_round, root_of

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from planner.sizing.slurm.job import RELEASES
+from planner.sizing.slurm.request.job import RELEASES
 from tests.components import FULL
 from tests.oracles.slurm_sites import Site
 from tests.sizing.slurm.fates import fates_of, tally_of

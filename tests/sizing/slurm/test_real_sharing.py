@@ -7,13 +7,13 @@ import pytest
 
 from planner.formats.sbatch.script import read_script
 from planner.services.plans.slurm import SlurmJobQuestion, plan_slurm_job
-from planner.sizing.slurm.header import JobNeeds, partition_defaults, recommend, script_text
-from planner.sizing.slurm.job import RELEASES
-from planner.sizing.slurm.model import Partition, SlurmCluster
-from planner.sizing.slurm.nodes import default_node_group
-from planner.sizing.slurm.sharing import sharing_of
-from planner.sizing.slurm.snapshot import SlurmSnapshot
+from planner.sizing.slurm.cluster.model import Partition, SlurmCluster
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
+from planner.sizing.slurm.parallelcluster.nodes import default_node_group
+from planner.sizing.slurm.planning.header import JobNeeds, partition_defaults, recommend, script_text
+from planner.sizing.slurm.request.job import RELEASES
 from planner.sizing.slurm.submit import submit
+from planner.sizing.slurm.verdict.sharing import sharing_of
 from tests.components import FULL
 from tests.oracles.slurm_cases import controller, in_threads, random_round, root_of
 

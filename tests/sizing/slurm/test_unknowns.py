@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from planner.sizing.slurm import behaviours
-from planner.sizing.slurm.job import RELEASES
+from planner.sizing.slurm.cluster import behaviours
+from planner.sizing.slurm.request.job import RELEASES
 from tests.clusters.samples import CONFIG, PARTITION, ROOT, slurm_node
 from tests.sizing.slurm.fates import answer_for, verdict_of
 from tests.sizing.slurm.one_site import SHOWN, script

@@ -7,8 +7,8 @@ from planner.formats.manifests.fields import Fields, child, children, items
 from planner.formats.manifests.kinds.built import OPERATORS_IMAGE, made, merged, picked
 from planner.formats.manifests.kinds.role import Role, in_groups, shared_memory
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.pod_resources import SIDES
-from planner.sizing.kubernetes.workload import Doubt, SharedMemory
+from planner.sizing.kubernetes.cluster.pod_resources import SIDES
+from planner.sizing.kubernetes.cluster.workload import Doubt, SharedMemory
 from planner.sizing.quantities import GIB
 from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.wording import quoted

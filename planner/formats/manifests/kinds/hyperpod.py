@@ -7,8 +7,8 @@ from planner.formats.manifests.kinds.built import made, merged, picked
 from planner.formats.manifests.kinds.role import Role, as_template, processes, replica_role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
-from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL
-from planner.sizing.kubernetes.workload import SharedMemory
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL
+from planner.sizing.kubernetes.cluster.workload import SharedMemory
 from planner.sizing.wording import listed
 
 _NODE_CHOICES = ("instanceType", "instanceTypes", "nodeAffinity")

@@ -11,8 +11,8 @@ from planner.formats.manifests.kinds.role import Role, as_template, check_label
 from planner.formats.manifests.shape import CONTAINER_FIELDS, POD_FIELDS
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
-from planner.sizing.kubernetes.pod_resources import SIDES
-from planner.sizing.kubernetes.workload import SharedMemory
+from planner.sizing.kubernetes.cluster.pod_resources import SIDES
+from planner.sizing.kubernetes.cluster.workload import SharedMemory
 from planner.sizing.llm.programs import Program
 from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.wording import quoted

@@ -8,7 +8,7 @@ from planner.formats.manifests.kinds.built import OPERATORS_IMAGE, container, ma
 from planner.formats.manifests.kinds.kserve import with_model_loader
 from planner.formats.manifests.kinds.role import Role, as_template, in_groups
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.workload import SharedMemory
+from planner.sizing.kubernetes.cluster.workload import SharedMemory
 from planner.sizing.llm.programs import Program
 from planner.sizing.quantities import GIB
 from planner.sizing.wording import quoted

@@ -13,7 +13,7 @@ from planner.formats.manifests.kinds.role import (
 )
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.workload import Processes
+from planner.sizing.kubernetes.cluster.workload import Processes
 from planner.sizing.wording import quoted
 
 _WAITS_FOR_MASTER = container("init-pytorch", ("50m", "10Mi"), ("100m", "20Mi"))

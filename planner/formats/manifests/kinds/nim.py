@@ -7,7 +7,7 @@ from planner.formats.manifests.kinds.built import OPERATORS_IMAGE, made, merged,
 from planner.formats.manifests.kinds.role import Role, as_template, in_groups, shared_memory
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
-from planner.sizing.kubernetes.pod_resources import SIDES
+from planner.sizing.kubernetes.cluster.pod_resources import SIDES
 from planner.sizing.resources import NVIDIA_GPU
 
 _POD_KEYS = ("nodeSelector", "tolerations", "affinity", "schedulerName", "runtimeClassName", "priorityClassName")

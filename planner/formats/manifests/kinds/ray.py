@@ -7,7 +7,7 @@ from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.manifests.kinds.built import container, injected, made, picked
 from planner.formats.manifests.kinds.role import INT32_MAX, Role, check_label, template_of
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.kubernetes.workload import SharedMemory
+from planner.sizing.kubernetes.cluster.workload import SharedMemory
 
 _AUTOSCALER = container("autoscaler", ("500m", "512Mi"))
 _WAITS_FOR_HEAD = container("wait-gcs-ready", ("200m", "256Mi"))

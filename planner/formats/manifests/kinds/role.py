@@ -7,8 +7,8 @@ from planner.formats.manifests.fields import Fields, child
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput
-from planner.sizing.kubernetes.pod_resources import thousandths, whole
-from planner.sizing.kubernetes.workload import Doubt, Processes, SharedMemory
+from planner.sizing.kubernetes.cluster.pod_resources import thousandths, whole
+from planner.sizing.kubernetes.cluster.workload import Doubt, Processes, SharedMemory
 from planner.sizing.llm.programs import Program
 from planner.sizing.resources import MEMORY
 from planner.sizing.wording import quoted

@@ -7,7 +7,7 @@ from planner.formats.manifests.kinds.built import merged, picked
 from planner.formats.manifests.kinds.role import Role, replica_role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
-from planner.sizing.kubernetes.workload import Doubt
+from planner.sizing.kubernetes.cluster.workload import Doubt
 from planner.sizing.wording import counted, quoted
 
 _SCHEDULER = "volcano"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from planner.sizing.findings import info
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.kubernetes.admission.stages import Admitted
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
 
 _TAKEN = Gate(
     "passes", "The API server takes its pods. Of its operator's checks, only those on pods and counts are made."
@@ -26,7 +26,7 @@ def _gate(workload: Workload) -> Gate:
         return Gate("fails", first_sentence(refusals[0]), refusals, lead=f"Refused by {who}.")
     if not workload.complete:
         return Gate("unchecked", "A value is missing. Give it, and check again.")
-    if workload.suspended_at and not workload.ticket.queue:  # Kueue resumes its own
+    if workload.suspended_at and not workload.admission.queue:  # Kueue resumes its own
         message = "It is suspended, so no pod is created until it is resumed. The verdict is for then."
         finding = info("suspended", message, line=workload.suspended_at)
         return Gate("waits", "No pod is created until it is resumed.", (finding,), lead="Waits to be resumed.")

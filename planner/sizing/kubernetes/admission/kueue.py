@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from planner.sizing.findings import info
 from planner.sizing.gates import Gate
 from planner.sizing.kubernetes.admission.stages import Admitted
-from planner.sizing.kubernetes.doubts import unknown_gate
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Doubt, Workload
+from planner.sizing.kubernetes.cluster.doubts import unknown_gate
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Doubt, Workload
 
 _HYPERPOD_NAMESPACE = "hyperpod-ns-"  # task governance makes one for each team, and Kueue enforces its quota
 _UNLABELLED = Doubt("task governance's admission policy", "it is reported to refuse a job with no queue label")
@@ -22,13 +22,13 @@ def kueue(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) -> list
         return [Admitted(each) for each in roles]
     if not is_known:
         return [
-            Admitted(each, {"quota": _unchecked(job, is_governed)} if job.ticket.queue or is_governed else {})
+            Admitted(each, {"quota": _unchecked(job, is_governed)} if job.admission.queue or is_governed else {})
             for each in roles
         ]
     from planner.sizing.kubernetes.kueue.admit import admit  # a plan with no cluster starts without these
     from planner.sizing.kubernetes.kueue.lookup import local_queue
 
-    if job.ticket.queue or local_queue(job, policies):
+    if job.admission.queue or local_queue(job, policies):
         return admit(roles, snapshot, ledger)
     outside = Gate("passes", "It names no Kueue queue and its namespace has no default one, so Kueue leaves it alone.")
     return [Admitted(each, {"quota": unknown_gate([_UNLABELLED]) if is_governed else outside}) for each in roles]
@@ -38,7 +38,7 @@ def _unchecked(job: Workload, is_governed: bool) -> Gate:
     queue = "HyperPod team's Kueue queue" if is_governed else "Kueue queue"
     message = f"The job waits until its {queue} has quota, which is not checked."
     fix = "Give Kueue's objects as inventory, or push the cluster."
-    finding = info("queue_unchecked", message, fix, line=job.ticket.queue_line)
+    finding = info("queue_unchecked", message, fix, line=job.admission.queue_line)
     return Gate(
         "unchecked", f"Its {queue} is not checked. {fix}", (finding,), caveat="Its Kueue queue was not checked."
     )

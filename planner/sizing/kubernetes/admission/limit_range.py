@@ -7,20 +7,20 @@ from planner.sizing.findings import Finding, error, info
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.kubernetes.admission.stages import Admitted, Allowance
 from planner.sizing.kubernetes.admission.validation import refusals
-from planner.sizing.kubernetes.doubts import unread_gate
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.pod_resources import (
-    Block,
+from planner.sizing.kubernetes.cluster.doubts import unread_gate
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.pod_resources import (
     PodResources,
+    ResourceBlock,
     Thousandths,
     effective_requests,
     pod_level_defaults,
     pod_totals,
     written,
 )
-from planner.sizing.kubernetes.policies import Bounds, LimitRange
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.policies import Bounds, LimitRange
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.quantities import MILLI
 from planner.sizing.wording import listed, quoted
 
@@ -90,7 +90,7 @@ def _with_defaults(pod: PodResources, ranges: Sequence[LimitRange]) -> tuple[Pod
 
 
 def _out_of_bounds(pod: PodResources, within: LimitRange) -> Iterator[Finding]:
-    whole = Block("pod", *pod_totals(pod), line=pod.line)
+    whole = ResourceBlock("pod", *pod_totals(pod), line=pod.line)
     for bounds in within.bounds:
         for block in pod.containers if bounds.of == "Container" else (whole,):
             requests = block.requests if block is whole else block.defaulted

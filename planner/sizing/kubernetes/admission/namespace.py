@@ -6,11 +6,11 @@ from dataclasses import replace
 from planner.sizing.findings import info
 from planner.sizing.gates import Gate
 from planner.sizing.kubernetes.admission.stages import Admitted
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.model import Pod, PodTerm
-from planner.sizing.kubernetes.policies import Policies
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.model import Pod, PodTerm
+from planner.sizing.kubernetes.cluster.policies import Policies
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.wording import listed, quoted
 
 GIVE_NAMESPACE = "Give its namespace to check its quota."
@@ -25,9 +25,11 @@ def assumed_namespace(roles: Sequence[Workload], snapshot: Snapshot, ledger: Led
     first, policies = roles[0], snapshot.policies
     if not first.namespace_assumed:
         return [Admitted(each) for each in roles]
-    owners = namespaces_with(first.ticket.queue, policies)
+    owners = namespaces_with(first.admission.queue, policies)
     if len(owners) == 1 and (owner := owners[0]) != first.pod.namespace:
-        message = f"It names no namespace. Assumed: {owner}, the only one with the queue {quoted(first.ticket.queue)}."
+        message = (
+            f"It names no namespace. Assumed: {owner}, the only one with the queue {quoted(first.admission.queue)}."
+        )
         note = info("namespace_assumed", message, "Give the namespace.", line=first.line or None)
         return [Admitted(replace(each, pod=_moved(each.pod, owner), findings=(*each.findings, note))) for each in roles]
     namespaces = {each.namespace for each in (*policies.quotas, *policies.limit_ranges, *policies.local_queues)}

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from planner.sizing.kubernetes.filters.selectors import holds
-from planner.sizing.kubernetes.model import Requirement
-from planner.sizing.kubernetes.pod_resources import (
+from planner.sizing.kubernetes.cluster.model import Requirement
+from planner.sizing.kubernetes.cluster.pod_resources import (
     PodResources,
     is_extended,
     is_hugepages,
     pod_level_defaults,
     pod_totals,
 )
-from planner.sizing.kubernetes.policies import Policies, ResourceQuota
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.policies import Policies, ResourceQuota
+from planner.sizing.kubernetes.cluster.workload import Workload
+from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.quantities import MILLI
 from planner.sizing.resources import CPU, MEMORY, PODS, STORAGE, plus
 
@@ -64,20 +64,20 @@ def is_in_scope(workload: Workload, quota: ResourceQuota, policies: Policies) ->
 
 
 def priority_class(workload: Workload, policies: Policies) -> str:
-    return workload.ticket.priority_class or next((each.name for each in policies.priorities if each.is_default), "")
+    return workload.admission.priority_class or next((each.name for each in policies.priorities if each.is_default), "")
 
 
 def _meets(workload: Workload, scope: Requirement, policies: Policies) -> bool:
-    ticket = workload.ticket
+    admission = workload.admission
     if scope.key == "PriorityClass":
         return holds(scope, priority_class(workload, policies) or None)
     is_best_effort = _is_best_effort(workload.resources)
     return {
-        "Terminating": ticket.has_deadline,
-        "NotTerminating": not ticket.has_deadline,
+        "Terminating": admission.has_deadline,
+        "NotTerminating": not admission.has_deadline,
         "BestEffort": is_best_effort,
         "NotBestEffort": not is_best_effort,
-        "CrossNamespacePodAffinity": ticket.crosses_namespaces,
+        "CrossNamespacePodAffinity": admission.crosses_namespaces,
     }.get(scope.key, False)
 
 

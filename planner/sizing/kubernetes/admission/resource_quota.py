@@ -8,12 +8,12 @@ from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.kubernetes.admission import quota_usage
 from planner.sizing.kubernetes.admission.stages import Admitted, Allowance, fewer_pods, pod_counts
-from planner.sizing.kubernetes.doubts import unread_gate
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.pod_resources import in_thousandths, written
-from planner.sizing.kubernetes.policies import ResourceQuota
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.doubts import unread_gate
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.pod_resources import in_thousandths, written
+from planner.sizing.kubernetes.cluster.policies import ResourceQuota
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.quantities import MILLI
 from planner.sizing.quota import most_within
 from planner.sizing.wording import counted, listed, quoted

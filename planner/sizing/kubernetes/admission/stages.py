@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from planner.sizing.findings import Action
 from planner.sizing.gates import Gates
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.wording import counted
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from planner.sizing.findings import Finding, error
-from planner.sizing.kubernetes.model import HostPort, Requirement, Toleration
-from planner.sizing.kubernetes.pod_resources import (
+from planner.sizing.kubernetes.cluster.model import HostPort, Requirement, Toleration
+from planner.sizing.kubernetes.cluster.pod_resources import (
     HUGEPAGES_PREFIX,
     SIDES,
-    Block,
     PodResources,
+    ResourceBlock,
     allowed_at_pod_level,
     container_limits,
     container_requests,
@@ -87,7 +87,7 @@ def _is_resource_name(name: str) -> bool:
     return is_extended(name) and is_qualified_name(name) and is_qualified_name(f"requests.{name}")
 
 
-def _block_refusals(block: Block) -> Iterator[Finding]:
+def _block_refusals(block: ResourceBlock) -> Iterator[Finding]:
     for name in block.defaulted:
         if _is_resource_name(name):
             yield from _amount_refusals(block, name)
@@ -103,7 +103,7 @@ def _block_refusals(block: Block) -> Iterator[Finding]:
         yield error("hugepages_alone", message, "Add a cpu or memory request.", line=block.line_of(pages))
 
 
-def _amount_refusals(block: Block, name: str) -> Iterator[Finding]:
+def _amount_refusals(block: ResourceBlock, name: str) -> Iterator[Finding]:
     lines = {block.side(side)[name]: block.lines.get((side, name)) for side in SIDES if name in block.side(side)}
     for value, line in lines.items():
         asks = f"{block.title} asks for {written(name, value)} of {name}"
@@ -120,7 +120,7 @@ def _amount_refusals(block: Block, name: str) -> Iterator[Finding]:
             yield error("hugepages_not_whole", message, fix, line=line)
 
 
-def _limit_refusals(block: Block, name: str) -> Iterator[Finding]:
+def _limit_refusals(block: ResourceBlock, name: str) -> Iterator[Finding]:
     if name not in block.requests:
         return
     request, limit, line = block.requests[name], block.limits.get(name), block.line_of(name)
@@ -137,7 +137,7 @@ def _limit_refusals(block: Block, name: str) -> Iterator[Finding]:
         yield error("request_above_limit", message, "Raise the limit or lower the request.", line=line)
 
 
-def _pod_level_refusals(pod: PodResources, stated: Block) -> Iterator[Finding]:
+def _pod_level_refusals(pod: PodResources, stated: ResourceBlock) -> Iterator[Finding]:
     for name in stated.defaulted:
         if not allowed_at_pod_level(name):
             message = f"Pod-level resources take only CPU, memory and huge pages, not {quoted(name)}."
@@ -145,7 +145,7 @@ def _pod_level_refusals(pod: PodResources, stated: Block) -> Iterator[Finding]:
     requests, limits = (
         {name: value for name, value in side.items() if allowed_at_pod_level(name)} for side in pod_level_defaults(pod)
     )
-    yield from _block_refusals(Block("pod", requests, limits, line=stated.line, lines=stated.lines))
+    yield from _block_refusals(ResourceBlock("pod", requests, limits, line=stated.line, lines=stated.lines))
     needs = [
         ("request", name, requests[name], sum_) for name, sum_ in container_requests(pod).items() if name in requests
     ]

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod, PodTerm
 from planner.sizing.kubernetes.filters.selectors import selector_text
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.model import Cause, Node, Pod, PodTerm
 
 
 def term_text(term: PodTerm) -> str:
     return f"{selector_text(term.selector)} by {term.topology_key}"
 
 
-class Affinity:
+class AffinityFilter:
     """Only a pod that matches all the terms counts, for any of them."""
 
     def __init__(self, pod: Pod, ledger: Ledger) -> None:

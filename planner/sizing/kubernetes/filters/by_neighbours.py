@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from planner.sizing.kubernetes.filters.affinity import Affinity, AntiAffinity
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod
+from planner.sizing.kubernetes.filters.affinity import AffinityFilter, AntiAffinity
 from planner.sizing.kubernetes.filters.ports import HostPorts
 from planner.sizing.kubernetes.filters.spread import EvenSpread
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.model import Cause, Node, Pod
 
 
 class NeighbourFilter(Protocol):
@@ -22,7 +22,7 @@ class NeighbourFilter(Protocol):
 NEIGHBOUR_FILTERS: tuple[Callable[[Pod, Ledger], NeighbourFilter], ...] = (
     HostPorts,
     EvenSpread,
-    Affinity,
+    AffinityFilter,
     AntiAffinity,
 )
 
@@ -33,7 +33,9 @@ class Neighbours:
     def __init__(self, pod: Pod, ledger: Ledger, watchful: bool = False) -> None:
         every = [prepare(pod, ledger) for prepare in NEIGHBOUR_FILTERS]
         self._filters = [each for each in every if each.applies or watchful]
-        self.leads = any(isinstance(each, Affinity) and each.is_first for each in every)  # its copies follow the first
+        self.leads = any(
+            isinstance(each, AffinityFilter) and each.is_first for each in every
+        )  # its copies follow the first
 
     def __bool__(self) -> bool:
         return bool(self._filters)

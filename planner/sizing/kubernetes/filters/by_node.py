@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod
 from planner.sizing.kubernetes.filters.neuron import neuron_rules_out
 from planner.sizing.kubernetes.filters.selectors import selectors_rule_out
 from planner.sizing.kubernetes.filters.taints import taints_rule_out
-from planner.sizing.kubernetes.model import Cause, Node, Pod
-from planner.sizing.kubernetes.type_labels import requirements
+from planner.sizing.kubernetes.supply.type_labels import requirements
 
 NodeFilter = Callable[[Pod, Node], Cause | None]
 # Selectors first: the taint of a pool that the pod did not ask for is no news.
@@ -25,7 +25,7 @@ class Allowed:
     others: Counter[Cause]
 
 
-class Sieve:
+class PodNodeFilter:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
         self._alike: dict[frozenset[tuple[str, bool]], list[list[int]]] = {}

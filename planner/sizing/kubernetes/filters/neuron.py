@@ -1,8 +1,8 @@
 """The Neuron scheduler extension places only some counts of devices on a node whose devices form a torus."""
 
 from planner.sizing.hardware import ec2_name
-from planner.sizing.kubernetes.devices import neuron_devices, places_neuron_devices
-from planner.sizing.kubernetes.model import Cause, Node, Pod
+from planner.sizing.kubernetes.cluster.devices import neuron_devices, places_neuron_devices
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod
 
 
 def neuron_rules_out(pod: Pod, node: Node) -> Cause | None:

@@ -1,7 +1,7 @@
 """Host ports, as kube-scheduler's NodePorts plugin filters by them."""
 
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.model import ANY_ADDRESS, Cause, HostPort, Node, Pod
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.model import ANY_ADDRESS, Cause, HostPort, Node, Pod
 
 
 def clash(pod: Pod, other: Pod) -> HostPort | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from planner.sizing.kubernetes.model import Cause, Node, Pod, Requirement, Selector
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod, Requirement, Selector
 from planner.sizing.quantities import INT64_MAX
 
 _INTEGER = re.compile(r"[+-]?\d{1,63}", re.ASCII)

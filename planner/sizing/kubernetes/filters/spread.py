@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod, Spread
 from planner.sizing.kubernetes.filters.by_node import NodeFilter, node_cause
 from planner.sizing.kubernetes.filters.selectors import selectors_rule_out
 from planner.sizing.kubernetes.filters.taints import taints_rule_out
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.model import Cause, Node, Pod, Spread
 
 
 class EvenSpread:
@@ -52,9 +52,9 @@ class _Domains:
     def _members(self) -> dict[int, str]:
         """The nodes that count, by index, with their domains."""
         ledger = self._ledger
-        current = ledger.sieve.allowed(self._pod, self._filters).nodes
+        current = ledger.node_filter.allowed(self._pod, self._filters).nodes
         for each in self._pod.spread:
-            values = ledger.sieve.values(each.term.topology_key)
+            values = ledger.node_filter.values(each.term.topology_key)
             current = [index for index in current if values[index] is not None]
         new = [i for i in range(len(ledger.snapshot.nodes), len(ledger.nodes)) if self._is_member(ledger.nodes[i])]
         return {index: ledger.nodes[index].labels[self._key] for index in (*current, *new)}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from planner.sizing.kubernetes.model import Cause, Node, Pod, Taint, Toleration
-from planner.sizing.kubernetes.pod_resources import is_extended
+from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod, Taint, Toleration
+from planner.sizing.kubernetes.cluster.pod_resources import is_extended
 
 CORDONED = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 NOT_READY = Taint("node.kubernetes.io/not-ready", "NoSchedule")

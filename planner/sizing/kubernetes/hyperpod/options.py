@@ -6,13 +6,13 @@ from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES
 from planner.sizing.findings import Finding, info
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.devices import resource_for
+from planner.sizing.kubernetes.cluster.devices import resource_for
 from planner.sizing.kubernetes.hyperpod.policy import hyperpod
-from planner.sizing.kubernetes.job import Job, Sized
+from planner.sizing.kubernetes.planning.job import AskedJob, Sized
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_CORE, NEURON_DEVICE
 
 
-def hyp_options(job: Job, resource: str, sized: Sized, hardware: Hardware) -> Job | Finding:
+def hyp_options(job: AskedJob, resource: str, sized: Sized, hardware: Hardware) -> AskedJob | Finding:
     """The user's own options if they give the plan, else its figures spelt out, else why neither does."""
     if hardware.name not in HYPERPOD_TYPES:
         return _unavailable("it does not know this type")

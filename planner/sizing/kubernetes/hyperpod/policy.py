@@ -13,10 +13,10 @@ from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES, HYPERPOD_WITHOUT_EFA, HYPERPOD_WITHOUT_MIG
 from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.devices import advertised, count_for
+from planner.sizing.kubernetes.cluster.devices import advertised, count_for
+from planner.sizing.kubernetes.cluster.model import Node
 from planner.sizing.kubernetes.hyperpod.caps import caps, listed_memory_gib
-from planner.sizing.kubernetes.job import Job, Sized
-from planner.sizing.kubernetes.model import Node
+from planner.sizing.kubernetes.planning.job import AskedJob, Sized
 from planner.sizing.picture import Step
 from planner.sizing.quantities import GIB, MILLI, quantity
 from planner.sizing.resources import CPU, EFA, MEMORY, Resources, described
@@ -37,7 +37,7 @@ def _amount(number: float, unit: int) -> int:
     return math.ceil(Decimal(repr(number)) * unit)
 
 
-def hyperpod(job: Job, resource: str, hardware: Hardware) -> Sized:
+def hyperpod(job: AskedJob, resource: str, hardware: Hardware) -> Sized:
     if job.mig_profile and {hardware.name, hardware.family} & set(HYPERPOD_WITHOUT_MIG):
         message = f"The HyperPod CLI does not partition the GPUs of {hardware.name}. Use the packed policy."
         raise BadInput(message, "accelerator_partition_type")
@@ -65,7 +65,7 @@ def hyperpod(job: Job, resource: str, hardware: Hardware) -> Sized:
     return Sized(requests, limits | devices, tuple(_surprises(job, hardware, resource, wanted, requests)), steps)
 
 
-def thread_findings(job: Job, hardware: Hardware, node: Node) -> list[Finding]:
+def thread_findings(job: AskedJob, hardware: Hardware, node: Node) -> list[Finding]:
     cpus = node.capacity.get(CPU, 0) // MILLI
     if job.cpu or cpus * 2 != hardware.vcpus:
         return []
@@ -83,7 +83,7 @@ def _accelerators_dropped(hardware: Hardware) -> Finding:
     )
 
 
-def _before_caps(job: Job, hardware: Hardware, device_share: float, whole_node: bool) -> tuple[float, float]:
+def _before_caps(job: AskedJob, hardware: Hardware, device_share: float, whole_node: bool) -> tuple[float, float]:
     node_cpu, node_memory = hardware.vcpus, float(listed_memory_gib(hardware))
     cpu, memory = as_typed(job.cpu or 0, MILLI), as_typed(job.memory or 0, GIB)
     if whole_node:
@@ -99,7 +99,7 @@ def _before_caps(job: Job, hardware: Hardware, device_share: float, whole_node: 
     return int(share * node_cpu), int(share * node_memory)
 
 
-def _efa(job: Job, hardware: Hardware, whole_node: bool, devices: int) -> int:
+def _efa(job: AskedJob, hardware: Hardware, whole_node: bool, devices: int) -> int:
     available = 0 if hardware.name in HYPERPOD_WITHOUT_EFA else hardware.efa_interfaces
     given = job.efa_given
     if given is not None and (given == 0 or given > hardware.efa_interfaces):  # the verdict reports too many
@@ -109,7 +109,9 @@ def _efa(job: Job, hardware: Hardware, whole_node: bool, devices: int) -> int:
     return available if whole_node else job.efa or available
 
 
-def _surprises(job: Job, hardware: Hardware, resource: str, wanted: Resources, got: Resources) -> Iterator[Finding]:
+def _surprises(
+    job: AskedJob, hardware: Hardware, resource: str, wanted: Resources, got: Resources
+) -> Iterator[Finding]:
     """Where the CLI silently does something other than what was asked."""
     for name, given in ((CPU, job.cpu), (MEMORY, job.memory)):
         if wanted[name] > got[name]:

@@ -7,10 +7,10 @@ from fractions import Fraction
 
 from planner.sizing.hardware import Hardware, ec2_name, plugin_devices
 from planner.sizing.idle import PaidNode
-from planner.sizing.kubernetes.devices import unit_share, whole_accelerators
+from planner.sizing.kubernetes.cluster.devices import unit_share, whole_accelerators
+from planner.sizing.kubernetes.cluster.model import Node
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.inventory.use import devices_held, held_accelerators
-from planner.sizing.kubernetes.model import Node
-from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.quantities import quantity
 from planner.sizing.resources import CPU, MEMORY, plus
 

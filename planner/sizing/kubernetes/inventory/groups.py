@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.hardware import UNLABELLED, Hardware, canonical_name, ec2_name
+from planner.sizing.kubernetes.cluster.model import Node
 from planner.sizing.kubernetes.inventory.problems import (
     NodeProblem,
     device_problems,
@@ -13,7 +14,6 @@ from planner.sizing.kubernetes.inventory.problems import (
     has_accelerators,
     node_states,
 )
-from planner.sizing.kubernetes.model import Node
 from planner.sizing.resources import NEURON_CORE, Resources, is_accelerator
 from planner.sizing.wording import listed, quoted
 

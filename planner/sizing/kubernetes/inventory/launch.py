@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.kubernetes.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Taint
 from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL, TypeGroup, least
 from planner.sizing.kubernetes.inventory.problems import barring
-from planner.sizing.kubernetes.job import EFA_HUGEPAGES
-from planner.sizing.kubernetes.job import LAUNCHER_REQUESTS as LAUNCHER_REQUESTS
-from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Taint
+from planner.sizing.kubernetes.planning.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of
+from planner.sizing.kubernetes.planning.job import EFA_HUGEPAGES
+from planner.sizing.kubernetes.planning.job import LAUNCHER_REQUESTS as LAUNCHER_REQUESTS
 from planner.sizing.quantities import GIB, MIB, MILLI
 from planner.sizing.resources import (
     AMD_GPU,
@@ -43,7 +43,7 @@ _COARSE_FROM = 8  # steps
 
 
 @dataclass(frozen=True)
-class Launch:
+class OfferedJob:
     workers: int
     slots: int  # processes in each worker
     resources: Resources  # of each worker
@@ -63,7 +63,7 @@ def launcher_env(group: TypeGroup, workers: int) -> dict[str, str]:
     return {**env, "NUM_WORKERS": str(workers), "NUM_NODES": str(workers)}
 
 
-def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> Launch | None:
+def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> OfferedJob | None:
     """None unless every usable node has whole accelerators. `assumed_daemons` is empty where they were observed."""
     device = next((name for name in _VARIABLES if name in group.per_node), None)
     taints = tuple(dict.fromkeys(Taint(each.key, each.effect) for node in group.usable for each in barring(node)))
@@ -74,7 +74,7 @@ def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> L
     resources |= {device: group.per_node[device], EFA: group.per_node.get(EFA, 0)}
     if resources[EFA] and resources[MEMORY]:
         resources[HUGEPAGES] = min(EFA_HUGEPAGES, room.get(HUGEPAGES, 0))
-    return Launch(
+    return OfferedJob(
         workers,
         group.per_node.get(NEURON_CORE) or group.per_node[device],  # Neuron runs a process for each core
         {name: value for name, value in resources.items() if value},
@@ -84,7 +84,7 @@ def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> L
     )
 
 
-def launch_findings(group: TypeGroup, launch: Launch, assumed_daemons: Resources) -> list[Finding]:
+def launch_findings(group: TypeGroup, launch: OfferedJob, assumed_daemons: Resources) -> list[Finding]:
     daemons = "the observed daemons"
     if assumed_daemons:
         amounts = " and ".join(described(name, assumed_daemons.get(name, 0)) for name in (CPU, MEMORY))

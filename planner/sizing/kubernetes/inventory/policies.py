@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from planner.sizing.findings import Finding, info
-from planner.sizing.kubernetes.doubts import unread_gate
-from planner.sizing.kubernetes.policies import Policies
+from planner.sizing.kubernetes.cluster.doubts import unread_gate
+from planner.sizing.kubernetes.cluster.policies import Policies
 from planner.sizing.wording import counted, listed
 
 

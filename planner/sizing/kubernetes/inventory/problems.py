@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.model import Node, Taint
+from planner.sizing.kubernetes.cluster.model import Node, Taint
 from planner.sizing.resources import (
     EFA,
     MIG_PREFIX,

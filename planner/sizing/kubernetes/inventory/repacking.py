@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from planner.sizing.kubernetes.cluster.fit import asked
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.model import Pod
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.filters.ports import clash
 from planner.sizing.kubernetes.filters.selectors import selectors_rule_out
-from planner.sizing.kubernetes.fit import asked
 from planner.sizing.kubernetes.inventory.use import NodeUse
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.model import Pod
-from planner.sizing.kubernetes.snapshot import Snapshot
 
 _NODES_TRIED = 64  # for one pod, so that the time stays linear
 
@@ -40,7 +40,7 @@ class _Mover:
         self._ledger = ledger = Ledger(snapshot, "now").fork()
         groups = snapshot.running.groups if snapshot.running else ()
         terms = {term for group in groups for term in group.pod.anti_affinity}
-        self._wide = {term for term in terms if not ledger.sieve.tells_apart(term.topology_key)}
+        self._wide = {term for term in terms if not ledger.node_filter.tells_apart(term.topology_key)}
         self._first_open: dict[tuple[int, frozenset[tuple[str, int]]], int] = {}  # in a pool, for pods of one size
         self._staying: dict[int, list[Pod]] = defaultdict(list)  # daemons
         self.movable: dict[int, list[Pod]] = defaultdict(list)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import Hardware
+from planner.sizing.kubernetes.cluster.model import Node, Pod
+from planner.sizing.kubernetes.cluster.snapshot import PodGroup, Running, Snapshot, Stay
 from planner.sizing.kubernetes.inventory.findings import problem_findings
 from planner.sizing.kubernetes.inventory.groups import take_inventory
 from planner.sizing.kubernetes.inventory.problems import NodeState, is_device, node_states
-from planner.sizing.kubernetes.model import Node, Pod
-from planner.sizing.kubernetes.snapshot import PodGroup, Running, Snapshot, Stay
 from planner.sizing.picture import Bar, bar
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_CORE, NEURON_DEVICE, PODS, Resources, noun, plus
 from planner.sizing.wording import counted, listed, named

@@ -6,15 +6,15 @@ from functools import cached_property
 
 from planner.sizing.facts import UNLISTED_ACCELERATORS
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes import kubelet
-from planner.sizing.kubernetes.devices import advertised
-from planner.sizing.kubernetes.estimate import Target, estimate, karpenter_capacity
+from planner.sizing.kubernetes.cluster import kubelet
+from planner.sizing.kubernetes.cluster.devices import advertised
+from planner.sizing.kubernetes.cluster.estimate import Target, estimate, karpenter_capacity
+from planner.sizing.kubernetes.cluster.model import Node, NodeSetup, Requirement
+from planner.sizing.kubernetes.cluster.policies import NodeClass, NodePool
+from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.kubernetes.karpenter.labels import POOL_LABEL, PoolLabels, meets, normal
-from planner.sizing.kubernetes.model import Node, NodeSetup, Requirement
-from planner.sizing.kubernetes.new_node import device_of, granting
-from planner.sizing.kubernetes.policies import NodeClass, NodePool
-from planner.sizing.kubernetes.site import Site
+from planner.sizing.kubernetes.supply.assumed_node import device_of, granting
 from planner.sizing.quantities import GIB, MILLI
 from planner.sizing.resources import CPU, EFA, HUGEPAGES, MEMORY, PODS, STORAGE, Resources, is_accelerator
 

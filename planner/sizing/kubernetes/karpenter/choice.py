@@ -6,17 +6,17 @@ from decimal import Decimal
 
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes import type_labels
-from planner.sizing.kubernetes.devices import neuron_count_allowed
-from planner.sizing.kubernetes.estimate import Target
+from planner.sizing.kubernetes.cluster.devices import neuron_count_allowed
+from planner.sizing.kubernetes.cluster.estimate import Target
+from planner.sizing.kubernetes.cluster.fit import copies, shortfalls
+from planner.sizing.kubernetes.cluster.model import Pod
+from planner.sizing.kubernetes.cluster.workload import accelerators
 from planner.sizing.kubernetes.filters.selectors import requirement_text
 from planner.sizing.kubernetes.filters.taints import BARRING_EFFECTS, admitted_tolerations, taint_text, untolerated
-from planner.sizing.kubernetes.fit import copies, shortfalls
 from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
 from planner.sizing.kubernetes.karpenter.labels import CAPACITY_TYPE, Term, meets, terms_of
-from planner.sizing.kubernetes.karpenter.words import Obstacle, small_disk, unknown_label, unknown_resource
-from planner.sizing.kubernetes.model import Pod
-from planner.sizing.kubernetes.workload import accelerators
+from planner.sizing.kubernetes.karpenter.words import PoolObstacle, small_disk, unknown_label, unknown_resource
+from planner.sizing.kubernetes.supply import type_labels
 from planner.sizing.resources import STORAGE, Resources, described
 from planner.sizing.wording import counted, listed
 
@@ -24,7 +24,7 @@ _OTHER_TYPES = "Ask for less, or let the pool launch other types."
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
+class TypeOption:
     hardware: Hardware
     target: Target
     per_node: int
@@ -35,24 +35,28 @@ class Option:
 @dataclass(frozen=True, slots=True)
 class Choice:
     nodes: PoolNodes
-    options: Sequence[Option]  # were there no obstacle
-    obstacles: Sequence[Obstacle]
+    options: Sequence[TypeOption]  # were there no obstacle
+    obstacles: Sequence[PoolObstacle]
     term: Term = ()
     nearness: int = 0  # how many of the tests it passed
-    too_small: Option | None = None  # the nearest type, where none holds the pod
+    too_small: TypeOption | None = None  # the nearest type, where none holds the pod
 
 
 def choose(pod: Pod, nodes: PoolNodes, catalogue: Catalogue) -> Choice:
     tried = [_for_term(pod, term, nodes, catalogue) for term in terms_of(pod)]
-    none = Choice(nodes, (), [Obstacle("pool_mismatch", "no node meets its empty selector term", "Remove the term.")])
+    none = Choice(
+        nodes, (), [PoolObstacle("pool_mismatch", "no node meets its empty selector term", "Remove the term.")]
+    )
     best = max(tried, key=lambda each: each.nearness, default=none)
     barring = [each for each in nodes.pool.taints if each.effect in BARRING_EFFECTS]
     others = []
     if nodes.pool.unusable:
-        others.append(Obstacle("pool_unusable", nodes.pool.unusable, "Use another pool."))
+        others.append(PoolObstacle("pool_unusable", nodes.pool.unusable, "Use another pool."))
     if taint := untolerated(barring, admitted_tolerations(pod)):
         others.append(
-            Obstacle("pool_tainted", f"the pod does not tolerate its taint {taint_text(taint)}", "Add a toleration.")
+            PoolObstacle(
+                "pool_tainted", f"the pod does not tolerate its taint {taint_text(taint)}", "Add a toleration."
+            )
         )
     return replace(best, obstacles=[*best.obstacles, *others])
 
@@ -61,7 +65,7 @@ def _for_term(pod: Pod, term: Term, nodes: PoolNodes, catalogue: Catalogue) -> C
     labels, requests = nodes.labels, pod.requests
 
     def none(nearness: int, code: str, cause: str, fix: str) -> Choice:
-        return Choice(nodes, (), [Obstacle(code, cause, fix)], term, nearness)
+        return Choice(nodes, (), [PoolObstacle(code, cause, fix)], term, nearness)
 
     if clash := labels.conflict(term):
         return none(
@@ -87,7 +91,7 @@ def _for_term(pod: Pod, term: Term, nodes: PoolNodes, catalogue: Catalogue) -> C
         return Choice(nodes, (), [small_disk(requests[STORAGE], nodes)], term, 3)
     sized = [(each, nodes.target(each, requests)) for each in known if neuron_count_allowed(each, requests)]
     options = [
-        Option(each, target, count, markets, _price(each, markets, catalogue))
+        TypeOption(each, target, count, markets, _price(each, markets, catalogue))
         for each, target in sized
         if (count := copies(requests, target.room)) and (markets := tuple(labels.markets(term, each, may_reserve)))
     ]
@@ -99,7 +103,7 @@ def _for_term(pod: Pod, term: Term, nodes: PoolNodes, catalogue: Catalogue) -> C
         return none(3, "pool_types_too_small", cause, _OTHER_TYPES)
     if not options:
         hardware, target = min(sized, key=lambda pair: (len(shortfalls(requests, pair[1].room)), -pair[0].vcpus))
-        nearest_option = Option(hardware, target, 0, (), None)
+        nearest_option = TypeOption(hardware, target, 0, (), None)
         return Choice(nodes, (), [_too_small(requests, nearest_option)], term, 3, nearest_option)
     return Choice(nodes, options, _too_few_values(options, nodes), term, 4)
 
@@ -110,21 +114,21 @@ def _price(hardware: Hardware, markets: Sequence[str], catalogue: Catalogue) -> 
     return price.hourly if price else None
 
 
-def _too_small(requests: Resources, nearest: Option) -> Obstacle:
+def _too_small(requests: Resources, nearest: TypeOption) -> PoolObstacle:
     name, target = nearest.hardware.name, nearest.target
     short = [described(each.resource, each.requested - each.available) for each in shortfalls(requests, target.room)]
     if not short:
-        return Obstacle(
+        return PoolObstacle(
             "pool_mismatch", f"{name} is not sold under the {CAPACITY_TYPE} that is asked for", _OTHER_TYPES
         )
     lighter = " With lighter daemons than assumed it may launch: give their figures, or the cluster's pods."
     fix = _OTHER_TYPES + lighter * bool(copies(requests, target.best_room))
-    return Obstacle(
+    return PoolObstacle(
         "pool_types_too_small", f"none of its types holds the pod, and {name} is short of {listed(short)}", fix
     )
 
 
-def _too_few_values(options: Sequence[Option], nodes: PoolNodes) -> list[Obstacle]:
+def _too_few_values(options: Sequence[TypeOption], nodes: PoolNodes) -> list[PoolObstacle]:
     """core: cloudprovider/types.go, SatisfiesMinValues, under the default policy."""
     labels = [type_labels.known_labels(each.hardware, each.hardware.name) for each in options]
     counts = {
@@ -133,7 +137,7 @@ def _too_few_values(options: Sequence[Option], nodes: PoolNodes) -> list[Obstacl
         if nodes.labels.follows_from_type(key)
     }
     return [
-        Obstacle(
+        PoolObstacle(
             "pool_min_values",
             f"it asks for {counted(least, 'value')} of {key}, and the pod leaves {counts[key]}",
             "Lower minValues.",

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes import type_labels
+from planner.sizing.kubernetes.cluster.model import HOSTNAME_LABEL, INSTANCE_TYPE_LABEL, Pod, Requirement
+from planner.sizing.kubernetes.cluster.policies import NodePool
 from planner.sizing.kubernetes.filters.selectors import holds
-from planner.sizing.kubernetes.model import HOSTNAME_LABEL, INSTANCE_TYPE_LABEL, Pod, Requirement
-from planner.sizing.kubernetes.new_labels import ZONE_LABELS, example_values
-from planner.sizing.kubernetes.policies import NodePool
+from planner.sizing.kubernetes.supply import type_labels
+from planner.sizing.kubernetes.supply.labels import ZONE_LABELS, example_values
 
 POOL_LABEL = "karpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from planner.sizing.kubernetes.cluster.model import Node
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.karpenter.capacity import NODES, PoolNodes
-from planner.sizing.kubernetes.model import Node
-from planner.sizing.kubernetes.snapshot import Snapshot
 from planner.sizing.quantities import INT64_MAX
 from planner.sizing.resources import PODS, Resources, minus, plus
 

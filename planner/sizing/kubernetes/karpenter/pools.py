@@ -8,19 +8,19 @@ from planner.sizing.effort import Effort
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.hardware import Hardware, ec2_name, is_hyperpod_name
-from planner.sizing.kubernetes import type_labels
-from planner.sizing.kubernetes.doubts import POOL_KINDS, unread_gate
+from planner.sizing.kubernetes.cluster.doubts import POOL_KINDS, unread_gate
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Pod, Requirement
+from planner.sizing.kubernetes.cluster.site import Site
+from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.filters.selectors import requirement_text
 from planner.sizing.kubernetes.karpenter.capacity import NODES, PoolNodes
-from planner.sizing.kubernetes.karpenter.choice import Choice, Option, choose
+from planner.sizing.kubernetes.karpenter.choice import Choice, TypeOption, choose
 from planner.sizing.kubernetes.karpenter.labels import CAPACITY_TYPE, POOL_LABEL
 from planner.sizing.kubernetes.karpenter.limits import Headroom, headroom, nodes_within
-from planner.sizing.kubernetes.model import INSTANCE_TYPE_LABEL, Pod, Requirement
-from planner.sizing.kubernetes.new_labels import ZONE_LABELS
-from planner.sizing.kubernetes.site import Site
-from planner.sizing.kubernetes.supply import Launch, Need, NodeTemplate, Offer, Supply
-from planner.sizing.kubernetes.type_choice import names_type
-from planner.sizing.kubernetes.workload import Workload, accelerators
+from planner.sizing.kubernetes.supply import type_labels
+from planner.sizing.kubernetes.supply.labels import ZONE_LABELS
+from planner.sizing.kubernetes.supply.model import KarpenterChoice, Need, NodeOffer, NodeTemplate, Supply
+from planner.sizing.kubernetes.supply.type_choice import names_type
 from planner.sizing.quantities import quantity
 from planner.sizing.resources import STORAGE, Resources
 from planner.sizing.wording import counted, listed
@@ -35,7 +35,7 @@ class _Sized:
     """A pool's best type for so many pods, within what its limits leave."""
 
     choice: Choice
-    options: Sequence[Option]  # cheapest first
+    options: Sequence[TypeOption]  # cheapest first
     pods: int  # that get a node
     limit: str  # that stops the rest
     room: Headroom
@@ -61,7 +61,7 @@ class PoolSupply:
             MAX_WEIGHINGS, "These workloads and NodePools are too many to check together. Split the file."
         )
 
-    def __call__(self, workload: Workload, need: Need) -> Offer:
+    def __call__(self, workload: Workload, need: Need) -> NodeOffer:
         pod, site = workload.pod, self._site
         if workload.helper or self._is_for_a_group(pod):
             return self._otherwise(workload, need)
@@ -109,16 +109,16 @@ class PoolSupply:
         options = [option for rank, option, _ in ranked if rank[0]] or [ranked[0][1]]
         return _Sized(choice, options, -ranked[0][0][0], ranked[0][2], room)
 
-    def _template(self, option: Option, nodes: PoolNodes) -> NodeTemplate:
+    def _template(self, option: TypeOption, nodes: PoolNodes) -> NodeTemplate:
         template = NodeTemplate.of(option.target, option.hardware, self._site.catalogue, karpenter=True)
         return replace(template, pool=nodes.pool.name, counts_for=nodes.capacity(option.hardware))
 
-    def _offer(self, sized: _Sized, gate: Gate) -> Offer:
+    def _offer(self, sized: _Sized, gate: Gate) -> NodeOffer:
         option, nodes = sized.options[0], sized.choice.nodes
         types = tuple(each.hardware.name for each in sized.options) if gate.state != "fails" else ()
-        launch = Launch(gate, nodes.pool.name, types, option.markets, sized.room.now)
+        launch = KarpenterChoice(gate, nodes.pool.name, types, option.markets, sized.room.now)
         zones = tuple(each for each in nodes.labels.required if each.key in ZONE_LABELS)
-        return Offer(self._template(option, nodes), launch=launch, needs=zones)
+        return NodeOffer(self._template(option, nodes), launch=launch, needs=zones)
 
     def _passing(self, used: Sequence[_Sized], workload: Workload, need: Need, now: bool) -> Gate:
         first, line = used[0], workload.line or None
@@ -143,7 +143,7 @@ class PoolSupply:
         lead = f"Waits for room under the limit of the NodePool {pool.name}."
         return Gate("waits", reason, (warning("pool_limit_in_use", reason, fix, line=line), *findings), lead=lead)
 
-    def _refusal(self, workload: Workload, need: Need, choices: Sequence[Choice]) -> Offer:
+    def _refusal(self, workload: Workload, need: Need, choices: Sequence[Choice]) -> NodeOffer:
         policies, line = self._site.snapshot.policies, workload.selector_line or workload.line or None
         if not self._is_meant_for_them(workload.pod):
             return self._otherwise(workload, need)
@@ -167,8 +167,8 @@ class PoolSupply:
         if shown:
             return self._offer(shown, gate)
         if small := nearest[0].too_small:
-            return Offer(self._template(small, nearest[0].nodes), launch=Launch(gate))
-        return self._otherwise(workload, need).refused(Launch(gate))
+            return NodeOffer(self._template(small, nearest[0].nodes), launch=KarpenterChoice(gate))
+        return self._otherwise(workload, need).refused(KarpenterChoice(gate))
 
     def _is_meant_for_them(self, pod: Pod) -> bool:
         """A file's own pools may be only some of the cluster's."""

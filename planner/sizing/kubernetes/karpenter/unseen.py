@@ -1,14 +1,14 @@
 """Karpenter with no NodePool given: only what a pool with the defaults would refuse is known."""
 
 from planner.sizing.gates import Gate
+from planner.sizing.kubernetes.cluster.policies import NodePool
+from planner.sizing.kubernetes.cluster.site import Site
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
 from planner.sizing.kubernetes.karpenter.labels import terms_of
 from planner.sizing.kubernetes.karpenter.words import small_disk, unknown_label, unknown_resource
-from planner.sizing.kubernetes.policies import NodePool
-from planner.sizing.kubernetes.site import Site
-from planner.sizing.kubernetes.supply import Launch, NodeTemplate
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.supply.model import KarpenterChoice, NodeTemplate
 from planner.sizing.resources import STORAGE
 
 # GPU Feature Discovery and Node Feature Discovery set these once a node runs.
@@ -23,7 +23,7 @@ _DISCOVERED = (
 )
 
 
-def with_default_pool(workload: Workload, template: NodeTemplate, site: Site) -> Launch | None:
+def with_default_pool(workload: Workload, template: NodeTemplate, site: Site) -> KarpenterChoice | None:
     """None where a pool might launch the node."""
     nodes, requests = PoolNodes(NodePool(is_auto_mode=site.setup.kind == "auto_mode"), site), workload.pod.requests
     lines, hardware = workload.resources.line_of, template.hardware
@@ -40,4 +40,4 @@ def with_default_pool(workload: Workload, template: NodeTemplate, site: Site) ->
     if not findings:
         return None
     reason = f"{findings[0].message} That is with its defaults: give the NodePool, its class and overlays to use yours."
-    return Launch(Gate("fails", reason, findings, lead=findings[0].message))
+    return KarpenterChoice(Gate("fails", reason, findings, lead=findings[0].message))

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from planner.sizing.findings import Finding, error
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.devices import advertised
+from planner.sizing.kubernetes.cluster.devices import advertised
+from planner.sizing.kubernetes.cluster.model import Requirement
 from planner.sizing.kubernetes.filters.selectors import requirement_text
 from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
-from planner.sizing.kubernetes.model import Requirement
 from planner.sizing.quantities import GIB, quantity
 from planner.sizing.resources import EFA, NEURON, NEURON_DEVICE, STORAGE, is_accelerator
 
 
 @dataclass(frozen=True, slots=True)
-class Obstacle:
+class PoolObstacle:
     code: str
     cause: str  # the end of a sentence
     fix: str
@@ -23,15 +23,15 @@ class Obstacle:
         return error(self.code, f"{subject} launches no node for it: {self.cause}.", self.fix, line=line)
 
 
-def unknown_label(label: Requirement) -> Obstacle:
+def unknown_label(label: Requirement) -> PoolObstacle:
     cause = f"it does not know the label {requirement_text(label)}"
     fix = "Add it to the NodePool's template.metadata.labels, or select by Karpenter's own, such as instance-gpu-name."
-    return Obstacle("karpenter_label_unknown", cause, fix)
+    return PoolObstacle("karpenter_label_unknown", cause, fix)
 
 
-def unknown_resource(name: str, hardware: Hardware, nodes: PoolNodes) -> Obstacle:
+def unknown_resource(name: str, hardware: Hardware, nodes: PoolNodes) -> PoolObstacle:
     if (name == EFA or is_accelerator(name)) and name not in advertised(hardware, name):
-        return Obstacle(
+        return PoolObstacle(
             "pool_types_too_small", f"no type that it allows has {name}", "Let the pool launch a type that has it."
         )
     fix = "Add a NodeOverlay with that capacity, and turn on Karpenter's NodeOverlay feature gate."
@@ -41,10 +41,10 @@ def unknown_resource(name: str, hardware: Hardware, nodes: PoolNodes) -> Obstacl
         fix = "Add efa-only networkInterfaces to the node class, or leave the list out."
     elif nodes.pool.is_auto_mode:
         fix = "Remove the request, or run the pod on a node group."
-    return Obstacle("karpenter_resource_unknown", f"it does not know that {hardware.name} has {name}", fix)
+    return PoolObstacle("karpenter_resource_unknown", f"it does not know that {hardware.name} has {name}", fix)
 
 
-def small_disk(asked: int, nodes: PoolNodes) -> Obstacle:
+def small_disk(asked: int, nodes: PoolNodes) -> PoolObstacle:
     disk = "its disk" if nodes.node_class.disk else "the default disk"
     left = quantity(STORAGE, (nodes.disk or 0) // GIB * GIB or nodes.disk or 0)
     cause = f"{disk} leaves {left} of {STORAGE}, and the pod asks for {quantity(STORAGE, asked)}"
@@ -54,4 +54,4 @@ def small_disk(asked: int, nodes: PoolNodes) -> Obstacle:
         else "EC2NodeClass's blockDeviceMappings volumeSize"
     )
     fix = f"Raise the {field}." + ("" if nodes.has_class else " If it is larger already, give the node class too.")
-    return Obstacle("karpenter_disk_small", cause, fix, nodes.has_class or not nodes.pool.name)
+    return PoolObstacle("karpenter_disk_small", cause, fix, nodes.has_class or not nodes.pool.name)

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from planner.sizing.gates import Gate
 from planner.sizing.kubernetes.admission.stages import Admitted, Allowance, pod_counts
-from planner.sizing.kubernetes.doubts import unknown_gate
-from planner.sizing.kubernetes.kueue.decision import Claim, Decision, Queueing
+from planner.sizing.kubernetes.cluster.doubts import unknown_gate
+from planner.sizing.kubernetes.cluster.ledger import Ledger
+from planner.sizing.kubernetes.cluster.policies import Flavor, PodSet
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Doubt, Workload
+from planner.sizing.kubernetes.kueue.decision import Decision, EarlierJob, Queueing
 from planner.sizing.kubernetes.kueue.flavors import Assignment, without
 from planner.sizing.kubernetes.kueue.lookup import entry_of
 from planner.sizing.kubernetes.kueue.words import decided_gate, victims_by_namespace
-from planner.sizing.kubernetes.ledger import Ledger
-from planner.sizing.kubernetes.policies import Flavor, PodSet
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.type_choice import is_unattached
-from planner.sizing.kubernetes.workload import Doubt, Workload
+from planner.sizing.kubernetes.supply.type_choice import is_unattached
 from planner.sizing.quota import most_that_pass
 
 _POD_BY_POD = ("Deployment", "ReplicaSet")  # each of their pods is a workload of its own
@@ -26,7 +26,7 @@ def admit(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) -> list
     entry = entry_of(roles[0], snapshot)
     if isinstance(entry, Gate):
         return [Admitted(each, {"quota": entry}, Allowance(0, 0) if entry.state == "fails" else None) for each in roles]
-    earlier = [each for each in ledger.claims if isinstance(each, Claim)]
+    earlier = [each for each in ledger.claims if isinstance(each, EarlierJob)]
     queueing = Queueing(snapshot, entry.spec.name, entry.priority, earlier, ledger.preemption_effort)
     counts = pod_counts(roles)
 
@@ -35,7 +35,7 @@ def admit(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) -> list
 
     decision = decide(0, counts[0])
     assignment = decision.now if decision.admitted else decision.empty
-    claim = Claim(entry.spec.name, entry.priority)
+    claim = EarlierJob(entry.spec.name, entry.priority)
     if decision.admitted:
         claim = replace(claim, wanted=assignment.wanted, victims=assignment.victims)
     admitted = []
@@ -71,7 +71,7 @@ def _overruled(gate: Gate, by: Gate) -> Gate:
 
 def _pod_sets(roles: Sequence[Workload], counts: Sequence[int]) -> list[PodSet]:
     sets = [
-        PodSet(pod=each.pod, count=count, wants_topology=bool(each.ticket.topology))
+        PodSet(pod=each.pod, count=count, wants_topology=bool(each.admission.topology))
         for each, count in zip(roles, counts, strict=True)
     ]
     if roles[0].kind not in _POD_BY_POD:
@@ -101,15 +101,15 @@ def _on_flavors(role: Workload, flavors: Sequence[Flavor]) -> Workload:
 
 
 def _doubts(role: Workload, decision: Decision, queueing: Queueing, allowance: Allowance) -> Iterator[Doubt]:
-    spec, cohorts, line = queueing.spec, queueing.cohorts, role.ticket.queue_line
+    spec, cohorts, line = queueing.spec, queueing.cohorts, role.admission.queue_line
     flavors = set(allowance.flavors.values())
-    if role.ticket.may_shrink and not decision.admitted and allowance.eventually:
+    if role.admission.may_shrink and not decision.admitted and allowance.eventually:
         yield Doubt("partial admission", "Kueue may start the job with fewer pods", line)
     if not decision.empty.admits:
         return
     for name in (name for name, only in spec.checks.items() if not only or flavors.intersection(only)):
         yield Doubt(f"the admission check {name}", "it may hold or reject the job once it has quota", line)
-    if role.ticket.topology == "required":
+    if role.admission.topology == "required":
         yield Doubt("Kueue's topology-aware scheduling", "it admits the job only where one domain holds it", line)
     relatives = cohorts.rivals(queueing.queue)
     is_fair = any(cohorts.specs[each.name].shares_fairly for each in (queueing.queue, *relatives))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from planner.sizing.kubernetes.policies import ByFlavor, Cohort, Policies, QueuedJob, Share
+from planner.sizing.kubernetes.cluster.policies import ByFlavor, Cohort, Policies, QueuedJob, Share
 
 MAX_DEPTH = 32  # of cohorts. A deeper tree is taken for a cycle
 _NO_SHARE = Share()
@@ -51,10 +51,10 @@ class Member:
         return [self, *self.ancestors()][-1]
 
 
-class Usage:
+class CohortUsage:
     """What each member uses. A fork leaves its parent as it is."""
 
-    def __init__(self, parent: "Usage | None" = None) -> None:
+    def __init__(self, parent: "CohortUsage | None" = None) -> None:
         self._parent = parent
         self._used: dict[tuple[Member, Slot], int] = {}
         self.evicted: frozenset[int] = parent.evicted if parent else frozenset()  # the ids of those workloads
@@ -120,7 +120,7 @@ class Cohorts:
                 self.admitted[job.admitted_to].append(job)
             elif local and not local.is_stopped:
                 self.pending[local.cluster_queue].append(job)
-        self.usage = Usage()
+        self.usage = CohortUsage()
         for name, queue in self.queues.items():
             summed = sum((Counter(slots(job.used)) for job in self.admitted.get(name, ())), Counter[Slot]())
             self.usage.add(queue, summed | Counter(slots(self.specs[name].used or {})))  # either list may be partial

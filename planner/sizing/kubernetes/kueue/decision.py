@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from planner.sizing.effort import Effort
+from planner.sizing.kubernetes.cluster.ledger import NAMESPACE_LABEL
+from planner.sizing.kubernetes.cluster.policies import ClusterQueue, PodSet, QueuedJob
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.filters.selectors import selects
 from planner.sizing.kubernetes.kueue.cohorts import Slot
 from planner.sizing.kubernetes.kueue.flavors import Assigner, Assignment, without
 from planner.sizing.kubernetes.kueue.preemption import Victim
-from planner.sizing.kubernetes.ledger import NAMESPACE_LABEL
-from planner.sizing.kubernetes.policies import ClusterQueue, PodSet, QueuedJob
-from planner.sizing.kubernetes.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class EarlierJob:
     """An earlier job of the file. With nothing `wanted`, it is pending."""
 
     queue: str
@@ -46,7 +46,9 @@ def takes_namespace(spec: ClusterQueue, namespace: str, snapshot: Snapshot) -> b
 
 
 class Queueing:
-    def __init__(self, snapshot: Snapshot, name: str, priority: int, claims: Sequence[Claim], effort: Effort) -> None:
+    def __init__(
+        self, snapshot: Snapshot, name: str, priority: int, claims: Sequence[EarlierJob], effort: Effort
+    ) -> None:
         self._snapshot, self._priority, self._effort = snapshot, priority, effort
         self.cohorts = cohorts = snapshot.policies.kueue
         self.spec, self.queue = cohorts.specs[name], cohorts.queues[name]
@@ -65,7 +67,7 @@ class Queueing:
         jobs = self.cohorts.pending.get(spec.name, ())
         return [each for each in jobs if takes_namespace(spec, each.namespace, self._snapshot) is not False]
 
-    def _in_line(self, claims: Sequence[Claim]) -> int:
+    def _in_line(self, claims: Sequence[EarlierJob]) -> int:
         """With no list of workloads, every pending one may be ahead."""
         own = [each.priority for each in claims if each.queue == self.spec.name and not each.wanted]
         ahead = sum(each >= self._priority for each in (*own, *(job.priority for job in self._pending(self.spec))))

@@ -8,11 +8,11 @@ from functools import cache
 from typing import NamedTuple
 
 from planner.sizing.effort import Effort
+from planner.sizing.kubernetes.cluster.policies import Flavor, PodSet, ResourceGroup
 from planner.sizing.kubernetes.filters.selectors import requirement_text, unmet
 from planner.sizing.kubernetes.filters.taints import BARRING_EFFECTS, taint_text, untolerated
-from planner.sizing.kubernetes.kueue.cohorts import Cohorts, Slot, Usage, slots
+from planner.sizing.kubernetes.kueue.cohorts import Cohorts, CohortUsage, Slot, slots
 from planner.sizing.kubernetes.kueue.preemption import Preemption, Victim
-from planner.sizing.kubernetes.policies import Flavor, PodSet, ResourceGroup
 from planner.sizing.resources import PODS, Resources
 
 
@@ -24,13 +24,13 @@ class Mode(IntEnum):
     FIT = 4
 
 
-class Outcome(NamedTuple):
+class FlavorFit(NamedTuple):
     mode: Mode
     height: int = 0  # of the borrowing; 0 within its own quota
 
 
 @dataclass(frozen=True, slots=True)
-class Obstacle:
+class FlavorObstacle:
     """Too little of `slot`; or, with a `rule`, something else. A resource that the queue lacks has no flavor."""
 
     slot: Slot
@@ -46,7 +46,7 @@ class Assignment:
     height: int = 0
     is_whole: bool = True  # every resource has a flavor
     victims: list[Victim] = field(default_factory=list)
-    obstacles: list[Obstacle] = field(default_factory=list)
+    obstacles: list[FlavorObstacle] = field(default_factory=list)
 
     @property
     def admits(self) -> bool:
@@ -56,8 +56,8 @@ class Assignment:
 class Assigner:
     """With `usage` None, the cohort is empty."""
 
-    def __init__(self, cohorts: Cohorts, usage: Usage | None, name: str, priority: int, effort: Effort) -> None:
-        self._cohorts, self._usage = cohorts, usage or Usage()
+    def __init__(self, cohorts: Cohorts, usage: CohortUsage | None, name: str, priority: int, effort: Effort) -> None:
+        self._cohorts, self._usage = cohorts, usage or CohortUsage()
         self._spec, self._queue = cohorts.specs[name], cohorts.queues[name]
         self._preemption = Preemption(cohorts, self._usage, name, priority, effort)
         flavors = [cohorts.flavors.get(name) for group in self._spec.groups for name in group.flavors]
@@ -84,7 +84,9 @@ class Assigner:
     def _place(self, pod_set: PodSet, result: Assignment, passed: set[str]) -> None:
         totals = {name: value * pod_set.count for name, value in pod_set.pod.requests.items()}
         covered = {name for group in self._spec.groups for name in group.resources}
-        lacking = [Obstacle(Slot("", name), value) for name, value in totals.items() if value and name not in covered]
+        lacking = [
+            FlavorObstacle(Slot("", name), value) for name, value in totals.items() if value and name not in covered
+        ]
         result.obstacles += lacking
         result.is_whole &= not lacking
         result.flavors.append({})
@@ -102,16 +104,18 @@ class Assigner:
 
     def _choose(
         self, pod_set: PodSet, group: ResourceGroup, totals: Resources, result: Assignment, passed: set[str]
-    ) -> tuple[str, Mapping[str, Outcome]]:
-        best: tuple[Outcome, str, Mapping[str, Outcome]] = (Outcome(Mode.NO_FIT), "", {})
+    ) -> tuple[str, Mapping[str, FlavorFit]]:
+        best: tuple[FlavorFit, str, Mapping[str, FlavorFit]] = (FlavorFit(Mode.NO_FIT), "", {})
         obstacles = []
         for name in (each for each in group.flavors if each not in passed):
             if rule := self._bars(self._cohorts.flavors.get(name), pod_set):
-                obstacles.append(Obstacle(Slot(name, ""), rule=rule))
+                obstacles.append(FlavorObstacle(Slot(name, ""), rule=rule))
                 continue
             wanted = {each: value + result.wanted[Slot(name, each)] for each, value in totals.items()}
             outcomes = {each: self._outcome(Slot(name, each), value) for each, value in wanted.items()}
-            obstacles += [Obstacle(Slot(name, each), wanted[each]) for each in wanted if outcomes[each].mode < Mode.FIT]
+            obstacles += [
+                FlavorObstacle(Slot(name, each), wanted[each]) for each in wanted if outcomes[each].mode < Mode.FIT
+            ]
             worst = min(outcomes.values(), key=self._merit)
             if self._ends_search(worst):
                 best = (worst, name, outcomes)
@@ -138,32 +142,32 @@ class Assigner:
         )
         return f"does not match {requirement_text(failed)}" if failed else ""
 
-    def _weigh(self, slot: Slot, amount: int) -> Outcome:
+    def _weigh(self, slot: Slot, amount: int) -> FlavorFit:
         queue, usage = self._queue, self._usage
-        if amount > Usage().available(queue, slot):
-            return Outcome(Mode.NO_FIT)
+        if amount > CohortUsage().available(queue, slot):
+            return FlavorFit(Mode.NO_FIT)
         height, may_reclaim = usage.borrowing_height(queue, slot, amount)
         if amount <= max(0, usage.available(queue, slot)):
-            return Outcome(Mode.FIT, height)
+            return FlavorFit(Mode.FIT, height)
         if amount > queue.share(slot).nominal and not may_reclaim and not self._spec.preempts_to_borrow:
-            return Outcome(Mode.NO_FIT)
+            return FlavorFit(Mode.NO_FIT)
         victims = self._preemption.victims({slot: amount}, [slot])
         if not victims:
-            return Outcome(Mode.NO_VICTIMS, height)
+            return FlavorFit(Mode.NO_VICTIMS, height)
         mode = Mode.PREEMPT if any(each.queue is queue for each in victims) else Mode.RECLAIM
-        return Outcome(mode, without(usage, victims, [slot]).borrowing_height(queue, slot, amount)[0])
+        return FlavorFit(mode, without(usage, victims, [slot]).borrowing_height(queue, slot, amount)[0])
 
-    def _merit(self, outcome: Outcome) -> tuple[int, ...]:
+    def _merit(self, outcome: FlavorFit) -> tuple[int, ...]:
         order = (-outcome.height, outcome.mode) if self._spec.prefers_preempting else (outcome.mode, -outcome.height)
         return min(outcome.mode, Mode.PREEMPT), *order
 
-    def _ends_search(self, outcome: Outcome) -> bool:
+    def _ends_search(self, outcome: FlavorFit) -> bool:
         may_preempt = outcome.mode == Mode.FIT or self._spec.stops_at_preempting
         return outcome.mode >= Mode.PREEMPT and may_preempt and (not outcome.height or self._spec.stops_at_borrowing)
 
 
-def without(usage: Usage, victims: Sequence[Victim], only: Sequence[Slot] = ()) -> Usage:
-    after = Usage(usage)
+def without(usage: CohortUsage, victims: Sequence[Victim], only: Sequence[Slot] = ()) -> CohortUsage:
+    after = CohortUsage(usage)
     after.evicted |= {id(each.job) for each in victims}
     for each in victims:
         after.add(each.queue, each.holds(only) if only else slots(each.job.used), -1)

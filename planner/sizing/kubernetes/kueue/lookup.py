@@ -6,12 +6,12 @@ from planner.sizing.findings import Finding, info, warning
 from planner.sizing.gates import Gate
 from planner.sizing.kubernetes.admission.namespace import GIVE_NAMESPACE, namespaces_with
 from planner.sizing.kubernetes.admission.quota_usage import priority_class
-from planner.sizing.kubernetes.doubts import unread_gate
+from planner.sizing.kubernetes.cluster.doubts import unread_gate
+from planner.sizing.kubernetes.cluster.policies import ClusterQueue, LocalQueue, Policies
+from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.kubernetes.kueue.decision import takes_namespace
 from planner.sizing.kubernetes.kueue.words import never
-from planner.sizing.kubernetes.policies import ClusterQueue, LocalQueue, Policies
-from planner.sizing.kubernetes.snapshot import Snapshot
-from planner.sizing.kubernetes.workload import Workload
 from planner.sizing.wording import listed, quoted
 
 DEFAULT_QUEUE = "default"  # a LocalQueue of this name takes the jobs that name none
@@ -29,12 +29,12 @@ class Entry:
 
 
 def local_queue(job: Workload, policies: Policies) -> LocalQueue | None:
-    name, local = job.ticket.queue or DEFAULT_QUEUE, policies.kueue.local
+    name, local = job.admission.queue or DEFAULT_QUEUE, policies.kueue.local
     return local.get((job.pod.namespace, name)) or local.get(("", name))
 
 
 def entry_of(job: Workload, snapshot: Snapshot) -> Entry | Gate:
-    policies, ticket, local = snapshot.policies, job.ticket, local_queue(job, snapshot.policies)
+    policies, admission, local = snapshot.policies, job.admission, local_queue(job, snapshot.policies)
     if unread := policies.unread_of(
         "ClusterQueue", "LocalQueue", "ResourceFlavor", "Cohort", "WorkloadPriorityClass", "Workload"
     ):
@@ -69,10 +69,10 @@ def entry_of(job: Workload, snapshot: Snapshot) -> Entry | Gate:
             fix,
             job,
         )
-    name = ticket.priority or priority_class(job, policies)
-    classes = [each for each in policies.priorities if each.of_pods != bool(ticket.priority)]
+    name = admission.priority or priority_class(job, policies)
+    classes = [each for each in policies.priorities if each.of_pods != bool(admission.priority)]
     priority = next((each.value for each in classes if each.name == name), None)
-    if ticket.priority and priority is None and any(each.listed for each in classes):
+    if admission.priority and priority is None and any(each.listed for each in classes):
         fix = f"Choose {listed([each.name for each in classes[:_QUEUES_NAMED]], 'or')}."
         return never("priority_class_missing", f"the WorkloadPriorityClass {quoted(name)} does not exist", fix, job)
     unseen = [name for group in spec.groups for name in group.flavors if name not in policies.kueue.flavors]
@@ -84,18 +84,18 @@ def entry_of(job: Workload, snapshot: Snapshot) -> Entry | Gate:
         f"nothing else is in {spec.name}": spec.used is None and not policies.queued_jobs,
     }
     notes = (
-        info("queue_assumed", f"Assumed: {text}.", _GIVE, line=ticket.queue_line)
+        info("queue_assumed", f"Assumed: {text}.", _GIVE, line=admission.queue_line)
         for text, applies in assumed.items()
         if applies
     )
-    may_lack_class = ticket.priority and priority is None and spec.listed  # the cluster has none, or none was given
+    may_lack_class = admission.priority and priority is None and spec.listed  # the cluster has none, or none was given
     unchecked = _not_given(job, f"WorkloadPriorityClass {quoted(name)}") if may_lack_class else None
     return Entry(local, spec, priority or 0, tuple(notes), unchecked)
 
 
 def _no_local_queue(job: Workload, policies: Policies) -> Gate:
-    name, namespace = quoted(job.ticket.queue), job.pod.namespace
-    if job.namespace_assumed and namespaces_with(job.ticket.queue, policies):
+    name, namespace = quoted(job.admission.queue), job.pod.namespace
+    if job.namespace_assumed and namespaces_with(job.admission.queue, policies):
         return Gate("unchecked", f"Several namespaces have a queue {name}.", caveat=GIVE_NAMESPACE)
     if not any(each.listed for each in policies.local_queues):
         return _not_given(job, f"LocalQueue {name} of {namespace}")
@@ -107,6 +107,6 @@ def _no_local_queue(job: Workload, policies: Policies) -> Gate:
 def _not_given(job: Workload, what: str) -> Gate:
     message = f"The {what} is not among Kueue's objects that were given, so its quota is not checked."
     finding = warning(
-        "queue_unchecked", message, f"Kueue admits nothing without it. {_GIVE}", line=job.ticket.queue_line
+        "queue_unchecked", message, f"Kueue admits nothing without it. {_GIVE}", line=job.admission.queue_line
     )
     return Gate("unchecked", message, (finding,), caveat="Its Kueue queue was not checked.")

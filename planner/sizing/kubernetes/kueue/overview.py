@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from planner.sizing.kubernetes.cluster.policies import Policies
 from planner.sizing.kubernetes.kueue.cohorts import Cohorts, Member
-from planner.sizing.kubernetes.policies import Policies
 from planner.sizing.quantities import quantity
 from planner.sizing.resources import is_accelerator
 

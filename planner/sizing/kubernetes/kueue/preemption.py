@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from planner.sizing.effort import Effort
-from planner.sizing.kubernetes.kueue.cohorts import Cohorts, Member, Slot, Usage
-from planner.sizing.kubernetes.policies import QueuedJob
+from planner.sizing.kubernetes.cluster.policies import QueuedJob
+from planner.sizing.kubernetes.kueue.cohorts import Cohorts, CohortUsage, Member, Slot
 
 _STEPS_AN_EVICTION = 4
 
@@ -24,7 +24,7 @@ class Victim:
 
 
 class Preemption:
-    def __init__(self, cohorts: Cohorts, usage: Usage, name: str, priority: int, effort: Effort) -> None:
+    def __init__(self, cohorts: Cohorts, usage: CohortUsage, name: str, priority: int, effort: Effort) -> None:
         self._cohorts, self._usage, self._priority, self._effort = cohorts, usage, priority, effort
         self._spec, self._queue = cohorts.specs[name], cohorts.queues[name]
         self._ordered = cache(self._in_order)
@@ -38,7 +38,7 @@ class Preemption:
         wanted = dict(amounts)
         candidates, ranks = self._ordered(tuple(self._entitlement(wanted).items()), short)
         for borrowing in self._attempts(ranks, short):
-            usage, chosen = Usage(self._usage), []
+            usage, chosen = CohortUsage(self._usage), []
             for each in candidates:
                 self._effort.spend()
                 if (each.while_borrowing or not borrowing) and self._is_borrowing(each, usage, short):
@@ -104,17 +104,19 @@ class Preemption:
         return self._spec.preempts_to_borrow and is_low
 
     @staticmethod
-    def _is_borrowing(victim: Victim, usage: Usage, short: Collection[Slot]) -> bool:
+    def _is_borrowing(victim: Victim, usage: CohortUsage, short: Collection[Slot]) -> bool:
         return all(any(usage.borrows(member, slot) for slot in short) for member in victim.below)
 
-    def _fits(self, wanted: Mapping[Slot, int], usage: Usage, borrowing: bool) -> bool:
+    def _fits(self, wanted: Mapping[Slot, int], usage: CohortUsage, borrowing: bool) -> bool:
         return all(
             amount <= max(0, usage.available(self._queue, slot))
             and (borrowing or not usage.borrows(self._queue, slot, amount))
             for slot, amount in wanted.items()
         )
 
-    def _sparing(self, chosen: list[Victim], wanted: Mapping[Slot, int], usage: Usage, borrowing: bool) -> list[Victim]:
+    def _sparing(
+        self, chosen: list[Victim], wanted: Mapping[Slot, int], usage: CohortUsage, borrowing: bool
+    ) -> list[Victim]:
         needed = [chosen[-1]]
         for each in reversed(chosen[:-1]):
             usage.add(each.queue, each.holds(wanted))

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from planner.sizing.findings import error, info, warning
 from planner.sizing.gates import Gate
 from planner.sizing.kubernetes.admission.stages import Allowance, fewer_pods
-from planner.sizing.kubernetes.kueue.cohorts import Usage
+from planner.sizing.kubernetes.cluster.workload import Workload
+from planner.sizing.kubernetes.kueue.cohorts import CohortUsage
 from planner.sizing.kubernetes.kueue.decision import Decision, Queueing
-from planner.sizing.kubernetes.kueue.flavors import Assignment, Obstacle
-from planner.sizing.kubernetes.workload import Workload
+from planner.sizing.kubernetes.kueue.flavors import Assignment, FlavorObstacle
 from planner.sizing.quantities import quantity
 from planner.sizing.resources import PODS, described, is_accelerator
 from planner.sizing.wording import counted, listed
@@ -18,7 +18,7 @@ _MOST_NAMED = 4
 
 
 def never(code: str, cause: str, fix: str, role: Workload) -> Gate:
-    finding = error(code, f"{cause[0].upper()}{cause[1:]}.", fix, line=role.ticket.queue_line or role.line or None)
+    finding = error(code, f"{cause[0].upper()}{cause[1:]}.", fix, line=role.admission.queue_line or role.line or None)
     return Gate("fails", finding.message, (finding,), lead=f"Kueue never admits it: {cause}.")
 
 
@@ -27,7 +27,7 @@ def victims_by_namespace(assignment: Assignment) -> Counter[str]:
 
 
 def decided_gate(decision: Decision, queueing: Queueing, role: Workload, allowance: Allowance) -> Gate:
-    line = role.ticket.queue_line or role.line or None
+    line = role.admission.queue_line or role.line or None
     if decision.admitted:
         text = _admitted(decision.now, allowance)
         notes = {
@@ -69,7 +69,7 @@ def _admitted(assignment: Assignment, allowance: Allowance) -> str:
     return f"Kueue admits it now{on}{', by ' * bool(means)}{' and '.join(means)}."
 
 
-def _worst_first(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
+def _worst_first(obstacles: Sequence[FlavorObstacle]) -> list[FlavorObstacle]:
     """One for each cause. A flavor that the job did not select is the least news."""
     largest = {(each.slot, each.rule): each for each in sorted(obstacles, key=lambda each: each.wanted)}
     return sorted(
@@ -95,10 +95,12 @@ def _needs(assignment: Assignment) -> str:
 def _delays(decision: Decision, queueing: Queueing) -> Iterator[str]:
     queue, usage = queueing.queue, queueing.usage
     if not decision.now.admits:
-        reachable = [e for e in decision.now.obstacles if not e.rule and e.wanted <= Usage().available(queue, e.slot)]
+        reachable = [
+            e for e in decision.now.obstacles if not e.rule and e.wanted <= CohortUsage().available(queue, e.slot)
+        ]
         for each in _worst_first(reachable):
             flavor, name = each.slot
-            most, free = Usage().available(queue, each.slot), max(0, usage.available(queue, each.slot))
+            most, free = CohortUsage().available(queue, each.slot), max(0, usage.available(queue, each.slot))
             use = f"{quantity(name, most - free)} of {_amount(name, most)}"
             yield f"{use} are in use on {flavor}, and it {_needs(decision.now)} {quantity(name, each.wanted)}"
     if decision.ahead:
@@ -107,18 +109,18 @@ def _delays(decision: Decision, queueing: Queueing) -> Iterator[str]:
         yield f"the cohort's free quota is held for the first workload of {decision.reserved_by}"
 
 
-def _ceiling(obstacle: Obstacle, queueing: Queueing, needs: str) -> str:
+def _ceiling(obstacle: FlavorObstacle, queueing: Queueing, needs: str) -> str:
     flavor, name = obstacle.slot
     if obstacle.rule:
         return f"the flavor {flavor} {obstacle.rule}"
     if not flavor:
         return f"the queue has no quota for {name}"
-    most = Usage().available(queueing.queue, obstacle.slot)
+    most = CohortUsage().available(queueing.queue, obstacle.slot)
     borrowed = ", with all that it can borrow" * (most > queueing.queue.quota[obstacle.slot])
     return f"it {needs} {_amount(name, obstacle.wanted)}, and the quota on {flavor} is {quantity(name, most)}{borrowed}"
 
 
-def _way_out(obstacle: Obstacle, queueing: Queueing, allowance: Allowance) -> str:
+def _way_out(obstacle: FlavorObstacle, queueing: Queueing, allowance: Allowance) -> str:
     if allowance.eventually:
         most = counted(allowance.eventually, "such pod")
         return f"The largest job that it admits has {most}. For more, have the quota raised."
@@ -126,5 +128,5 @@ def _way_out(obstacle: Obstacle, queueing: Queueing, allowance: Allowance) -> st
         return "Change the job's selectors or tolerations, or use another queue."
     if not obstacle.slot.flavor:
         return f"Leave {obstacle.slot.resource} out, or have it added to the queue or exempted in Kueue's settings."
-    most = _amount(obstacle.slot.resource, Usage().available(queueing.queue, obstacle.slot))
+    most = _amount(obstacle.slot.resource, CohortUsage().available(queueing.queue, obstacle.slot))
     return f"Ask for at most {most} in all, or have the quota raised."

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from planner.sizing.slurm.behaviours import REQUEST_COUNTS_DEFAULT_GPU_MEMORY
-from planner.sizing.slurm.demand import Demand
-from planner.sizing.slurm.job import Shares
-from planner.sizing.slurm.lots import name_order
-from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.offers import usable_memory
-from planner.sizing.slurm.snapshot import items, lowered
+from planner.sizing.slurm.cluster.behaviours import REQUEST_COUNTS_DEFAULT_GPU_MEMORY
+from planner.sizing.slurm.cluster.model import Partition
+from planner.sizing.slurm.cluster.snapshot import items, lowered
+from planner.sizing.slurm.placing.capacity import usable_memory
+from planner.sizing.slurm.placing.node_sets import name_order
+from planner.sizing.slurm.request.demand import Demand
+from planner.sizing.slurm.request.job import Shares
 
 Charge = Mapping[str, int]
 GPU = "gres/gpu"

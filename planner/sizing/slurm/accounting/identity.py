@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from planner.sizing.findings import error
 from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, Accounting, Association, Qos
-from planner.sizing.slurm.job import Job
-from planner.sizing.slurm.obstacles import Refusal
-from planner.sizing.slurm.snapshot import SlurmSnapshot, items
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, items
+from planner.sizing.slurm.request.job import Job
+from planner.sizing.slurm.request.obstacles import Refusal
 from planner.sizing.wording import listed, quoted
 
 _LISTED = 8  # names that a message offers

@@ -9,7 +9,7 @@ TRES_WORDED = ("cpu", "mem", "node", "billing", "gres")  # the order of each row
 
 
 @dataclass(frozen=True)
-class Kind:
+class LimitKind:
     name: str  # sacctmgr's column
     measure: Measure
     pool: Pool
@@ -34,17 +34,17 @@ def _words(pattern: str, *names: str) -> str:
 
 # In the order that Slurm checks them.
 KINDS = (
-    Kind("GrpSubmit", "submitted", "group", "QOSGrpSubmitJobsLimit", "AssocGrpSubmitJobsLimit"),
-    Kind("MaxSubmitPA", "submitted", "account", "MaxSubmitJobsPerAccount"),
-    Kind("MaxSubmitPU", "submitted", "user", "QOSMaxSubmitJobPerUserLimit"),
-    Kind("MaxSubmit", "submitted", "user", "", "AssocMaxSubmitJobLimit", lifted_by=("MaxSubmitPA", "MaxSubmitPU")),
-    Kind("GrpJobs", "jobs", "group", "QOSGrpJobsLimit", "AssocGrpJobsLimit"),
-    Kind("GrpWall", "wall", "group", "QOSGrpWallLimit", "AssocGrpWallLimit", is_budget=True),
-    Kind("MaxJobsPA", "jobs", "account", "MaxJobsPerAccount"),
-    Kind("MaxJobsPU", "jobs", "user", "QOSMaxJobsPerUserLimit"),
-    Kind("MaxJobs", "jobs", "user", "", "AssocMaxJobsLimit", lifted_by=("MaxJobsPA", "MaxJobsPU")),
-    Kind("MaxWall", "wall", "job", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit"),
-    Kind(
+    LimitKind("GrpSubmit", "submitted", "group", "QOSGrpSubmitJobsLimit", "AssocGrpSubmitJobsLimit"),
+    LimitKind("MaxSubmitPA", "submitted", "account", "MaxSubmitJobsPerAccount"),
+    LimitKind("MaxSubmitPU", "submitted", "user", "QOSMaxSubmitJobPerUserLimit"),
+    LimitKind("MaxSubmit", "submitted", "user", "", "AssocMaxSubmitJobLimit", lifted_by=("MaxSubmitPA", "MaxSubmitPU")),
+    LimitKind("GrpJobs", "jobs", "group", "QOSGrpJobsLimit", "AssocGrpJobsLimit"),
+    LimitKind("GrpWall", "wall", "group", "QOSGrpWallLimit", "AssocGrpWallLimit", is_budget=True),
+    LimitKind("MaxJobsPA", "jobs", "account", "MaxJobsPerAccount"),
+    LimitKind("MaxJobsPU", "jobs", "user", "QOSMaxJobsPerUserLimit"),
+    LimitKind("MaxJobs", "jobs", "user", "", "AssocMaxJobsLimit", lifted_by=("MaxJobsPA", "MaxJobsPU")),
+    LimitKind("MaxWall", "wall", "job", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit"),
+    LimitKind(
         "GrpTRESMins",
         "tres_minutes",
         "group",
@@ -52,14 +52,14 @@ KINDS = (
         "AssocGrpCPUMinutesLimit AssocGrpMemMinutes AssocGrpNodeMinutes AssocGrpBillingMinutes AssocGrpGRESMinutes",
         is_budget=True,
     ),
-    Kind(
+    LimitKind(
         "GrpTRES",
         "tres",
         "group",
         _words("QOSGrp{}", "CpuLimit", "MemLimit", "NodeLimit"),
         _words("AssocGrp{}", "CpuLimit", "MemLimit", "NodeLimit"),
     ),
-    Kind(
+    LimitKind(
         "GrpTRESRunMins",
         "tres_minutes",
         "group",
@@ -68,9 +68,9 @@ KINDS = (
         "AssocGrpCPURunMinutesLimit AssocGrpMemRunMinutes AssocGrpNodeRunMinutes "
         "AssocGrpBillingRunMinutes AssocGrpGRESRunMinutes",
     ),
-    Kind("MaxTRESRunMinsPA", "tres_minutes", "account", _words("Max{}RunMinsPerAccount", "Cpu", "Memory", "Node")),
-    Kind("MaxTRESRunMinsPU", "tres_minutes", "user", _words("Max{}RunMinsPerUser", "Cpu", "Memory", "Node")),
-    Kind(
+    LimitKind("MaxTRESRunMinsPA", "tres_minutes", "account", _words("Max{}RunMinsPerAccount", "Cpu", "Memory", "Node")),
+    LimitKind("MaxTRESRunMinsPU", "tres_minutes", "user", _words("Max{}RunMinsPerUser", "Cpu", "Memory", "Node")),
+    LimitKind(
         "MaxTRESMins",
         "tres_minutes",
         "job",
@@ -79,23 +79,23 @@ KINDS = (
         "AssocMaxCpuMinutesPerJobLimit AssocMaxMemMinutesPerJob AssocMaxNodeMinutesPerJob "
         "AssocMaxBillingMinutesPerJob AssocMaxGRESMinutesPerJob",
     ),
-    Kind(
+    LimitKind(
         "MaxTRES",
         "tres",
         "job",
         "QOSMaxCpuPerJobLimit QOSMaxMemoryPerJob QOSMaxNodePerJobLimit QOSMaxBillingPerJob QOSMaxGRESPerJob",
         "AssocMaxCpuPerJobLimit AssocMaxMemPerJob AssocMaxNodePerJobLimit AssocMaxBillingPerJob AssocMaxGRESPerJob",
     ),
-    Kind(
+    LimitKind(
         "MaxTRESPerNode",
         "per_node",
         "job",
         _words("QOSMax{}PerNode", "Cpu", "Memory", "Unknown"),
         _words("AssocMax{}PerNode", "Cpu", "Mem", "Unknown"),
     ),
-    Kind("MinTRES", "tres", "job", _words("QOSMin{}", "CpuNotSatisfied", "Memory", "Node"), is_minimum=True),
-    Kind("MaxTRESPA", "tres", "account", _words("Max{}PerAccount", "Cpu", "Memory", "Node")),
-    Kind(
+    LimitKind("MinTRES", "tres", "job", _words("QOSMin{}", "CpuNotSatisfied", "Memory", "Node"), is_minimum=True),
+    LimitKind("MaxTRESPA", "tres", "account", _words("Max{}PerAccount", "Cpu", "Memory", "Node")),
+    LimitKind(
         "MaxTRESPU",
         "tres",
         "user",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from planner.sizing.slurm.accounting.charges import Charge
 from planner.sizing.slurm.accounting.identity import Identity
-from planner.sizing.slurm.accounting.kinds import KINDS, TRES_WORDED, Kind
+from planner.sizing.slurm.accounting.kinds import KINDS, TRES_WORDED, LimitKind
 from planner.sizing.slurm.accounting.model import COUNT, Accounting, Amounts, Association, Qos
 
 _USE_OF = {"MaxJobs": "GrpJobs", "MaxSubmit": "GrpSubmit"}  # an association counts its jobs once
@@ -14,7 +14,7 @@ _CHECKED_AS_ONE = ("GrpTRES", "MaxTRESPU")  # by sbatch: the first QOS to set ei
 
 @dataclass(frozen=True)
 class Limit:
-    kind: Kind
+    kind: LimitKind
     tres: str
     value: int
     owner: str  # such as "the QOS high"
@@ -64,7 +64,7 @@ def _keys(amounts: Amounts) -> set[tuple[str, str]]:
     return {(name, tres) for name, each in amounts.items() for tres in each}
 
 
-def _set_in(amounts: Amounts) -> Iterator[tuple[Kind, str, int]]:
+def _set_in(amounts: Amounts) -> Iterator[tuple[LimitKind, str, int]]:
     """A limit on licences, burst buffers or energy cannot hold a job that Nodefit gives a verdict on."""
     for kind in KINDS:
         own = amounts.get(kind.name, {})

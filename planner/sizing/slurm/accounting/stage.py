@@ -11,11 +11,11 @@ from planner.sizing.slurm.accounting.identity import Identity, enforced
 from planner.sizing.slurm.accounting.limits import Limit, limits_of, qos_in_order
 from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, QOS_COMMAND, USAGE_COMMAND, Qos
 from planner.sizing.slurm.accounting.wording import amount_text, limit_text, options_of
-from planner.sizing.slurm.demand import Demand
-from planner.sizing.slurm.model import Partition
-from planner.sizing.slurm.obstacles import Excess, Fate, Obstacle, may_differ
-from planner.sizing.slurm.partition_rules import UNLIMITED, minutes
-from planner.sizing.slurm.snapshot import SlurmSnapshot, lowered
+from planner.sizing.slurm.cluster.model import Partition
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, lowered
+from planner.sizing.slurm.partition.rules import UNLIMITED, minutes
+from planner.sizing.slurm.request.demand import Demand
+from planner.sizing.slurm.request.obstacles import Excess, Fate, Obstacle, may_differ
 from planner.sizing.wording import listed
 
 NOT_CHECKED = "Its account and QOS were not checked."
@@ -25,7 +25,7 @@ _CHANGE_IT = "Change the job to keep within it, or use another QOS or account."
 
 
 @dataclass(frozen=True)
-class Quota:
+class AccountingStage:
     snapshot: SlurmSnapshot
     demand: Demand
     partition: Partition

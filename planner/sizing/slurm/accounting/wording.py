@@ -2,7 +2,7 @@
 
 from planner.sizing.slurm.accounting.charges import GPU
 from planner.sizing.slurm.accounting.limits import Limit
-from planner.sizing.slurm.job import CPU_OPTIONS, GPU_OPTIONS, MEMORY_OPTIONS, memory_text, time_text
+from planner.sizing.slurm.request.job import CPU_OPTIONS, GPU_OPTIONS, MEMORY_OPTIONS, memory_text, time_text
 from planner.sizing.wording import counted
 
 _NOUNS = {"cpu": "CPU", "node": "node", "billing": "billing unit", GPU: "GPU"}

@@ -1,0 +1,1 @@
+"""What a checked file gets beside its verdicts: advice, corrections and totals."""

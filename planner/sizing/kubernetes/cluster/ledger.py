@@ -1,0 +1,122 @@
+"""What one run of the scheduler has placed so far, on top of what the snapshot shows."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from planner.sizing.effort import Effort
+from planner.sizing.kubernetes.cluster.fit import asked
+from planner.sizing.kubernetes.cluster.model import Node, Pod, PodTerm
+from planner.sizing.kubernetes.cluster.snapshot import PodGroup, PodIndex, Snapshot, Stay
+from planner.sizing.kubernetes.filters.by_node import PodNodeFilter
+from planner.sizing.kubernetes.filters.selectors import selects
+
+Horizon = Literal["now", "later", "empty"]  # later, the running jobs have ended; empty, the servers have too
+NAMESPACE_LABEL = "kubernetes.io/metadata.name"  # the API server gives it to every namespace
+MAX_PREEMPTION_STEPS = 500_000  # in one check. Listing one of Kueue's workloads as a candidate is one
+_TOO_MANY_STEPS = "Kueue could preempt too many workloads for these jobs to work out. Check fewer jobs or replicas."
+_STILL_THERE: dict[Horizon, tuple[Stay, ...]] = {
+    "now": ("daemon", "server", "job", "unknown"),
+    "later": ("daemon", "server"),
+    "empty": ("daemon",),
+}
+
+
+class Ledger:
+    """A fork starts from its parent, which must not be charged from then on."""
+
+    def __init__(self, snapshot: Snapshot, horizon: Horizon, node_filter: PodNodeFilter | None = None) -> None:
+        self.snapshot, self.horizon = snapshot, horizon
+        self.node_filter = node_filter or PodNodeFilter(snapshot.nodes)
+        self.nodes = snapshot.nodes
+        self.charged: set[int] = set()  # the nodes that this run has put pods on
+        self.guessed = False  # whether a match hung on the labels of a namespace that was not given
+        self.claims: list[object] = []  # on quota, by the jobs admitted so far. Each stage knows its own
+        self.preemption_effort = Effort(MAX_PREEMPTION_STEPS, _TOO_MANY_STEPS)
+        self._parent: Ledger | None = None
+        self._left: dict[str, list[int]] = {}
+        self._placed: list[PodIndex] = []
+
+    def fork(self) -> "Ledger":
+        child = Ledger(self.snapshot, self.horizon, self.node_filter)
+        child._parent, child.charged, child._placed = self, set(self.charged), [*self._placed, PodIndex()]
+        return child
+
+    def left(self, resource: str) -> list[int]:
+        """What each node has for more pods, by index. It is below 0 where pods outlive a device that failed."""
+        if resource not in self._left:
+            self._left[resource] = list(self._parent.left(resource)) if self._parent else self._observed(resource)
+        return self._left[resource]
+
+    def _observed(self, name: str) -> list[int]:
+        nodes, running = self.snapshot.nodes, self.snapshot.running
+        if self.horizon == "now":
+            return [n.allocatable.get(name, 0) - n.daemons.get(name, 0) - n.running.get(name, 0) for n in nodes]
+        left = [node.allocatable.get(name, 0) - node.daemons.get(name, 0) for node in nodes]
+        for index, amount in running.served.get(name, {}).items() if running and self.horizon == "later" else ():
+            left[index] -= amount
+        return left
+
+    def charge(self, pod: Pod, placed: Mapping[int, int]) -> None:
+        """Puts copies of a pod on current nodes."""
+        for name, wanted in asked(pod.requests).items():
+            left = self.left(name)
+            for index, count in placed.items():
+                left[index] -= wanted * count
+        self.charged.update(placed)
+        self.note(pod, placed)
+
+    def note(self, pod: Pod, placed: Mapping[int, int]) -> None:
+        """Shows copies of a pod to the filters, and charges no room for them."""
+        if placed:
+            self._placed[-1].add(PodGroup(pod, placed, stay="daemon"))
+
+    def selected_by(self, term: PodTerm, if_unsure: bool = False) -> Iterator[PodGroup]:
+        for index in self._indexes if term.selector is not None else ():
+            for group in index.selected_by(term):
+                if self._is_there(group) and self.matches(term, group.pod, if_unsure):
+                    yield group
+
+    def avoiding(self, pod: Pod) -> Iterator[tuple[PodTerm, PodGroup]]:
+        """The anti-affinity terms of other pods that this one falls under."""
+        for index in self._indexes:
+            for term, group in index.avoiding(pod):
+                if self._is_there(group) and self.matches(term, pod):
+                    yield term, group
+
+    def on_port(self, port: int) -> Iterator[PodGroup]:
+        return (group for index in self._indexes for group in index.on_port(port) if self._is_there(group))
+
+    def matches(self, term: PodTerm, pod: Pod, if_unsure: bool = False) -> bool:
+        """`if_unsure` is the answer where it hangs on a namespace's labels, and those were not given."""
+        if not selects(term.selector, pod.labels):
+            return False
+        if pod.namespace in term.namespaces or term.namespace_selector is None:
+            return pod.namespace in term.namespaces
+        given = self.snapshot.namespaces.get(pod.namespace)
+        labels = {**(given or {}), NAMESPACE_LABEL: pod.namespace}
+        knowable = tuple(each for each in term.namespace_selector if given is not None or each.key == NAMESPACE_LABEL)
+        if knowable == term.namespace_selector or not selects(knowable, labels):
+            return selects(knowable, labels)
+        self.guessed = True
+        return if_unsure
+
+    def domains(self, group: PodGroup, label: str) -> Iterator[tuple[str, int]]:
+        """The label's value on each node of a group, with its pods there."""
+        for index, count in group.nodes.items():
+            if (value := self.nodes[index].labels.get(label)) is not None:
+                yield value, count
+
+    def add_node(self, node: Node) -> int:
+        """Shows a new node to the filters. Whoever adds it keeps count of its room."""
+        if not isinstance(self.nodes, list) or self.nodes is self.snapshot.nodes:
+            self.nodes = list(self.nodes)
+        self.nodes.append(node)
+        return len(self.nodes) - 1
+
+    @property
+    def _indexes(self) -> list[PodIndex]:
+        running = self.snapshot.running
+        return [running.index, *self._placed] if running else self._placed
+
+    def _is_there(self, group: PodGroup) -> bool:
+        return group.stay in _STILL_THERE[self.horizon]

@@ -1,0 +1,1 @@
+"""From a user's question to a sized pod, which is then scheduled like any other."""

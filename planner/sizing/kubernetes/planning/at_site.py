@@ -1,0 +1,172 @@
+"""A plan at its site. The job is sized for one node, and its pod is then scheduled as a manifest's would be."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from planner.sizing.catalogue_notes import sized_hardware
+from planner.sizing.errors import BadInput
+from planner.sizing.findings import Finding, has_error, info
+from planner.sizing.fixes import Attempt
+from planner.sizing.gates import Gate, first_sentence
+from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, is_hyperpod_name
+from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, INSTANCE_TYPE_LABEL, Pod, Toleration
+from planner.sizing.kubernetes.cluster.pod_resources import PodResources
+from planner.sizing.kubernetes.cluster.site import Site
+from planner.sizing.kubernetes.cluster.workload import AdmissionFacts, Workload
+from planner.sizing.kubernetes.planning.job import AskedJob, plain_kind
+from planner.sizing.kubernetes.planning.on_type import Plan, Policy, estimated_nodes, plan
+from planner.sizing.kubernetes.planning.pool import ground, pool_of
+from planner.sizing.kubernetes.planning.queue_choice import queue_and_namespace, queue_offer
+from planner.sizing.kubernetes.planning.tolerations import pool_tolerations, usual_tolerations
+from planner.sizing.kubernetes.verdict.gates import assess
+from planner.sizing.kubernetes.verdict.model import Judged
+from planner.sizing.resources import PODS, is_accelerator
+from planner.sizing.wording import listed
+
+if TYPE_CHECKING:
+    from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
+
+UNNAMED = Gate("unknown", "CPU and memory fit, but the accelerators have no known resource name.")
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    instance_type: str
+    hardware: Hardware
+    policy: Policy
+    plan: Plan
+    judged: Judged  # with every finding of the plan
+    namespace: str | None = None
+    queue: str = ""
+
+    @property
+    def pod(self) -> Pod:
+        return self.judged.workload.pod
+
+
+def default_policy(instance_type: str, threads_per_core: int | None = None) -> Policy:
+    """The HyperPod CLI's own figures are too large for a node that runs one thread a core."""
+    return "hyperpod" if is_hyperpod_name(instance_type) and threads_per_core != 1 else "packed"
+
+
+def plan_job(
+    job: AskedJob,
+    policy: Policy | None,
+    site: Site,
+    namespace: str | None = None,
+    cluster_name: str = "",
+    queue: str | None = None,
+    attempt: Attempt | None = None,
+) -> Planned:
+    """`site.instance_type` may be left out on a cluster of one accelerator type. `attempt` proves other types."""
+    name, snapshot = site.instance_type and canonical_name(site.instance_type), site.snapshot
+    pool = pool_of(snapshot.nodes, cluster_name, name) if snapshot.nodes else None
+    name = pool.instance_type if pool else name
+    if not name:
+        raise BadInput("Give instance_type: the inventory has no nodes.", "instance_type", "required")
+    hardware = sized_hardware(site.catalogue, name)
+    is_neuron = hardware.accelerator is not None and hardware.accelerator.kind == "neuron"
+    # The CLI's name for Neuron devices is one that current nodes lack, so a manifest to apply does not follow it.
+    policy = policy or (
+        "packed" if job.is_kind_given and is_neuron else default_policy(name, site.setup.threads_per_core)
+    )
+    if job.kind and site.setup.kind == "al2023" and not (site.setup.karpenter or snapshot.policies.pools):
+        job = replace(job, takes_hugepages=True)  # Karpenter launches no node for them, and other images have none
+    queue, namespace = queue_and_namespace(queue, namespace, snapshot.policies)
+    launcher, admission = _launcher(site, name, hardware), AdmissionFacts(queue)
+    taints = pool.taints if pool and pool.nodes else launcher.pool.taints if launcher else None
+    tolerations = usual_tolerations(hardware) if taints is None else pool_tolerations(taints)
+    selector = pool.selector if pool else {INSTANCE_TYPE_LABEL: name}
+    pod = Pod({}, selector, tolerations=tolerations, namespace=namespace or DEFAULT_NAMESPACE)
+
+    def scheduled(sized: Plan) -> Judged:
+        refusals = tuple(each for each in sized.findings if each.code == "request_above_limit")
+        workload = Workload.of(replace(pod, requests=sized.sized.requests), job.replicas, refusals)
+        kind = job.kind or plain_kind(job.replicas, queue)
+        workload = replace(
+            workload,
+            kind=kind,
+            namespace_assumed=not namespace,
+            admission=admission,
+            programs=job.programs,
+            peers=job.replicas if job.is_joined else 1,
+            resources=PodResources.of(sized.sized.requests, sized.sized.limits),
+        )
+        if not job.kind:
+            return assess([workload], site).judged[0]
+        from planner.sizing.kubernetes.planning.submitted import (
+            as_submitted,  # a plan that only sizes starts without it
+        )
+
+        return as_submitted(workload, job, hardware, site)
+
+    new_nodes = estimated_nodes(hardware, name, launcher.setup(hardware) if launcher else site.setup)
+    if pool and pool.shows(hardware):
+        known, setup = snapshot.use_known, site.setup
+        sized = plan(
+            job,
+            policy,
+            hardware,
+            lambda _, resource: ground(pool.least(resource), hardware, known, setup),
+            pool.neuron_name,
+        )
+        judged = scheduled(sized)
+        if sized.verdict.shortfalls and judged.verdict and judged.verdict.fits:  # only the pool's roomier nodes take it
+            roomier = ground(judged.verdict.target.node, hardware, known, setup)
+            sized = plan(job, policy, hardware, lambda *_: roomier, pool.neuron_name)
+            judged = scheduled(sized)
+        if judged.launch and not judged.launch.pool:  # Karpenter may count on less than the current nodes have
+            smaller = plan(job, policy, hardware, new_nodes, pool.neuron_name)
+            if (again := scheduled(smaller)).launch and again.launch.pool:
+                sized, judged = smaller, again
+    else:
+        sized = plan(job, policy, hardware, new_nodes)
+        judged = scheduled(sized)
+    judged = _as_asked(judged, sized)
+    others = [*_tolerated(tolerations if taints else ()), *_other_types(job, sized, name, site, attempt)]
+    judged = judged.with_node_findings([*others, *sized.findings])
+    if not (queue or (judged.allowance and judged.allowance.queue)):
+        judged = replace(judged, findings=(*judged.findings, *queue_offer(namespace, snapshot.policies)))
+    return Planned(name, hardware, policy, sized, judged, namespace, queue)
+
+
+def _launcher(site: Site, name: str, hardware: Hardware) -> "PoolNodes | None":
+    """The NodePool that would launch the type."""
+    if not site.snapshot.policies.pools or is_hyperpod_name(name):
+        return None
+    from planner.sizing.kubernetes.karpenter.pools import pool_for_type
+
+    return pool_for_type(site, hardware)
+
+
+def _as_asked(judged: Judged, sized: Plan) -> Judged:
+    """The pod may start and still not be the job that was asked for."""
+    gates = dict(judged.gates)
+    if has_error(dropped := sized.sized.findings):
+        cause = next(each for each in dropped if each.severity == "error")
+        gates["accepted"] = Gate("fails", first_sentence(cause), lead="Does not fit as asked.")
+    if not sized.decided and gates["nodes"].state != "fails":
+        gates["nodes"] = replace(UNNAMED, findings=gates["nodes"].findings)
+    return judged.with_gates(gates) if gates != judged.gates else judged
+
+
+def _tolerated(tolerations: tuple[Toleration, ...]) -> list[Finding]:
+    own = [toleration.key for toleration in tolerations if not is_accelerator(toleration.key)]
+    if not own:
+        return []
+    message = f"Every node of the type is tainted with {listed(own)}, so the manifest tolerates that."
+    return [info("pool_taints_tolerated", message, "Check that the pool is yours to use.")]
+
+
+def _other_types(job: AskedJob, sized: Plan, name: str, site: Site, attempt: Attempt | None) -> list[Finding]:
+    too_big = any(short.resource != PODS for short in sized.verdict.shortfalls)
+    has_one_family = job.mig_profile or job.neuron_cores or not sized.decided  # no other has those devices
+    if not (attempt and too_big) or has_one_family:
+        return []
+    from planner.sizing.ranking import Needs, on_kubernetes  # most plans start without these
+    from planner.sizing.suggestions import other_types
+
+    count = sized.sized.requests.get(sized.resource, 0) or job.accelerators or 0
+    needs = Needs(count, cpu=job.cpu, memory=job.memory, efa=job.efa_given, replicas=job.replicas)
+    scheduler = on_kubernetes(site.setup, HYPERPOD_PREFIX * is_hyperpod_name(name))
+    return other_types(site.catalogue, name, needs, scheduler, attempt)

@@ -1,0 +1,1 @@
+"""The third stage: the new nodes that could take the pods that are left."""

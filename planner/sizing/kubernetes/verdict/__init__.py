@@ -1,0 +1,1 @@
+"""From what the stages did to how a workload stands at each gate."""

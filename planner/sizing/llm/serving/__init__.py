@@ -1,0 +1,1 @@
+"""What a model server holds on each GPU, and whether it starts."""

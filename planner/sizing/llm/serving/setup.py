@@ -1,0 +1,51 @@
+"""How vLLM is started."""
+
+from dataclasses import dataclass, field
+
+from planner.sizing.llm.architecture import Architecture, Quantization
+from planner.sizing.llm.gpus import AMPERE, Gpu
+from planner.sizing.llm.serving.vllm_releases import VllmRelease, vllm_release
+from planner.sizing.quantities import GIB
+
+DTYPES = {"bfloat16": "bfloat16", "bf16": "bfloat16", "float16": "float16", "fp16": "float16", "half": "float16"}
+DTYPES |= dict.fromkeys(("float32", "fp32", "float"), "float32")
+REFUSE_FLOAT16 = ("gemma2", "gemma3", "glm4")  # vLLM's _FLOAT16_NOT_SUPPORTED_MODELS
+
+
+@dataclass(frozen=True, slots=True)
+class Serving:
+    """None leaves a setting to vLLM."""
+
+    tensor_parallel: int = 1
+    pipeline_parallel: int = 1
+    context: int | None = None
+    concurrency: int = 1  # requests of the whole context at once
+    utilization: float | None = None
+    dtype: str | None = None
+    quantization: Quantization | None = None  # for a checkpoint that has none of its own
+    caches_fp8: bool = False
+    release: VllmRelease = field(default_factory=vllm_release)
+    batched_tokens: int | None = None
+    sequences: int | None = None
+    is_eager: bool = False
+    deals_experts: bool = False  # each GPU has whole experts, in place of a slice of each
+
+    @property
+    def gpus(self) -> int:
+        return self.tensor_parallel * self.pipeline_parallel
+
+    def dtype_on(self, architecture: Architecture, gpu: Gpu) -> str:
+        """vLLM takes the checkpoint's type where the GPU has it, and never float32 if a smaller one will do."""
+        if self.dtype:
+            return self.dtype
+        takes_float16 = architecture.family not in REFUSE_FLOAT16
+        if gpu.capability < AMPERE:
+            return "float16" if takes_float16 else "float32"
+        return "float16" if architecture.dtype == "float16" and takes_float16 else "bfloat16"
+
+    def batch_on(self, gpu: Gpu) -> tuple[int, int]:
+        """The most tokens and sequences of one step. vLLM's get_batch_defaults."""
+        is_large = gpu.memory >= 70 * GIB and not gpu.name.startswith("A100")
+        is_largest = self.release.has_largest_tier and gpu.memory >= 160 * GIB
+        tokens = self.batched_tokens or (16384 if is_largest else 8192 if is_large else 2048)
+        return tokens, min(tokens, self.sequences or (1024 if is_large else 256))

@@ -1,0 +1,1 @@
+"""What a training step holds on each GPU, and whether it fits."""

@@ -1,0 +1,1 @@
+"""What every stage works on: a Slurm cluster's settings and state, and how releases differ."""

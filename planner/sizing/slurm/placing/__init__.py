@@ -1,0 +1,1 @@
+"""The last stage, after accounting: which nodes a job gets, and how it is dealt over them."""

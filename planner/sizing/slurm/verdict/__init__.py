@@ -1,0 +1,1 @@
+"""From what the stages did to how a job stands at each gate, and what would mend it."""

@@ -1,0 +1,88 @@
+"""The Model page. Its query string is the question, unless a config is pasted: that travels only in a POST."""
+
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+
+from planner.catalogue.llms import entries
+from planner.services.access import Caller
+from planner.services.clusters.lookup import cluster_choices
+from planner.services.llm.answer import GpuMemory, plan_llm
+from planner.services.llm.question import SERVE_FIELDS, TRAIN_FIELDS, LlmQuestion
+from planner.sizing.llm.memory import PART_NAMES
+from planner.sizing.llm.serving.vllm_releases import NEWEST
+from planner.web import choices
+from planner.web.elsewhere import MODEL, pointer
+from planner.web.forms import Form
+from planner.web.live import live_page
+
+EXAMPLE = {"llm": "Qwen/Qwen3-32B", "task": "serve", "context": "32768"}
+CHOICES = {
+    "tasks": [("serve", "Serve"), ("train", "Train")],
+    "methods": [("full", "All weights"), ("lora", "LoRA"), ("qlora", "QLoRA")],
+    "precisions": [("", "bf16"), ("mixed", "Mixed")],
+    "strategies": [("", "Simplest"), ("single", "One GPU"), ("ddp", "DDP"), ("fsdp", "FSDP")],
+    "caches": [("", "Unquantized"), ("fp8", "fp8")],
+    "dtypes": [("", "As stored"), *((each, each) for each in ("bfloat16", "float16", "float32"))],
+    "quantizations": [("", "As stored"), *((each, each) for each in ("fp8", "awq", "gptq", "int8", "nvfp4"))],
+}
+SECTIONS = {
+    "serve": ("tensor_parallel", "pipeline_parallel", "gpu_memory_utilization", "dtype", "vllm_version"),
+    "train": ("precision", "strategy", "gpus", "accumulation", "lora_rank", "lora_targets"),
+    "place": ("region", "gpu_memory_mib"),
+}
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def model_page(request: HttpRequest) -> HttpResponse:
+    linkable = LlmQuestion.model_fields.keys() - {"llm_config"}
+    form = Form.posted(request) if request.method == "POST" else Form.linked(request, linkable, EXAMPLE)
+    form.apply(form.values.pop("change", ""))
+    task = form.values.setdefault("task", "train" if form.values.keys() & TRAIN_FIELDS else "serve")
+    hidden = SERVE_FIELDS if task == "train" else TRAIN_FIELDS
+    values = {name: value for name, value in form.fields_of(LlmQuestion).items() if name not in hidden}
+    if "llm_config" in values:
+        values.pop("llm", None)  # or the launch command would name it
+    query = {name: value for name, value in values.items() if name != "llm_config"}
+    is_linkable = query == values
+    if request.method == "POST" and is_linkable and not form.problems and "HX-Request" not in request.headers:
+        return redirect(f"{request.path}?{urlencode(query)}#answer")
+    answer = form.ask(request, LlmQuestion, plan_llm, values)
+    context = {
+        "form": form,
+        "answer": answer,
+        "base_query": query,
+        "base_path": request.path,
+        "action_form": None if is_linkable else "question",
+        "bar": _bar(answer.memory) if answer and answer.memory else None,
+        "stand_ins": sorted({each.price_stand_in for each in answer.options} - {""}) if answer else (),
+        "in_use": {section: form.uses(names) for section, names in SECTIONS.items()},
+        "pointer": None if answer else pointer(values.get("llm_config"), MODEL),
+        "clusters": partial(cluster_choices, Caller.of(request.user)),
+        "bundled": entries,
+        "newest_vllm": NEWEST,
+        "choices": choices,
+        **CHOICES,
+    }
+    return live_page(request, "model", context, urlencode(query))
+
+
+def _bar(memory: GpuMemory) -> dict[str, Any]:
+    """Each part's place in percent, and where the GPU's memory ends."""
+    whole, start, pieces = max(memory.needed_mib, memory.available_mib), 0, []
+    free = {"free": memory.available_mib - memory.needed_mib} if memory.available_mib > memory.needed_mib else {}
+    for name, size in (memory.parts | free).items():
+        place = {"x": f"{100 * start / whole:.3f}%", "width": f"{100 * size / whole:.3f}%"}
+        pieces.append({"kind": name, "label": PART_NAMES.get(name, "Free"), "mib": size, **place})
+        start += size
+    return {"pieces": pieces, "end": None if free else f"{100 * memory.available_mib / whole:.3f}%"}
+
+
+urlpatterns = [path("model/", model_page, name="model")]
