@@ -5,6 +5,7 @@ The command and `nodefit.plan()` read it in place of `tables`: a script has not 
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 from functools import lru_cache
@@ -12,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from planner.catalogue.configured import settings
-from planner.sizing.errors import BadInput
 
 _DUMP = "import django; django.setup(); from planner.catalogue.tables import dump; print(dump())"
 
@@ -62,7 +62,5 @@ def _loaded(file: Path, *_: int) -> Any:
     env = {"DJANGO_SETTINGS_MODULE": "planner.cli.settings", "NODEFIT_DATA_DIR": str(file.parent), "DATABASE_URL": ""}
     done = subprocess.run([sys.executable, "-P", "-c", _DUMP], env=os.environ | env, capture_output=True, text=True)
     if done.returncode:
-        raise BadInput(
-            f"The database {file} cannot be read. `nodefit serve` names the cause.", code="database_unavailable"
-        )
+        raise sqlite3.DatabaseError(done.stderr.rpartition(": ")[2].strip())
     return json.loads(done.stdout)

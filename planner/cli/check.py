@@ -11,6 +11,7 @@ from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
 from planner.services.access import Unavailable
+from planner.sizing.codes import STALE
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import all_fit
 from planner.sizing.wording import listed, quoted
@@ -134,7 +135,7 @@ def _has_no_workload(answer: "CheckAnswer") -> bool:
 def _warns(answer: "CheckAnswer") -> bool:
     """The catalogue's age and a cluster's own warnings are no fault of a file, and must not fail a pipeline."""
     of_cluster = answer.cluster.findings if answer.cluster else ()
-    own = (each for each in answer.findings if each not in of_cluster and not each.code.endswith("_stale"))
+    own = (each for each in answer.findings if each not in of_cluster and each.code not in STALE)
     return any(finding.severity != "info" for finding in own)
 
 

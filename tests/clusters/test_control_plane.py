@@ -12,7 +12,7 @@ import yaml
 from knox.models import AuthToken
 
 from planner.clusters.models import SavedCluster
-from planner.formats.kubectl.cluster import read_cluster
+from planner.formats.kubectl.cluster import described, objects_given, read_cluster
 from planner.formats.kubectl.nodes import read_nodes
 from planner.formats.policies.kinds import KINDS
 from planner.sizing.kubernetes.inventory.use import with_pods
@@ -201,7 +201,7 @@ def test_push_reads_quotas_queues_and_pools_with_the_documented_role(kube, kubec
         return read_cluster(json.loads(done.stdout)["text"]).snapshot.policies, done.stderr
 
     policies, notes = pushed_as("nodefit-push")
-    expected = read_cluster(example, needs_nodes=False).snapshot.policies
+    expected = described(objects_given(example)).snapshot.policies
     assert (policies.pools, policies.cluster_queues[::-1]) == (expected.pools, expected.cluster_queues)
     assert kube.namespace in {each.namespace for each in policies.quotas}
     assert ("no such kind: cohorts" in notes, "may not" in notes) == (True, False)

@@ -83,7 +83,7 @@ def test_a_nodes_use_is_what_the_job_was_given(shown):
     held = nodes[share.node]
     assert (held.used_cpus, held.used_memory, held.used_gpus) == (6, share.memory_mib, 3)
     assert [name for name, node in nodes.items() if node.is_out] == ["q-dy-g-3"]
-    assert [finding.code for finding in (*seen.findings, *down_findings(seen.snapshot))] == ["slurm_nodes_down"]
+    assert [finding.code for finding in down_findings(seen.snapshot)] == ["slurm_nodes_down"]
 
 
 def test_without_the_config_only_allocated_memory_shows_that_memory_is_scheduled(shown):

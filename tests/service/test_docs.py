@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from planner.sizing import codes
 from tests import components
 from tests.every_code import listed_codes
 from tests.servers import NODEFIT, ROOT, environment, nodefit_server
@@ -77,3 +78,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_table_of_codes_has_each_listed_code_once():
+    assert sorted(" ".join(codes._TABLE.values()).split()) == sorted(listed_codes())

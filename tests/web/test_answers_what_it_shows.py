@@ -114,7 +114,7 @@ def test_the_top_menu_comes_back_to_a_pasted_config(page, live_server):
     [
         (PENDING_JOB.replace("JobState=PENDING", "JobState=FAILED"), "FAILED"),
         (re.sub(r"Reason=\S+", "Reason=ReqNodeNotAvail", PENDING_JOB), "Waiting may not help"),
-        (script(1) + "vllm serve Qwen/Qwen3-32B --max-model-len 26000\n", "may not fit the GPUs"),
+        (script(1) + "vllm serve Qwen/Qwen3-32B --max-model-len 37000\n", "may not fit the GPUs"),
     ],
     ids=["a failed job", "a wait that may not end", "a model that may not fit"],
 )

@@ -44,7 +44,7 @@ def test_slurm_is_a_choice_on_the_same_page(page, live_server):
 
 def test_an_answer_that_could_not_update_says_so(page, live_server):
     page.goto(live_server.url)
-    page.route("**/?*", lambda route: route.abort())
+    page.route(f"{live_server.url}/", lambda route: route.abort())
     page.get_by_label("Accelerators", exact=True).fill("1")
     expect(page.locator("#connection")).to_contain_text("out of date")
 

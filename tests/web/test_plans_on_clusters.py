@@ -19,7 +19,7 @@ def test_new_pods_make_no_node_fresh_and_a_plan_shows_the_clusters_warnings(
     sign_in(live_server.url, "engineer")
     page.goto(f"{live_server.url}/clusters/{cluster}/")
     expect(page.locator(".page-head")).to_contain_text(
-        re.compile(r"Nodes observed .* 3\sdays.*Pods observed .* 0\sminutes")
+        re.compile(r"Observed .* 0\sminutes.*Its nodes are from .* 3\sdays")
     )
     page.get_by_role("link", name="Plan a job").click()
     expect(page.locator(".subject")).to_contain_text(re.compile(r"research, as of 3\sdays"))

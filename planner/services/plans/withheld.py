@@ -3,12 +3,10 @@
 import re
 from typing import Any
 
+from planner.sizing.codes import is_for_anyone
+
 _OWN_FIELDS = ("user", "account", "qos")
 _OWN_LINES = re.compile(r"(?m)^#SBATCH --(?:account|qos)=.*\n")
-# Findings whose words may name an account, a user or a reservation, or give a limit and its use.
-_TELLING = re.compile(
-    r"slurm_(?:limit|account|qos|access|reservation|partition_denied|may_wait|waits|nodes_un|setting)"
-)
 _WITHHELD = "The details are shown only to those who may read the cluster."
 _HEADLINES = {True: "Waits.", False: "Does not fit.", None: "No verdict."}
 
@@ -20,7 +18,7 @@ def request_without_accounts(request: dict[str, Any]) -> dict[str, Any]:
 def answer_without_accounts(answer: dict[str, Any]) -> dict[str, Any]:
     """Each such finding and gate keeps its code and state."""
     gates, placement = answer.get("gates") or {}, answer.get("placement")
-    telling = {name for name, gate in gates.items() if any(map(_TELLING.match, gate.get("codes", ())))}
+    telling = {name for name, gate in gates.items() if not all(map(is_for_anyone, gate.get("codes", ())))}
     kept = {
         "findings": [_without_words(each) for each in answer.get("findings", ())],
         "gates": {name: gate | {"reason": _WITHHELD} if name in telling else gate for name, gate in gates.items()},
@@ -34,4 +32,4 @@ def answer_without_accounts(answer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_words(finding: dict[str, Any]) -> dict[str, Any]:
-    return finding | {"message": _WITHHELD, "fix": "", "actions": []} if _TELLING.match(finding["code"]) else finding
+    return finding if is_for_anyone(finding["code"]) else finding | {"message": _WITHHELD, "fix": "", "actions": []}

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from planner.sizing.catalogue import Catalogue
+from planner.sizing.codes import SERVER_REFUSES
 from planner.sizing.findings import Finding, error, warning
 from planner.sizing.hardware import Hardware, ec2_name
 from planner.sizing.llm.fit import Fit
@@ -130,7 +131,7 @@ class Search:
 
 
 def _miss(fit: Fit, gpu: Gpu) -> tuple[bool, int, float]:
-    refusals = sum(each.code.endswith(("_refused", "_too_old")) for each in fit.problems)
+    refusals = sum(each.code in SERVER_REFUSES for each in fit.problems)
     return fit.state == "fails", refusals, round(fit.memory.needed / gpu.memory, 1)
 
 

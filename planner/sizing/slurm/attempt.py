@@ -106,7 +106,9 @@ class Attempt:
                 found = list(map(self.quota.as_doubt, found)) if steered and case.kinds_differ else found
                 found += [*steered, *here.doubt_of_amounts()]
         ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
-        result = Submission(outcome, (*_once(found), *self.quota.standing()), ready)
+        result = Submission(
+            outcome, (*_once(found), *self.quota.standing()), ready, may_have_limits=bool(self.quota.limits)
+        )
         if result.fate == "never" and (is_capped or any(each.fate == "unknown" for each in found)):
             is_untested = any(each.fate == "never" for each in self._holding(self.admission))
             is_untested &= not is_capped  # sbatch always tests these

@@ -53,6 +53,7 @@ class Submission:
     nodes_ready: int | None = None  # of the job's nodes, those with room now; None where their use is not known
     tasks_now: int | None = None  # of an array that starts now
     options: Options = field(default_factory=dict)  # a form of the job on which every release agrees
+    may_have_limits: bool = True  # of an account or QOS, which count the user's jobs together
 
     @property
     def fate(self) -> Fate:

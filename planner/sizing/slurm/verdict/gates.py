@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from planner.sizing.codes import gate_of
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.gates import (
     NO_LAUNCH_DATA,
@@ -21,8 +22,6 @@ from planner.sizing.slurm.request.job import Job
 from planner.sizing.slurm.request.obstacles import FAILING, FATES, OUTLAST_JOBS, Fate, Obstacle, Submission
 from planner.sizing.slurm.verdict.sharing import Sharing
 
-# sbatch refuses these whatever the controller's settings, like every fault of a script's own form.
-_REFUSED = ("slurm_partition_unknown", "slurm_gres_unknown", "slurm_array_too_large")
 _NO_ACCOUNTING = "The limits of accounts and QOS are not checked. Give the output of scontrol and sacctmgr, and user."
 _MAY_REFUSE = Gate("unchecked", "Whether sbatch refuses it or leaves it pending is not worked out.")
 
@@ -34,7 +33,7 @@ def _with_codes(findings: Iterable[Finding], *codes: str) -> tuple[Finding, ...]
 def script_gates(findings: Sequence[Finding]) -> Gates:
     """From what is known without any nodes."""
     errors = (each for each in findings if each.severity == "error")
-    refusals = tuple(each for each in errors if each.code.startswith("sbatch_") or each.code in _REFUSED)
+    refusals = tuple(each for each in errors if gate_of(each.code) == "accepted")
     if refusals:
         accepted = Gate("fails", first_sentence(refusals[0]), refusals)
     elif delays := _with_codes(findings, "sbatch_start_delayed"):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+from planner.sizing.codes import OF_THE_SCRIPT
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import Gate, GateName, Gates, GateState
 from planner.sizing.slurm.accounting.charges import requested
@@ -117,7 +118,7 @@ def _meaning(queued: Queued) -> Meaning:
 
 def _telling(queued: Queued, meaning: Meaning, submitted: Submission) -> Obstacle | None:
     """What the cluster adds. Slurm shows only the first cause that it meets, and a lasting one may lie behind it."""
-    obstacles = tuple(each for each in submitted.obstacles if not each.finding.code.startswith("sbatch_"))
+    obstacles = tuple(each for each in submitted.obstacles if each.finding.code not in OF_THE_SCRIPT)
     if meaning.waiting_helps is not False:  # the nodes could hold it, or Slurm would have refused it or said so
         tested = FAILING if queued.reason == "Resources" else ("refused", "stops")
         obstacles = tuple(each for each in obstacles if each.gate != "nodes" or each.fate not in tested)

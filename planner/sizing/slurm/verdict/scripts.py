@@ -96,7 +96,7 @@ def _has_nodes_of_its_own(job: Job, one: JudgedJob, every: Sequence[JudgedJob]) 
         return False
     snapshot, partition = one.site.snapshot, one.submitted.outcome.partition
     is_plain = not (job.array_size or job.nodelist or job.exclude or job.reservation or job.delay)
-    has_limits = any(each.gate == "quota" for each in one.submitted.obstacles)
+    has_limits = one.submitted.may_have_limits or one.submitted.fate != "clear"
     if not (is_plain and partition) or has_limits or snapshot.settings.get("schedulertype"):
         return False
     if one.site.assumed_type:
