@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from django.http import QueryDict
+from django.http import HttpResponse, QueryDict
 from django.urls import URLPattern, path
 from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from api.parsers import JSONParser
+from api.renderers import JSONRenderer
 from planner.services.access import Caller
 from planner.services.form_values import form_values
 from planner.services.questions import Answer, Question
@@ -47,7 +47,8 @@ def question_route(
             responses=answer,
             examples=[OpenApiExample("Example", dict(example), request_only=True)],
         )
-        def post(self, request: Request) -> Response:
-            return Response(service(question.read(request_values(request)), Caller.of(request.user)))
+        def post(self, request: Request) -> HttpResponse:
+            found = service(question.read(request_values(request)), Caller.of(request.user))
+            return HttpResponse(JSONRenderer().render(found), JSONRenderer.media_type)
 
     return path(route, View.as_view(), name=name)

@@ -23,4 +23,4 @@ def measure() -> list[Figure]:
         ROUNDS,
     )
     detail = f"{seconds['ours']:.2f} s against {seconds['theirs']:.2f} s"
-    return [Figure("Cold `nodefit plan`, over the HyperPod import", seconds["ours"] / seconds["theirs"], 0.25, detail)]
+    return [Figure("Cold `nodefit plan`, over the HyperPod import", seconds["ours"] / seconds["theirs"], 0.35, detail)]

@@ -14,7 +14,7 @@ _PAUSE_SECONDS = 2
 
 wsgi_app = "planner.wsgi"
 control_socket_disable = True
-threads = 96  # made only as needed; they wait for the few of planner.web.server.dispatch, or for a slow sender
+threads = 96  # made only as needed; most wait for their turn, or for a slow sender
 worker_connections = 900  # with the database's and the log, fewer than the usual limit of 1,024 open files
 # Longer than proxies keep an idle connection (Caddy 120, nginx and AWS's load balancers 60). If the server closed
 # first, a POST sent at that moment would get a 502.

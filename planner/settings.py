@@ -58,7 +58,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "planner.web.server.monitoring.MonitoringMiddleware",
-    "csp.middleware.CSPMiddleware",
+    "planner.web.server.headers.content_security_policy",
     "planner.web.server.limits.LimitsMiddleware",
     "planner.web.server.dispatch.DispatchMiddleware",  # nothing above it may use the database
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -142,16 +142,6 @@ AXES_CLIENT_IP_CALLABLE = "planner.web.server.limits.client_address"
 REST_KNOX = {"TOKEN_TTL": None}
 
 # --- Browser security ----------------------------------------------------------------------------
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        "default-src": ["'self'"],
-        "img-src": ["'self'", "data:"],
-        "base-uri": ["'none'"],
-        "form-action": ["'self'"],
-        "frame-ancestors": ["'none'"],
-        "object-src": ["'none'"],
-    }
-}
 if env.bool("NODEFIT_HTTPS", default=False):  # behind a proxy that ends TLS
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True

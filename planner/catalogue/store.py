@@ -3,6 +3,7 @@
 import threading
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -74,4 +75,9 @@ def for_cluster(asked: str | None, own: str) -> Catalogue:
 
 
 def _source() -> Any:
-    return copy_file if settings().CATALOGUE_FILE else import_module("planner.catalogue.tables")  # this needs Django
+    return copy_file if settings().CATALOGUE_FILE else _tables()
+
+
+@cache
+def _tables() -> Any:
+    return import_module("planner.catalogue.tables")  # it needs Django

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
@@ -123,8 +124,13 @@ class Question(BaseModel):
 
     def changed(self, fields: Mapping[str, Any]) -> Self:
         """With the fields that a fix sets. For a question whose every field is optional."""
-        read = self.read(fields)
-        return self.model_copy(update={name: getattr(read, name) for name in fields})
+        return self.model_copy(update=self._read_fields(tuple(fields.items())))
+
+    @classmethod
+    @lru_cache(maxsize=1024)  # the same fixes come up again and again
+    def _read_fields(cls, fields: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+        read = cls.read(dict(fields))
+        return {name: getattr(read, name) for name, _ in fields}
 
     @classmethod
     def _problem(cls, found: ErrorDetails) -> Problem:

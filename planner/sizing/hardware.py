@@ -52,6 +52,9 @@ class Hardware:
     ipv4_per_interface: int = 0
     usage_classes: tuple[str, ...] = ()  # "on-demand", "spot", "capacity-block"
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # it is the key of several caches
+
     @property
     def family(self) -> str:
         return self.name.partition(".")[0]

@@ -1,6 +1,7 @@
 """The picture of a node: one bar per resource, cut into what holds it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from planner.sizing.quantities import readable
@@ -40,6 +41,7 @@ ROUNDING = 2000  # a leftover under one such part of a bar comes from rounding s
 _LABELS = {CPU: "CPU", MEMORY: "Memory", EFA: "EFA"}
 
 
+@lru_cache(maxsize=4096)
 def bar(
     resource: str,
     *,

@@ -25,7 +25,8 @@ def parse_quantity(text: str) -> Fraction:
     match = _QUANTITY.fullmatch(text.strip())
     if not match or (match[2] is None and match[3] not in _SUFFIXES):
         raise ValueError(text)
-    return Fraction(match[1]) * (Fraction(10) ** int(match[2]) if match[2] else _SUFFIXES[match[3]])
+    number = int(match[1]) if match[1].isdecimal() else Fraction(match[1])
+    return number * (Fraction(10) ** int(match[2]) if match[2] else _SUFFIXES[match[3]])
 
 
 def is_bytes(resource: str) -> bool:
@@ -38,6 +39,7 @@ def amount(resource: str, text: str) -> int:
     return math.ceil(parse_quantity(text) * (MILLI if resource == "cpu" else 1))
 
 
+@lru_cache(maxsize=4096)
 def quantity(resource: str, value: int) -> str:
     """The exact quantity string for an amount."""
     if resource == "cpu":
@@ -53,6 +55,7 @@ def quantities(amounts: Mapping[str, int]) -> dict[str, str]:
     return {resource: quantity(resource, value) for resource, value in amounts.items()}
 
 
+@lru_cache(maxsize=4096)
 def readable(resource: str, value: int) -> str:
     """An amount for people, rounded: "47.81", "178.4 GiB"."""
     if resource == "cpu":

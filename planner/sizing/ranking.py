@@ -1,20 +1,17 @@
 """Weighs instance types for a job by running the real plan on each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from heapq import heapify, heappop, heappush
 
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.cost import NO_NODES, Usage
 from planner.sizing.facts import NEURON_DEVICE_COUNTS
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.cluster.model import NodeSetup, Pod
-from planner.sizing.kubernetes.cluster.snapshot import Snapshot
-from planner.sizing.kubernetes.cluster.workload import Workload
+from planner.sizing.kubernetes.cluster.model import NodeSetup
 from planner.sizing.kubernetes.planning.job import AskedJob
 from planner.sizing.kubernetes.planning.on_type import estimated_nodes, packed_verdict
-from planner.sizing.kubernetes.schedule import schedule
-from planner.sizing.kubernetes.supply.model import NodeOffer, NodeTemplate
 from planner.sizing.kubernetes.verdict.node_fit import shortfall_text
 from planner.sizing.quantities import MIB, MILLI, readable
 from planner.sizing.resources import EFA, MEMORY, noun
@@ -68,6 +65,7 @@ class TypeResult:
     stranded: int = 0  # accelerators, on all the job's nodes
 
 
+Order = tuple[bool, bool, Decimal, int, int, str]
 Scheduler = Callable[[AskedJob, Hardware], TypeResult]
 
 
@@ -149,12 +147,7 @@ def is_near(needs: Needs, found: Trial) -> bool:
 
 def on_kubernetes(setup: NodeSetup, prefix: str = "") -> Scheduler:
     def weigh_packed(job: AskedJob, hardware: Hardware) -> TypeResult:
-        sized = packed_verdict(job, hardware, estimated_nodes(hardware, prefix + hardware.name, setup))
-        offer = NodeOffer(NodeTemplate(sized.target, hardware), barred=not sized.fits)
-        (scheduled,) = schedule(
-            [Workload.of(Pod(sized.requests), job.replicas)], Snapshot(), lambda *_: offer
-        ).workloads
-        verdict = scheduled.new_node or sized
+        verdict = packed_verdict(job, hardware, estimated_nodes(hardware, prefix + hardware.name, setup))
         if verdict.fits:
             return TypeResult(verdict.per_node, verdict.usage, stranded=verdict.idle_on_its_nodes.stranded)
         short = shortfall_text(verdict)
@@ -174,12 +167,31 @@ def on_slurm(job: AskedJob, hardware: Hardware) -> TypeResult:
 
 def cheapest_first(trials: Iterable[Trial], catalogue: Catalogue, market: str = "on-demand") -> list[Trial]:
     """By what all the job's nodes cost. Types with no price in the market come last, by their on-demand one if any."""
+    return sorted(trials, key=lambda found: _order(found.hardware, found.usage.nodes, found.idle, catalogue, market))
 
-    def order(found: Trial) -> tuple[bool, bool, Decimal, int, int, str]:
-        prices, nodes = catalogue.prices_of(found.hardware.name), found.usage.nodes
-        own = prices.in_market(market)
-        price = own or prices.best
-        hourly = price.hourly * (nodes or 1) if price else Decimal(0)
-        return not own, not price, hourly, found.idle, found.hardware.memory_mib * nodes, found.hardware.name
 
-    return sorted(trials, key=order)
+def cheapest_that_fit(
+    needs: Needs, types: Iterable[Hardware], scheduler: Scheduler, catalogue: Catalogue
+) -> Iterator[Trial]:
+    """In the order of `cheapest_first`, on demand. A type is tried only once its fewest nodes could be the cheapest."""
+
+    def fewest_nodes(hardware: Hardware) -> int:
+        return -(-needs.replicas // (hardware.accelerator_count // (needs.accelerators or 1) or needs.replicas))
+
+    waiting: list[tuple[Order, Hardware | Trial]] = [
+        (_order(each, fewest_nodes(each), -1, catalogue), each) for each in types
+    ]
+    heapify(waiting)
+    while waiting:
+        if isinstance(first := heappop(waiting)[1], Trial):
+            yield first
+        elif not (found := trial(needs, first, scheduler)).reasons:
+            heappush(waiting, (_order(first, found.usage.nodes, found.idle, catalogue), found))
+
+
+def _order(hardware: Hardware, nodes: int, idle: int, catalogue: Catalogue, market: str = "on-demand") -> Order:
+    prices = catalogue.prices_of(hardware.name)
+    own = prices.in_market(market)
+    price = own or prices.best
+    hourly = price.hourly * (nodes or 1) if price else Decimal(0)
+    return not own, not price, hourly, idle, hardware.memory_mib * nodes, hardware.name

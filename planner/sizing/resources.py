@@ -1,6 +1,7 @@
 """Kubernetes resource names, and sums over maps of them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from planner.sizing.quantities import is_bytes, quantity
 from planner.sizing.wording import counted
@@ -33,6 +34,7 @@ _ACCELERATOR_NOUNS = {
 _NOUNS = {**_ACCELERATOR_NOUNS, CPU: "CPU", MEMORY: "memory", PODS: "pod slot", EFA: "EFA device"}
 
 
+@lru_cache(maxsize=1024)
 def is_accelerator(resource: str) -> bool:
     return resource in _ACCELERATOR_NOUNS or resource.startswith(MIG_PREFIX)
 

@@ -10,7 +10,7 @@ from planner.sizing.findings import Action, Finding, error, info
 from planner.sizing.fixes import Attempt
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, is_hyperpod_name
 from planner.sizing.quantities import MIB, MILLI
-from planner.sizing.ranking import Needs, Scheduler, candidates, cheapest_first, trial
+from planner.sizing.ranking import Needs, Scheduler, candidates, cheapest_that_fit
 from planner.sizing.wording import counted, listed
 
 SUGGESTIONS = 3
@@ -40,9 +40,9 @@ def other_types(
             and is_offered(catalogue, other.name)
         )
 
-    trials = [trial(needs, other, scheduler) for other in candidates(needs, filter(may_do, pool(catalogue, needs)))]
-    ranked = cheapest_first((t for t in trials if not t.reasons), catalogue)
-    offers = (_use(prefix + found.hardware.name) for found in ranked[:MOST_ATTEMPTED])
+    others = candidates(needs, filter(may_do, pool(catalogue, needs)))
+    ranked = islice(cheapest_that_fit(needs, others, scheduler, catalogue), MOST_ATTEMPTED)
+    offers = (_use(prefix + found.hardware.name) for found in ranked)
     actions = list(islice((each for each in offers if not attempt or attempt(each.set).fits), SUGGESTIONS))
     if not actions:
         return []

@@ -1,4 +1,4 @@
-"""Kubernetes objects as YAML. libyaml is given events: `yaml.dump` takes four times as long, a third of a plan."""
+"""Kubernetes objects as YAML. libyaml is given events: `yaml.dump` would first build a tree of its own, slowly."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +10,7 @@ import yaml
 Data = dict[str, Any]  # an entry that is None is not written
 # Other texts are quoted. Kubernetes reads YAML 1.1, where y and n are booleans too, and takes 1e3 for a number.
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z][\w./-]*|/[\w/]+|\d+(?:m|[KMG]i)", re.ASCII)
+_SCALARS = (str, int)
 _MAPPING, _MAPPING_END = yaml.MappingStartEvent(None, None, True), yaml.MappingEndEvent()
 _LIST, _LIST_END = yaml.SequenceStartEvent(None, None, True), yaml.SequenceEndEvent()
 _WORDS = yaml.SequenceStartEvent(None, None, True, flow_style=True)
@@ -38,12 +39,12 @@ def _lists_indented(lines: list[str]) -> Iterator[str]:
 
 
 def _add(events: list[yaml.Event], value: Any) -> None:
-    if isinstance(value, str | int):
-        events.append(_scalar(value))
-    elif isinstance(value, Mapping):
+    if isinstance(value, Mapping):
         events.append(_MAPPING)
         for name, inner in value.items():
-            if inner is not None:
+            if isinstance(inner, _SCALARS):
+                events += (_scalar(name), _scalar(inner))
+            elif inner is not None:
                 events.append(_scalar(name))
                 _add(events, inner)
         events.append(_MAPPING_END)

@@ -17,13 +17,13 @@ from planner.sizing.catalogue import CatalogueStatus
 from planner.sizing.catalogue_notes import catalogue_findings, priced
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, worst_first
-from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
+from planner.sizing.fixes import Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import is_hyperpod_name
 from planner.sizing.kubernetes.cluster.devices import count_for
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
 from planner.sizing.kubernetes.placing.placement import Holding, Placement, RuledOut
-from planner.sizing.kubernetes.planning.at_site import Planned, plan_job
+from planner.sizing.kubernetes.planning.at_site import Planned, attempt_job, plan_job
 from planner.sizing.kubernetes.planning.job import AskedJob
 from planner.sizing.kubernetes.planning.on_type import Policy
 from planner.sizing.observation import Observation
@@ -63,12 +63,13 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         try:
             changed = question.changed(changes)
             there = given if changed.cluster == question.cluster else GivenKubernetes(catalogue)
-            judged = _planned(changed, changed.job(), there, caller).judged
+            site = _site(changed, there, caller)
+            return attempt_job(changed.job(), changed.policy, site, changed.namespace, changed.queue)
         except BadInput:
             return Attempted(False)
-        return Attempted(judged.fits, (*judged.workload.findings, *judged.findings))
 
-    planned = _planned(question, job, given, caller, attempt)
+    site, name = _site(question, given, caller), (given.observation and given.observation.name) or "the inventory"
+    planned = plan_job(job, question.policy, site, question.namespace, name, question.queue, attempt)
     judged, sized = planned.judged, planned.plan
     cluster = given.observed_for([planned.instance_type] * judged.lacks_room)
     is_whole = count_for(job) is None and job.cpu is None and job.memory is None
@@ -92,7 +93,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
         manifest=manifest,
         hyp_command=command,
         placement=placement_of(planned),
-        explanation=(*sized.verdict.target.steps, *sized.sized.steps),
+        explanation=(*sized.verdict.target.steps, *sized.sized.steps()),
         cost=cost,
         catalogue=catalogue.status,
         cluster=cluster,
@@ -100,14 +101,10 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     )
 
 
-def _planned(
-    question: KubernetesQuestion, job: AskedJob, given: GivenKubernetes, caller: Caller, attempt: Attempt | None = None
-) -> Planned:
-    site = Site.of(
+def _site(question: KubernetesQuestion, given: GivenKubernetes, caller: Caller) -> Site:
+    return Site.of(
         given.catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in, llms.known
     )
-    name = (given.observation and given.observation.name) or "the inventory"
-    return plan_job(job, question.policy, site, question.namespace, name, question.queue, attempt)
 
 
 def placement_of(planned: Planned) -> PlacementAnswer | None:

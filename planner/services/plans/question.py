@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -117,7 +118,7 @@ class KubernetesQuestion(NodeSettings):
         return KINDS[self.kind] if self.kind else plain_kind(self.replicas, self.queue) if self.command else ""
 
     def job(self) -> AskedJob:
-        if problems := self._contradictions():
+        if problems := list(self._contradictions()):
             raise BadInput.of(problems)
         profile = self.accelerator_partition_type
         return AskedJob(
@@ -138,50 +139,29 @@ class KubernetesQuestion(NodeSettings):
             programs=container_programs(("bash", "-c", self.command), (), {}, self.image, {}) if self.command else (),
         )
 
-    def _contradictions(self) -> list[Problem]:
+    def _contradictions(self) -> Iterator[Problem]:
         whole, profile = self.accelerators or self.accelerators_limit, self.accelerator_partition_type
-        kind = self.submitted_kind
-        longest = _LONGEST_NAMES.get(kind, len(self.job_name))
+        kind, of_profile = self.submitted_kind, "accelerator_partition_type"
         names_hosts = kind not in ("", "Deployment") and (kind not in ("Pod", "Job") or self.replicas > 1)
-        rules = (
-            (
-                names_hosts and not self.job_name[0].isalpha(),
-                Problem("job_name must start with a letter, since it names the job's Service too.", "job_name"),
-            ),
-            (
-                len(self.job_name) > longest,
-                Problem(f"job_name of a {kind} is limited to {longest} characters. Shorten it.", "job_name"),
-            ),
-            (
-                not (self.instance_type or self.cluster or self.inventory),
-                Problem("instance_type is required, such as g5.12xlarge.", "instance_type", "required"),
-            ),
-            (
-                _differ(self.accelerators, self.accelerators_limit),
-                Problem("Accelerator request must equal accelerator limit", "accelerators_limit"),
-            ),
-            (_differ(self.efa, self.efa_limit), Problem("EFA request must equal EFA limit", "efa_limit")),
-            (
-                whole and self.neuron_cores,
-                Problem("Neuron devices and cores are the same hardware. Give only one of them.", "neuron_cores"),
-            ),
-            (
-                profile and (whole or self.neuron_cores),
-                Problem(
-                    "accelerator_partition_type cannot be used together with accelerators or neuron_cores. Clear one.",
-                    "accelerator_partition_type",
-                ),
-            ),
-            (
-                self.accelerator_partition_count and not profile,
-                Problem("Give accelerator_partition_type too, such as mig-1g.10gb.", "accelerator_partition_type"),
-            ),
-            (
-                profile and self.accelerator_partition_count == 0,
-                Problem("Ask for at least 1 partition, or clear its type.", "accelerator_partition_count"),
-            ),
-        )
-        return [problem for broken, problem in rules if broken]
+        if names_hosts and not self.job_name[0].isalpha():
+            yield Problem("job_name must start with a letter, since it names the job's Service too.", "job_name")
+        if len(self.job_name) > (longest := _LONGEST_NAMES.get(kind, len(self.job_name))):
+            yield Problem(f"job_name of a {kind} is limited to {longest} characters. Shorten it.", "job_name")
+        if not (self.instance_type or self.cluster or self.inventory):
+            yield Problem("instance_type is required, such as g5.12xlarge.", "instance_type", "required")
+        if _differ(self.accelerators, self.accelerators_limit):
+            yield Problem("Accelerator request must equal accelerator limit", "accelerators_limit")
+        if _differ(self.efa, self.efa_limit):
+            yield Problem("EFA request must equal EFA limit", "efa_limit")
+        if whole and self.neuron_cores:
+            yield Problem("Neuron devices and cores are the same hardware. Give only one of them.", "neuron_cores")
+        if profile and (whole or self.neuron_cores):
+            message = f"{of_profile} cannot be used together with accelerators or neuron_cores. Clear one."
+            yield Problem(message, of_profile)
+        if self.accelerator_partition_count and not profile:
+            yield Problem(f"Give {of_profile} too, such as mig-1g.10gb.", of_profile)
+        if profile and self.accelerator_partition_count == 0:
+            yield Problem("Ask for at least 1 partition, or clear its type.", "accelerator_partition_count")
 
 
 def _differ(request: int | None, limit: int | None) -> bool:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from planner.sizing.kubernetes.placing.current_nodes import Standing
 
 ADMISSION: tuple[Admit, ...] = (assumed_namespace, limit_range, api_server, resource_quota, kueue)
+_WITHOUT_POLICIES: tuple[Admit, ...] = (api_server, kueue)  # the others have nothing to say then
 MAX_COMPARISONS = 10_000_000  # about 150 ordinary workloads on 5,000 nodes
 _COMPARISONS_A_POD = 8  # before its requests, selectors and rules are counted
 _COMPARISONS_A_RULE = 4
@@ -101,7 +102,7 @@ def schedule(workloads: Sequence[Workload], snapshot: Snapshot, supply: Supply) 
 def _admit(roles: Sequence[Scheduled], snapshot: Snapshot, ledger: Ledger) -> None:
     standings: list[dict[GateName, list[Gate]]] = [defaultdict(list) for _ in roles]
     claims: list[object] = []
-    for stage in ADMISSION:
+    for stage in ADMISSION if snapshot.policies.count else _WITHOUT_POLICIES:
         outcomes = stage([each.workload for each in roles], snapshot, ledger)
         for role, standing, admitted in zip(roles, standings, outcomes, strict=True):
             role.workload = admitted.workload

@@ -1,7 +1,8 @@
 """A request either saves or is told that it was too slow, never both: its first write lifts its deadline."""
 
+import math
 import signal
-import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,24 +18,16 @@ class Overdue(BaseException):
 
 
 class Deadline:
-    """For work in a thread, which cannot be killed. Once it is given up on, it ends at its next query."""
+    """For `execute_wrapper`, around work in a thread. That cannot be killed, so it ends at its next query."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._has_passed = self._is_lifted = False
+        self._end = time.monotonic() + settings.REQUEST_SECONDS
 
-    def give_up(self) -> bool:
-        """False if the work has begun to save, and so must be waited for."""
-        with self._lock:
-            self._has_passed = not self._is_lifted
-            return self._has_passed
-
-    def guard(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
-        """For `connection.execute_wrapper`."""
-        with self._lock:
-            if self._has_passed:
-                raise Overdue
-            self._is_lifted |= sql.startswith(_WRITES)
+    def __call__(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
+        if time.monotonic() > self._end:
+            raise Overdue
+        if sql.startswith(_WRITES):
+            self._end = math.inf
         return execute(sql, *rest)
 
 

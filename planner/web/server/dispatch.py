@@ -1,19 +1,16 @@
-"""Gives each kind of request a pool of its own, so that heavy ones cannot take the threads of plans and /healthz.
-
-gunicorn's threads only read requests, wait and write answers. The pools' few threads run the views, and so they alone
-hold database connections.
-"""
+"""Lets only a few requests of each kind run at once, so that heavy ones cannot starve plans and /healthz."""
 
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
-from io import BytesIO
+from io import SEEK_END, BytesIO
+from queue import Empty, SimpleQueue
 
 from django.conf import settings
-from django.db import close_old_connections, connection
+from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.urls import Resolver404, resolve
 
@@ -25,7 +22,7 @@ from planner.web.server.limits import MAX_QUESTION_BYTES, body_length, try_later
 from planner.web.server.refusals import refusal
 
 WAIT_SECONDS = 15  # for a turn
-HEALTH_SECONDS = 4  # for a turn, and again to run
+HEALTH_SECONDS = 8
 STALL_SECONDS = 20  # in which no byte of a body comes
 QUICK_BYTES = 16 * 2**10
 SMALL_BYTES = 64 * 2**10  # YAML of this size is read in a tenth of a second
@@ -53,44 +50,64 @@ class _Room:
                 self._free += size
 
 
+class _Kind:
+    """A turn is one of a few database connections, so gunicorn's many threads need none of their own."""
+
+    def __init__(self, at_once: int, places: int) -> None:
+        self.places = _Room(places)  # for requests that run or wait
+        self._turns = SimpleQueue[BaseDatabaseWrapper]()
+        for _ in range(at_once):
+            connection = connections.create_connection(DEFAULT_DB_ALIAS)
+            connection.inc_thread_sharing()
+            self._turns.put(connection)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        try:
+            connection = connections[DEFAULT_DB_ALIAS] = self._turns.get(timeout=WAIT_SECONDS)
+        except Empty:
+            raise Busy from None
+        try:
+            connection.close_if_unusable_or_obsolete()
+            with connection.execute_wrapper(Deadline()):
+                yield
+        finally:
+            del connections[DEFAULT_DB_ALIAS]
+            self._turns.put(connection)
+
+
 class DispatchMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
-        self._health, self._quick = ThreadPoolExecutor(1), ThreadPoolExecutor(4)
-        self._models, self._files, self._large = ThreadPoolExecutor(4), ThreadPoolExecutor(2), ThreadPoolExecutor(1)
-        # For requests that run or wait. Together they leave a quarter of gunicorn's threads to plans and /healthz.
-        self._places = {
-            self._files: _Room(ALL_THREADS // 2),
-            self._models: _Room(ALL_THREADS // 8),
-            self._large: _Room(ALL_THREADS // 8),
-            self._quick: _Room(ALL_THREADS),
-        }
+        self._quick = _Kind(4, ALL_THREADS)
+        # Together these leave a quarter of gunicorn's threads to plans and /healthz.
+        self._files, self._models = _Kind(2, ALL_THREADS // 2), _Kind(4, ALL_THREADS // 8)
+        self._large = _Kind(1, ALL_THREADS // 8)
         self._bodies = _Room(settings.MAX_FILE_BYTES)
+        self._prober = ThreadPoolExecutor(1)
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "gunicorn.socket" not in request.META:  # another server's threads are its own to manage
             return self.get_response(request)
         if request.path == "/healthz":
             return self._probe(request)
-        length, seconds = body_length(request), settings.REQUEST_SECONDS
-        pool = self._pool(request, length)
+        length = body_length(request)
+        kind, held = self._kind(request, length), length * (length > MAX_QUESTION_BYTES)
         try:
-            with self._places[pool].holding(), self._bodies.holding(length * (length > MAX_QUESTION_BYTES)):
-                with _body(request, length) as body:
-                    if pool is self._large:
-                        return self._in_a_process(request, body)
-                return self._in_a_thread(pool, request, WAIT_SECONDS, seconds)
+            with kind.places.holding(), self._bodies.holding(held), _body(request, length) as body, kind.turn():
+                return _in_a_process(request, body) if kind is self._large else self.get_response(request)
         except UnreadablePostError:
             return refusal(request, 408, "upload_stalled", "The request broke off. Send it again.")
         except Busy:
             return try_later(request, 503, "busy", "Nodefit is busy with other requests like this one.", RETRY_SECONDS)
         except Overdue:
+            seconds = settings.REQUEST_SECONDS
             cause = f"The request was stopped after {seconds} seconds (NODEFIT_REQUEST_SECONDS). Send less at once."
             return try_later(request, 503, "deadline", cause, seconds)
         except MemoryError:
             return refusal(request, 413, "too_large", OUT_OF_MEMORY)
 
-    def _pool(self, request: HttpRequest, length: int) -> ThreadPoolExecutor:
+    def _kind(self, request: HttpRequest, length: int) -> _Kind:
         if length > SMALL_BYTES:
             return self._large
         if request.path.startswith(_MODEL_ROUTES):
@@ -98,57 +115,39 @@ class DispatchMiddleware:
         return self._files if length > QUICK_BYTES or request.path.startswith(_CLUSTER_ROUTES) else self._quick
 
     def _probe(self, request: HttpRequest) -> HttpResponse:
+        """In a thread of its own, since a database that is frozen applies no time-out."""
+
+        def probe() -> HttpResponse:
+            close_old_connections()
+            return self.get_response(request)
+
+        answer = self._prober.submit(probe)
         try:
-            return self._in_a_thread(self._health, request, HEALTH_SECONDS, HEALTH_SECONDS)
-        except (Busy, Overdue):  # nothing else that it waits for takes so long
+            return answer.result(HEALTH_SECONDS)
+        except TimeoutError:
+            answer.cancel()
             return JsonResponse({"status": "down", "checks": {"database": "unreachable"}}, status=503)
 
-    def _in_a_process(self, request: HttpRequest, body: BytesIO) -> HttpResponse:
-        with suppress(Resolver404):
-            request.resolver_match = resolve(request.path_info)  # for the metrics
-        began = threading.Event()
 
-        def work() -> HttpResponse:
-            began.set()
-            return large_requests.answer(request, body)
-
-        return _begun(self._large.submit(work), began, WAIT_SECONDS).result()
-
-    def _in_a_thread(self, pool: ThreadPoolExecutor, request: HttpRequest, wait: int, seconds: int) -> HttpResponse:
-        began, deadline = threading.Event(), Deadline()
-
-        def work() -> HttpResponse:
-            began.set()
-            close_old_connections()  # Django's own care of connections does not reach a pool's threads
-            with connection.execute_wrapper(deadline.guard):
-                return self.get_response(request)
-
-        answer = _begun(pool.submit(copy_context().run, work), began, wait)
-        try:
-            return answer.result(seconds)
-        except TimeoutError:
-            if deadline.give_up():
-                raise Overdue from None
-        return answer.result()
-
-
-def _begun(answer: Future[HttpResponse], began: threading.Event, wait: int) -> Future[HttpResponse]:
-    if not began.wait(wait) and answer.cancel():
-        raise Busy
-    return answer
+def _in_a_process(request: HttpRequest, body: BytesIO) -> HttpResponse:
+    with suppress(Resolver404):
+        request.resolver_match = resolve(request.path_info)  # for the metrics
+    return large_requests.answer(request, body)
 
 
 def _body(request: HttpRequest, length: int) -> BytesIO:
-    """It is read before its turn, so that a slow sender holds no thread of a pool."""
-    body = BytesIO()
-    if length:
-        client = request.META["gunicorn.socket"]
-        client.settimeout(STALL_SECONDS)
-        try:  # a short one stays with the request, for its view or for a refusal that hands the form back
-            shutil.copyfileobj(BytesIO(request.body) if length <= MAX_QUESTION_BYTES else request, body)
-        finally:
-            client.settimeout(None)
-    if body.tell() < length:
+    """It is read before its turn, so that a slow sender holds none."""
+    if not length:
+        return BytesIO()
+    client = request.META["gunicorn.socket"]
+    client.settimeout(STALL_SECONDS)
+    try:  # a short one stays with the request, for its view or for a refusal that hands the form back
+        body = BytesIO(request.body if length <= MAX_QUESTION_BYTES else b"")
+        if length > MAX_QUESTION_BYTES:
+            shutil.copyfileobj(request, body)
+    finally:
+        client.settimeout(None)
+    if body.seek(0, SEEK_END) < length:
         raise UnreadablePostError
     body.seek(0)
     return body

@@ -29,7 +29,11 @@ def shortfalls(requests: Resources, free: Resources) -> tuple[Shortfall, ...]:
 
 def copies(requests: Resources, free: Resources) -> int:
     """How many of the pod fit at once."""
-    return max(0, min([free.get(name, 0) // wanted for name, wanted in with_slot(requests).items() if wanted > 0]))
+    most = free.get(PODS, 0)
+    for name, wanted in requests.items():
+        if wanted > 0 and name != PODS and (count := free.get(name, 0) // wanted) < most:
+            most = count
+    return max(0, most)
 
 
 def asked(requests: Resources) -> dict[str, int]:

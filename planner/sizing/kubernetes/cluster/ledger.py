@@ -114,6 +114,11 @@ class Ledger:
         return len(self.nodes) - 1
 
     @property
+    def knows_pods(self) -> bool:
+        """Whether any pod is there for a filter to see."""
+        return any(self._indexes)
+
+    @property
     def _indexes(self) -> list[PodIndex]:
         running = self.snapshot.running
         return [running.index, *self._placed] if running else self._placed

@@ -35,7 +35,7 @@ class Site:
         return cls(
             catalogue,
             setup,
-            replace(snapshot, nodes=with_given_daemons(snapshot.nodes, setup)),
+            replace(snapshot, nodes=with_given_daemons(snapshot.nodes, setup)) if snapshot.nodes else snapshot,
             instance_type,
             sees_account,
             find_model,

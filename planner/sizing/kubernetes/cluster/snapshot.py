@@ -47,6 +47,9 @@ class PodIndex:
         for group in groups:
             self.add(group)
 
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
     def add(self, group: PodGroup) -> None:
         self._groups.append(group)
         for label in group.pod.labels.items():

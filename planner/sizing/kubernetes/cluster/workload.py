@@ -60,23 +60,25 @@ class AdmissionFacts:
     may_shrink: bool = False  # Kueue may admit it with fewer pods
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Workload:
-    kind: str
-    name: str
-    role: str
-    line: int
-    job: int  # the same for roles that run together
+    """The defaults are those of a plan's job, which no file describes."""
+
+    kind: str = ""
+    name: str = ""
+    role: str = ""
+    line: int = 0
+    job: int = 0  # the same for roles that run together
     replicas: int
-    peers: int  # pods with accelerators that exchange data as one job; 1 for independent pods
-    lasting: bool  # runs until someone deletes it, so nothing can wait for it to end
+    peers: int = 1  # pods with accelerators that exchange data as one job; 1 for independent pods
+    lasting: bool = False  # runs until someone deletes it, so nothing can wait for it to end
     resources: PodResources
     pod: Pod
-    selector_line: int | None
-    shared_memory: SharedMemory
-    processes: Processes | None
-    findings: tuple[Finding, ...]  # from reading it; an error is a refusal by the API server
-    complete: bool  # False while a value that the verdict needs is missing or unreadable
+    selector_line: int | None = None
+    shared_memory: SharedMemory = SharedMemory("memory")
+    processes: Processes | None = None
+    findings: tuple[Finding, ...] = ()  # from reading it; an error is a refusal by the API server
+    complete: bool = True  # False while a value that the verdict needs is missing or unreadable
     doubts: tuple[Doubt, ...] = ()
     namespace_assumed: bool = False
     admission: AdmissionFacts = AdmissionFacts()
@@ -88,12 +90,6 @@ class Workload:
     counted_devices: Processes | None = None  # the most that its own settings count on; 0 where that is not known
     claims_devices: bool = False  # through resource claims
     elsewhere: bool = False  # a helper that selects other nodes than its job's
-
-    @classmethod
-    def of(cls, pod: Pod, replicas: int, findings: tuple[Finding, ...] = ()) -> "Workload":
-        """Copies of a pod that no file describes: a plan's job."""
-        memory = SharedMemory("memory")
-        return cls("", "", "", 0, 0, replicas, 1, False, PodResources(()), pod, None, memory, None, findings, True)
 
     def is_in(self, namespace: str) -> bool:
         """An object that names no namespace is taken to be applied beside it."""

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 
 from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES, HYPERPOD_WITHOUT_EFA, HYPERPOD_WITHOUT_MIG
@@ -33,6 +34,7 @@ def as_typed(amount: int, unit: int) -> float:
     return amount / unit
 
 
+@lru_cache(maxsize=4096)
 def _amount(number: float, unit: int) -> int:
     return math.ceil(Decimal(repr(number)) * unit)
 
@@ -55,12 +57,17 @@ def hyperpod(job: AskedJob, resource: str, hardware: Hardware) -> Sized:
     devices = {name: number for name, number in ((resource, count), (EFA, efa)) if number}
     limits = {**({CPU: job.cpu_limit} if job.cpu_limit else {}), MEMORY: job.memory_limit or requests[MEMORY]}
     requests |= devices
-    steps = (
-        Step("The CLI's memory", f"{memory:g} GiB", "as given" if job.memory else "a share of the advertised memory"),
-        Step("Memory request", quantity(MEMORY, requests[MEMORY]), f"the CLI's cap is {memory_cap} GiB"),
-        Step("The CLI's CPU", f"{cpu:g}", "as given" if job.cpu else "a share of the advertised vCPUs"),
-        Step("CPU request", quantity(CPU, requests[CPU]), f"the CLI's cap is {cpu_cap}"),
-    )
+
+    def steps() -> tuple[Step, ...]:
+        return (
+            Step(
+                "The CLI's memory", f"{memory:g} GiB", "as given" if job.memory else "a share of the advertised memory"
+            ),
+            Step("Memory request", quantity(MEMORY, requests[MEMORY]), f"the CLI's cap is {memory_cap} GiB"),
+            Step("The CLI's CPU", f"{cpu:g}", "as given" if job.cpu else "a share of the advertised vCPUs"),
+            Step("CPU request", quantity(CPU, requests[CPU]), f"the CLI's cap is {cpu_cap}"),
+        )
+
     wanted = {CPU: _amount(cpu, MILLI), MEMORY: _amount(memory, GIB)}
     return Sized(requests, limits | devices, tuple(_surprises(job, hardware, resource, wanted, requests)), steps)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error, info
-from planner.sizing.fixes import Attempt
+from planner.sizing.fixes import Attempt, Attempted
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, is_hyperpod_name
 from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, INSTANCE_TYPE_LABEL, Pod, Toleration
@@ -77,20 +77,20 @@ def plan_job(
     taints = pool.taints if pool and pool.nodes else launcher.pool.taints if launcher else None
     tolerations = usual_tolerations(hardware) if taints is None else pool_tolerations(taints)
     selector = pool.selector if pool else {INSTANCE_TYPE_LABEL: name}
-    pod = Pod({}, selector, tolerations=tolerations, namespace=namespace or DEFAULT_NAMESPACE)
 
     def scheduled(sized: Plan) -> Judged:
         refusals = tuple(each for each in sized.findings if each.code == "request_above_limit")
-        workload = Workload.of(replace(pod, requests=sized.sized.requests), job.replicas, refusals)
-        kind = job.kind or plain_kind(job.replicas, queue)
-        workload = replace(
-            workload,
-            kind=kind,
+        requests, limits = sized.sized.requests, sized.sized.limits
+        workload = Workload(
+            kind=job.kind or plain_kind(job.replicas, queue),
+            replicas=job.replicas,
+            peers=job.replicas if job.is_joined else 1,
+            resources=PodResources.of(requests, limits),
+            pod=Pod(requests, selector, tolerations=tolerations, namespace=namespace or DEFAULT_NAMESPACE),
+            findings=refusals,
             namespace_assumed=not namespace,
             admission=admission,
             programs=job.programs,
-            peers=job.replicas if job.is_joined else 1,
-            resources=PodResources.of(sized.sized.requests, sized.sized.limits),
         )
         if not job.kind:
             return assess([workload], site).judged[0]
@@ -128,6 +128,21 @@ def plan_job(
     if not (queue or (judged.allowance and judged.allowance.queue)):
         judged = replace(judged, findings=(*judged.findings, *queue_offer(namespace, snapshot.policies)))
     return Planned(name, hardware, policy, sized, judged, namespace, queue)
+
+
+def attempt_job(
+    job: AskedJob, policy: Policy | None, site: Site, namespace: str | None, queue: str | None
+) -> Attempted:
+    """A changed plan, to prove a fix. A plain pod that meets nothing but an estimated node need not be scheduled."""
+    has_quotas = site.sees_account and site.catalogue.quotas
+    is_governed = site.snapshot.nodes or site.snapshot.policies.count or site.setup.karpenter or has_quotas or queue
+    if job.kind or is_governed or not site.instance_type:
+        judged = plan_job(job, policy, site, namespace, queue=queue).judged
+        return Attempted(judged.fits, (*judged.workload.findings, *judged.findings))
+    name = canonical_name(site.instance_type)
+    hardware, policy = sized_hardware(site.catalogue, name), policy or default_policy(name, site.setup.threads_per_core)
+    sized = plan(job, policy, hardware, estimated_nodes(hardware, name, site.setup))
+    return Attempted(sized.verdict.fits and (sized.decided or None), sized.findings)
 
 
 def _launcher(site: Site, name: str, hardware: Hardware) -> "PoolNodes | None":

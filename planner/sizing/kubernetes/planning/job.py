@@ -1,5 +1,6 @@
 """What a user asks of a plan, and what a policy makes of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from planner.sizing.findings import Finding
@@ -69,4 +70,4 @@ class Sized:
     requests: Resources
     limits: Resources
     findings: tuple[Finding, ...] = ()
-    steps: tuple[Step, ...] = ()
+    steps: Callable[[], tuple[Step, ...]] = tuple  # only the plan that is shown needs them

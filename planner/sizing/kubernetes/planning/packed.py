@@ -1,6 +1,7 @@
 """The packed policy: k of a node's N accelerators get k/N of what jobs can really have."""
 
 from fractions import Fraction
+from functools import partial
 
 from planner.sizing.findings import Action, Finding, info
 from planner.sizing.kubernetes.cluster.devices import count_for
@@ -73,7 +74,7 @@ def packed(job: AskedJob, resource: str, target: Target) -> Sized:
         requests,
         {name: limit for name, limit in limits.items() if limit},
         (*_efa_findings(job, resource, requests, target), *_hugepage_findings(job, requests, target)),
-        _steps(job, resource, requests, target),
+        partial(_steps, job, resource, requests, target),
     )
 
 

@@ -7,7 +7,7 @@ from itertools import islice, product
 from planner.sizing.kubernetes.cluster.model import HOSTNAME_LABEL, Pod, Requirement
 from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.kubernetes.supply.model import NodeTemplate
-from planner.sizing.kubernetes.supply.type_labels import known_labels, requirements
+from planner.sizing.kubernetes.supply.type_labels import known_labels, requirements, selects_only
 from planner.sizing.quantities import INT64_MAX
 
 ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "topology.k8s.aws/zone-id")
@@ -51,8 +51,12 @@ class NewDomains:
 
     def places(self, pod: Pod, template: NodeTemplate) -> Iterator[dict[str, str]]:
         """The labels that a node for this pod could have, but for its host name; the likeliest first."""
+        name = template.target.node.instance_type
+        known = known_labels(template.hardware, name)
+        if selects_only(pod, name) and not (self._used or template.peers):
+            yield dict(known)
+            return
         absent = {each.key for each in requirements(pod) if each.operator == "DoesNotExist"}
-        known = known_labels(template.hardware, template.target.node.instance_type)
         own = {key: value for key, value in known.items() if key not in absent}
         keys = [key for key in self._used if key not in own]
         peer = (

@@ -97,8 +97,8 @@ class _Fleet:
         pod = demand.pod
         if demand.template.karpenter and pod.spread:
             pod = self._topology.as_karpenter_spreads(pod, demand.template)
-        neighbours = Neighbours(pod, self._ledger)
-        if neighbours or demand.ties:
+        is_alone = not (pod.minds_neighbours or demand.ties or self._ledger.knows_pods)
+        if not is_alone and ((neighbours := Neighbours(pod, self._ledger)) or demand.ties):
             demand.too_many = self._single_pods + demand.count > MAX_SINGLE_PODS
             if not demand.too_many:
                 self._single_pods += demand.count

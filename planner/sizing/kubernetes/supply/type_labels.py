@@ -46,15 +46,18 @@ def requirements(pod: Pod) -> Iterator[Requirement]:
 
 
 def named_types(pod: Pod) -> list[str]:
-    naming = (each for each in requirements(pod) if each.key in TYPE_LABELS and each.operator == "In")
-    return list(dict.fromkeys(value for each in naming for value in each.values))
+    names = [value for key, value in pod.node_selector.items() if key in TYPE_LABELS]
+    for term in pod.affinity or ():
+        names += [value for each in term if each.key in TYPE_LABELS and each.operator == "In" for value in each.values]
+    return list(dict.fromkeys(names))
 
 
 def names_family(pod: Pod) -> bool:
     return any(each.key in _FAMILY_LABELS and each.operator == "In" for each in requirements(pod))
 
 
-def certain_labels(hardware: Hardware, name: str) -> dict[str, str]:
+@lru_cache(maxsize=2048)
+def certain_labels(hardware: Hardware, name: str) -> Mapping[str, str]:
     """Those that the kubelet sets on every node of a type."""
     labels = dict.fromkeys(TYPE_LABELS, name)
     for prefix in ("kubernetes.io/", "beta.kubernetes.io/"):
@@ -79,7 +82,7 @@ def known_labels(hardware: Hardware, name: str) -> Mapping[str, str]:
     labels = {
         prefix + key: str(value).lower().replace(" ", "-") for prefix in _PREFIXES for key, value in facts.items()
     }
-    return labels | certain_labels(hardware, name)
+    return {**labels, **certain_labels(hardware, name)}
 
 
 def _discovered_labels(pod: Pod, hardware: Hardware) -> dict[str, str]:
@@ -100,8 +103,15 @@ def _is_product_of(product: str, device: Accelerator) -> bool:
     return words[0] in ("NVIDIA", "TESLA") and set(device.model.upper().split()) <= set(words) and is_sized
 
 
+def selects_only(pod: Pod, name: str) -> bool:
+    """Whether it selects this type and nothing else, as a plan's pod does."""
+    return pod.affinity is None and pod.node_selector == {INSTANCE_TYPE_LABEL: name}
+
+
 def mismatch(pod: Pod, hardware: Hardware, name: str) -> Requirement | None:
     """A requirement that no node of this type can meet. Labels that we cannot know are taken to match."""
+    if selects_only(pod, name):
+        return None
     labels, certain = known_labels(hardware, name), certain_labels(hardware, name)
     always = Requirement(INSTANCE_TYPE_LABEL, "Exists")
     if any(each.key in (_GPU_PRODUCT, _GPU_COUNT) for each in requirements(pod)):
@@ -120,6 +130,8 @@ def mismatch(pod: Pod, hardware: Hardware, name: str) -> Requirement | None:
 
 def assumed(pod: Pod, hardware: Hardware, name: str) -> list[Requirement]:
     """The requirements that only the real node's labels can settle."""
+    if selects_only(pod, name):
+        return []
     certain = certain_labels(hardware, name)
     return list(dict.fromkeys(each for each in requirements(pod) if each.key not in certain))
 

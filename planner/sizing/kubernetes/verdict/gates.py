@@ -136,7 +136,7 @@ def _with_what_is_unseen(gate: Gate, scheduled: Scheduled, site: Site) -> Gate:
     unseen = tuple(_unseen(scheduled, site))
     findings = (*gate.findings, *unseen, *_namespace_assumed(scheduled.workload, site))
     if not unseen or gate.state not in ("passes", "waits"):
-        return replace(gate, findings=findings)
+        return replace(gate, findings=findings) if findings != gate.findings else gate
     caveat = "Its rules about other pods were not checked."
     if gate.state == "waits":
         return replace(gate, findings=findings, caveat=caveat)
