@@ -1,14 +1,14 @@
 """Whether Redis, which carries refreshes to the workers, is answering."""
 
 from django.conf import settings
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 TIMEOUT_SECONDS = 1
 
 
 def answers() -> bool:
-    from redis import Redis, RedisError  # slow to import, and most commands never need it
-    from redis.backoff import NoBackoff
-    from redis.retry import Retry
 
     limits = {"socket_connect_timeout": TIMEOUT_SECONDS, "socket_timeout": TIMEOUT_SECONDS}
     try:

@@ -8,6 +8,9 @@ from typing import Any
 from django.conf import ENVIRONMENT_VARIABLE
 from django.conf import settings as of_django
 
+from planner.catalogue import settings as defaults
+from planner.data_dir import DATABASE_FILE, data_dir
+
 
 def settings() -> Any:
     is_set_up = of_django.configured or ENVIRONMENT_VARIABLE in os.environ
@@ -17,8 +20,6 @@ def settings() -> Any:
 @cache
 def _for_a_script() -> SimpleNamespace:
     """From the environment alone. DATABASE_URL may be the script's own, so only the data folder's file is read."""
-    from planner.catalogue import settings as defaults
-    from planner.data_dir import DATABASE_FILE, data_dir
 
     own = {"CATALOGUE_FILE": data_dir() / DATABASE_FILE, "SLURM_VERSION": ""}
     return SimpleNamespace(**{**vars(defaults), **own})

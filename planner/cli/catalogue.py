@@ -1,5 +1,7 @@
 """nodefit refresh and nodefit import-prices."""
 
+import json
+import logging
 import sys
 import time
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -18,6 +20,8 @@ from planner.cli.output import (
     say_table,
 )
 from planner.cli.runtime import start_with_database
+from planner.services.access import OPERATOR, Unavailable
+from planner.sizing.errors import Problem
 
 if TYPE_CHECKING:
     from planner.services.catalogue.refreshes import PartReport, RefreshReport
@@ -45,9 +49,7 @@ def refresh(
     """Refresh the catalogue from AWS. Exit status 1 if any part fails."""
     with reporting_errors(as_json):
         start_with_database()
-        import logging
 
-        from planner.services.access import Unavailable
         from planner.services.catalogue import refreshes
 
         logging.getLogger("planner.catalogue.refresh").setLevel(logging.ERROR)  # the report has each failure
@@ -78,7 +80,6 @@ def import_prices(
     """Import your own prices. They outrank AWS's, and no refresh overwrites them."""
     with reporting_errors(as_json):
         start_with_database()
-        from planner.services.access import OPERATOR
         from planner.services.catalogue import price_imports
 
         question = price_imports.PriceImportQuestion.read({"text": read_file(file), "region": region})
@@ -91,9 +92,6 @@ def import_prices(
 
 
 def _cannot_start(message: str, code: str, as_json: bool) -> NoReturn:
-    import json
-
-    from planner.sizing.errors import Problem
 
     if as_json:
         typer.echo(json.dumps(error_body([Problem(message, code=code)]), indent=2))
@@ -121,7 +119,6 @@ def _follow(refresh_id: int) -> "RefreshReport":
 
 
 def _report(refresh_id: int) -> "RefreshReport":
-    from planner.services.access import Unavailable
     from planner.services.catalogue import refreshes
 
     if report := refreshes.report(refresh_id):

@@ -10,7 +10,7 @@ from planner.cli import options, output
 from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
-from planner.services.access import Unavailable
+from planner.services.access import OPERATOR, Unavailable
 from planner.sizing.codes import STALE
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import all_fit
@@ -156,7 +156,6 @@ def _fields(given: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _answer(fields: dict[str, Any]) -> "CheckAnswer | BadInput":
-    from planner.services.access import OPERATOR
     from planner.services.checks.files import CheckAnswer, check
     from planner.services.checks.question import CheckQuestion
 

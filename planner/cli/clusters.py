@@ -1,6 +1,7 @@
 """nodefit inventory, nodefit why, and nodefit cluster for the clusters saved on a server."""
 
 import json
+from contextlib import redirect_stdout
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +21,7 @@ from planner.cli.output import (
     say_table,
 )
 from planner.cli.runtime import start_for_answers
+from planner.services.access import OPERATOR
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error
 
@@ -54,7 +56,6 @@ def inventory(
 ) -> None:
     """Add up a Kubernetes node list. Exit status 1 when it has no usable accelerator node."""
     start_for_answers()
-    from planner.services.access import OPERATOR
     from planner.services.clusters.inventory import InventoryQuestion, read_inventory
 
     with reporting_errors(as_json):
@@ -89,7 +90,6 @@ def _say_inventory(answer: "InventoryAnswer") -> None:
 
 def _say_only(answer: "InventoryAnswer", output: Output) -> None:
     """Standard output is for `eval` or `kubectl apply`, so findings go to standard error."""
-    from contextlib import redirect_stdout
 
     from planner.services.clusters.table import exports
 
@@ -110,7 +110,6 @@ def why(
     """On a Slurm login node, say why a job is pending. Exit status 1 when waiting will not help."""
     start_for_answers()
     from planner.cli.slurm_live import live_job
-    from planner.services.access import OPERATOR
     from planner.services.checks.files import check
     from planner.services.checks.question import CheckQuestion
 

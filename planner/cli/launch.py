@@ -6,6 +6,7 @@ import typer
 
 from planner.cli.output import Json, Region, finish, read_file, reporting_errors, say_json
 from planner.cli.runtime import start_for_answers
+from planner.services.access import OPERATOR
 from planner.sizing.errors import BadInput
 
 if TYPE_CHECKING:
@@ -50,7 +51,6 @@ def slurm_nodes(
     """Slurm's node settings for a ParallelCluster config or compute resource."""
     start_for_answers()
     from planner.cli import launch_text
-    from planner.services.access import OPERATOR
     from planner.services.parallelcluster.nodes import SlurmNodesAnswer, SlurmNodesQuestion, plan_slurm_nodes
 
     with reporting_errors(as_json):
@@ -97,7 +97,6 @@ def fleet(
     """The EC2 request that launches a compute resource, and its order. Nothing is launched."""
     start_for_answers()
     from planner.cli import launch_text
-    from planner.services.access import OPERATOR
     from planner.services.parallelcluster.fleet import FleetQuestion, plan_fleet
     from planner.services.parallelcluster.nodes import ClusterConfigQuestion, plan_config_fleet
 
@@ -133,7 +132,6 @@ def capacity_blocks(
     """Dates, sizes, health and topology of capacity blocks, from the AWS CLI's JSON or the last refresh."""
     start_for_answers()
     from planner.cli import launch_text
-    from planner.services.access import OPERATOR
     from planner.services.parallelcluster.capacity_blocks import CapacityBlocksQuestion, survey_capacity_blocks
 
     with reporting_errors(as_json):
@@ -164,7 +162,6 @@ def _one_source(file: str | None, instance_types: list[str] | None, flags: dict[
 def _config(
     file: str, subnets: list[str] | None, variables: list[str] | None, values: dict[str, Any]
 ) -> "ClusterConfigAnswer":
-    from planner.services.access import OPERATOR
     from planner.services.parallelcluster.nodes import ClusterConfigQuestion, plan_cluster_config
 
     return plan_cluster_config(ClusterConfigQuestion.read(values | _file_values(file, subnets, variables)), OPERATOR)

@@ -10,6 +10,7 @@ from planner.cli.answers import say_gates
 from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
+from planner.services.access import OPERATOR
 from planner.sizing.errors import BadInput
 
 if TYPE_CHECKING:
@@ -56,7 +57,6 @@ def llm(
     """Size a language model for training or serving, and rank the layouts that hold it."""
     start_for_answers(catalogue_only=not cluster)
     from planner.catalogue.llms import entries
-    from planner.services.access import OPERATOR
     from planner.services.llm.answer import plan_llm
     from planner.services.llm.question import LlmQuestion
 

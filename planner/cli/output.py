@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from planner.formats.text import decode
+from planner.services.access import Unavailable
 from planner.sizing.errors import BadInput, Problem
 from planner.sizing.findings import Finding
 
@@ -70,8 +71,6 @@ def error_body(problems: Iterable[Problem]) -> dict[str, Any]:
 def reporting_errors(as_json: bool) -> Iterator[None]:
     """Bad input ends the command with its message and exit status 2; an outage gives no verdict."""
     from django.db import Error as DatabaseError
-
-    from planner.services.access import Unavailable
 
     try:
         yield

@@ -9,6 +9,7 @@ from planner.cli.answers import say_plan
 from planner.cli.options import text_option
 from planner.cli.output import Cluster, Json, Region
 from planner.cli.runtime import start_for_answers
+from planner.services.access import OPERATOR
 from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.planning.job import KINDS
 
@@ -75,7 +76,6 @@ def plan(
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
     start_for_answers(catalogue_only=platform in (None, "kubernetes") and not cluster)
-    from planner.services.access import OPERATOR
     from planner.services.plans.platforms import platform_named
 
     fields = {name: value for name, value in context.params.items() if value is not None and name not in _NOT_FIELDS}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from planner.formats.kubectl.cluster import joined
 from planner.formats.kubectl.nodes import looks_like_node_list
 from planner.formats.scontrol.records import looks_like_scontrol
 from planner.formats.text import clean
@@ -32,6 +33,5 @@ def as_one(texts: Sequence[str]) -> str:
     """Several files about one cluster."""
     if any(source_of(text) == "scontrol" for text in texts):
         return "\n".join(map(clean, texts))
-    from planner.formats.kubectl.cluster import joined  # loads the models of quotas and queues
 
     return joined(texts)

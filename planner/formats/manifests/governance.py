@@ -7,6 +7,7 @@ from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.manifests.kinds.role import Role
 from planner.formats.placeholders import fill
 from planner.formats.policies.kinds import KINDS, is_policy
+from planner.formats.policies.reader import read_policies
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.model import QUEUE_LABEL
 from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies
@@ -24,8 +25,6 @@ def policies_in(objects: Sequence[Map], fields: Fields) -> tuple[Policies, list[
     governing = [(kind, found) for kind, found in spelt if is_policy(kind, found)]
     if not governing:
         return NO_POLICIES, []
-    from planner.formats.policies.reader import read_policies  # most files have none
-
     names: list[str] = []
 
     def filled(text: str) -> tuple[str, bool]:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from planner.catalogue.store import current
 from planner.formats.kubectl.nodes import read_nodes
+from planner.formats.launcher import mpi_job, pytorch_job
 from planner.services.access import Caller
 from planner.services.questions import Answer, Copies, Name, Part, Question
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
@@ -121,6 +122,5 @@ def _group(group: TypeGroup) -> InventoryGroup:
 
 
 def _launchers(launch: OfferedJob, image: str) -> Launchers:
-    from planner.formats.launcher import mpi_job, pytorch_job  # PyYAML loads only when there is a job to write
 
     return Launchers(mpijob=mpi_job(launch, image), pytorchjob=pytorch_job(launch, image))

@@ -7,6 +7,7 @@ from pydantic import Field
 from planner.catalogue import llms
 from planner.formats.command_secrets import secret_variables
 from planner.formats.hyp_command import hyp_command
+from planner.formats.submit import hyperpod, kinds, submission
 from planner.formats.submit.plain import job_manifest
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.clusters.given import GivenKubernetes, given_kubernetes
@@ -24,6 +25,7 @@ from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
 from planner.sizing.kubernetes.placing.placement import Holding, Placement, RuledOut
 from planner.sizing.kubernetes.planning.at_site import Planned, attempt_job, plan_job
+from planner.sizing.kubernetes.planning.fabric import fabric_of, processes_for
 from planner.sizing.kubernetes.planning.job import AskedJob
 from planner.sizing.kubernetes.planning.on_type import Policy
 from planner.sizing.observation import Observation
@@ -122,8 +124,6 @@ def _manifest(
     place = pod.node_selector, toleration_fields(pod.tolerations), planned.namespace, planned.queue
     if not job.kind:
         return job_manifest(name, image, job.replicas, sized, *place), {}, ()
-    from planner.formats.submit import hyperpod, kinds, submission  # a plan that only sizes starts without these
-    from planner.sizing.kubernetes.planning.fabric import fabric_of, processes_for
 
     processes = processes_for(sized.requests, planned.hardware)
     fabric = fabric_of(planned.hardware, sized.requests, job.replicas if job.is_joined else 1)

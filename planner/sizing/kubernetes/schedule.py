@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from planner.sizing.errors import TooLarge
 from planner.sizing.gates import NO_QUOTA_DATA, Gate, GateName, Gates, fits, together
@@ -18,15 +17,13 @@ from planner.sizing.kubernetes.admission.stages import Admit, Allowance
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
+from planner.sizing.kubernetes.placing.current_nodes import Standing, on_current_nodes
 from planner.sizing.kubernetes.placing.ties import Ties, ties_between
 from planner.sizing.kubernetes.supply.model import Need, NodeOffer, Supply
 from planner.sizing.kubernetes.supply.packing import NewNodes, UnplacedPods, add_nodes, own_limit
 from planner.sizing.kubernetes.supply.type_labels import requirements, restricted
 from planner.sizing.kubernetes.verdict.node_fit import Verdict, judge
 from planner.sizing.wording import counted
-
-if TYPE_CHECKING:
-    from planner.sizing.kubernetes.placing.current_nodes import Standing
 
 ADMISSION: tuple[Admit, ...] = (assumed_namespace, limit_range, api_server, resource_quota, kueue)
 _WITHOUT_POLICIES: tuple[Admit, ...] = (api_server, kueue)  # the others have nothing to say then
@@ -44,7 +41,7 @@ class Scheduled:
     workload: Workload
     gates: Gates  # those of admission
     allowance: Allowance | None = None  # where quotas govern it
-    current: "Standing | None" = None  # on a cluster
+    current: Standing | None = None  # on a cluster
     offer: NodeOffer | None = None  # where current nodes do not hold it
     new_node: Verdict | None = None  # on the offered node
     demand: UnplacedPods | None = None  # where such a node has room for it
@@ -79,10 +76,6 @@ def schedule(workloads: Sequence[Workload], snapshot: Snapshot, supply: Supply) 
     entrants = [_entrant(each, own, snapshot) for each, own in zip(ready, ties, strict=True)]
     later = Ledger(snapshot, "later", base.node_filter).fork()
     if snapshot.nodes:
-        from planner.sizing.kubernetes.placing.current_nodes import (
-            on_current_nodes,  # a plan on an estimate starts without it
-        )
-
         for each, entrant, standing in zip(ready, entrants, on_current_nodes(entrants, ties, base), strict=True):
             each.current, each.guessed = standing, each.guessed or standing.guessed
             later.note(entrant.pod, standing.placed if entrant.replicas else {})

@@ -13,6 +13,7 @@ from django.template import Context
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
+from planner.catalogue.store import current
 from planner.services.gates import GateAnswer
 from planner.sizing.catalogue import CatalogueStatus
 from planner.sizing.findings import Finding
@@ -80,7 +81,6 @@ def copyable(text: str, label: str = "Text") -> dict[str, Any]:
 @register.simple_tag(takes_context=True)
 def catalogue_note(context: Context) -> str:
     """Where the page's catalogue came from: that of its `catalogue_status` or `answer`, else the default's."""
-    from planner.catalogue.store import current
 
     status = context.get("catalogue_status") or getattr(context.get("answer"), "catalogue", None)
     try:

@@ -9,6 +9,8 @@ from planner.sizing.kubernetes.cluster.doubts import unknown_gate
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.cluster.workload import Doubt, Workload
+from planner.sizing.kubernetes.kueue.admit import admit
+from planner.sizing.kubernetes.kueue.lookup import local_queue
 
 _HYPERPOD_NAMESPACE = "hyperpod-ns-"  # task governance makes one for each team, and Kueue enforces its quota
 _UNLABELLED = Doubt("task governance's admission policy", "it is reported to refuse a job with no queue label")
@@ -25,8 +27,6 @@ def kueue(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) -> list
             Admitted(each, {"quota": _unchecked(job, is_governed)} if job.admission.queue or is_governed else {})
             for each in roles
         ]
-    from planner.sizing.kubernetes.kueue.admit import admit  # a plan with no cluster starts without these
-    from planner.sizing.kubernetes.kueue.lookup import local_queue
 
     if job.admission.queue or local_queue(job, policies):
         return admit(roles, snapshot, ledger)

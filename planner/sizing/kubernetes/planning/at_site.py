@@ -1,7 +1,6 @@
 """A plan at its site. The job is sized for one node, and its pod is then scheduled as a manifest's would be."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
@@ -13,18 +12,20 @@ from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, INSTANCE_
 from planner.sizing.kubernetes.cluster.pod_resources import PodResources
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import AdmissionFacts, Workload
+from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
+from planner.sizing.kubernetes.karpenter.pools import pool_for_type
 from planner.sizing.kubernetes.planning.job import AskedJob, plain_kind
 from planner.sizing.kubernetes.planning.on_type import Plan, Policy, estimated_nodes, plan
 from planner.sizing.kubernetes.planning.pool import ground, pool_of
 from planner.sizing.kubernetes.planning.queue_choice import queue_and_namespace, queue_offer
+from planner.sizing.kubernetes.planning.submitted import as_submitted
 from planner.sizing.kubernetes.planning.tolerations import pool_tolerations, usual_tolerations
 from planner.sizing.kubernetes.verdict.gates import assess
 from planner.sizing.kubernetes.verdict.model import Judged
+from planner.sizing.ranking import Needs, on_kubernetes
 from planner.sizing.resources import PODS, is_accelerator
+from planner.sizing.suggestions import other_types
 from planner.sizing.wording import listed
-
-if TYPE_CHECKING:
-    from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
 
 UNNAMED = Gate("unknown", "CPU and memory fit, but the accelerators have no known resource name.")
 
@@ -94,9 +95,6 @@ def plan_job(
         )
         if not job.kind:
             return assess([workload], site).judged[0]
-        from planner.sizing.kubernetes.planning.submitted import (
-            as_submitted,  # a plan that only sizes starts without it
-        )
 
         return as_submitted(workload, job, hardware, site)
 
@@ -145,11 +143,10 @@ def attempt_job(
     return Attempted(sized.verdict.fits and (sized.decided or None), sized.findings)
 
 
-def _launcher(site: Site, name: str, hardware: Hardware) -> "PoolNodes | None":
+def _launcher(site: Site, name: str, hardware: Hardware) -> PoolNodes | None:
     """The NodePool that would launch the type."""
     if not site.snapshot.policies.pools or is_hyperpod_name(name):
         return None
-    from planner.sizing.kubernetes.karpenter.pools import pool_for_type
 
     return pool_for_type(site, hardware)
 
@@ -178,8 +175,6 @@ def _other_types(job: AskedJob, sized: Plan, name: str, site: Site, attempt: Att
     has_one_family = job.mig_profile or job.neuron_cores or not sized.decided  # no other has those devices
     if not (attempt and too_big) or has_one_family:
         return []
-    from planner.sizing.ranking import Needs, on_kubernetes  # most plans start without these
-    from planner.sizing.suggestions import other_types
 
     count = sized.sized.requests.get(sized.resource, 0) or job.accelerators or 0
     needs = Needs(count, cpu=job.cpu, memory=job.memory, efa=job.efa_given, replicas=job.replicas)

@@ -10,6 +10,8 @@ from planner.sizing.kubernetes.cluster.model import Node
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.filters import taints
+from planner.sizing.kubernetes.karpenter.pools import PoolSupply
+from planner.sizing.kubernetes.karpenter.unseen import with_default_pool
 from planner.sizing.kubernetes.supply import type_labels
 from planner.sizing.kubernetes.supply.assumed_node import OnNewNode
 from planner.sizing.kubernetes.supply.model import Need, NodeOffer, NodeTemplate, Supply
@@ -17,15 +19,11 @@ from planner.sizing.kubernetes.supply.type_choice import Chosen, choose_type, na
 
 
 def supply_at(site: Site) -> Supply:
-    """Karpenter's rules load only where they are needed."""
     assumed = _assumed_supply(site)
     if site.snapshot.policies.pools:
-        from planner.sizing.kubernetes.karpenter.pools import PoolSupply
-
         return PoolSupply(site, assumed)
     if not site.setup.karpenter:
         return assumed
-    from planner.sizing.kubernetes.karpenter.unseen import with_default_pool
 
     def by_karpenter(workload: Workload, need: Need) -> NodeOffer:
         offer = assumed(workload, need)
