@@ -7,9 +7,9 @@ PYTEST := $(BIN)/pytest $(TESTS)
 run: install
 	$(BIN)/nodefit serve
 
-# TESTS holds arguments for pytest. With none, every finding code must be met.
+# TESTS holds arguments for pytest. With none, every finding code must be met. CI=1 adds the long tests and seeds.
 test: install-dev
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup -m "not slow" $(or $(TESTS),--every-code)
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup -m "not slow$(if $(CI),, and not long)" $(or $(TESTS),--every-code)
 
 test-slow: install-dev
 	$(PYTEST) -m slow

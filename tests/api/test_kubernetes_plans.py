@@ -41,6 +41,7 @@ def test_hyp_cannot_leave_efa_out():
 
 
 @pytest.mark.standalone
+@pytest.mark.long
 def test_every_type_gets_an_answer_under_both_policies(catalogue):
     verdicts = {plan(name, policy=policy).fits for name in catalogue.types for policy in ("packed", "hyperpod")}
     assert verdicts == {True, False, None}

@@ -53,6 +53,7 @@ def test_both_lists_come_with_no_credentials_and_no_call_to_the_account(aws, ref
     ],
     ids=str,
 )
+@pytest.mark.long
 def test_another_price_of_the_same_type_is_passed_over(aws, fetch, region, cells):
     other = file_row("z1.1xlarge", "9", **cells)
     aws.records[EC2_FILE] = [other, file_row("z1.1xlarge", "1.0060000000", **{"Region Code": region}), other]
@@ -100,6 +101,7 @@ def test_a_malformed_price_is_reported_and_the_rest_load(aws, fetch):
         pytest.param(Refuse("", 503), "aws_error", "503", id="a server error"),
     ],
 )
+@pytest.mark.long
 def test_a_broken_file_changes_nothing(aws, fetch, part, event, code, words):
     fetch(part)
     before = store.current()

@@ -59,6 +59,7 @@ def test_a_missing_permission_fails_its_part_alone_and_is_named(aws, refresh):
 
 
 @pytest.mark.parametrize("part", OPTIONAL)
+@pytest.mark.long
 def test_a_permission_that_is_taken_away_fails_its_part_alone(aws, refresh, part):
     refresh()
     before = stored()[0]
@@ -158,6 +159,7 @@ def test_not_even_force_empties_a_regions_types(aws, refresh):
         pytest.param(Refuse("InvalidNextToken"), "aws_error", id="refused"),
     ],
 )
+@pytest.mark.long
 def test_a_broken_last_page_changes_nothing(aws, refresh, part, event, code):
     refresh(part)
     before = stored()
@@ -222,6 +224,7 @@ def test_one_malformed_record_of_every_other_part_is_skipped(aws, refresh):
 
 
 @pytest.mark.parametrize("value", [None, "many", -1.0, 1e300, float("nan"), True, [1]])
+@pytest.mark.long
 def test_a_quota_with_no_usable_value_is_named_and_never_read_as_0(aws, refresh, value):
     aws.records[EC2_QUOTAS][0] = quota(name := "Running On-Demand DL instances", value)
     part = refresh("ec2_quotas")["ec2_quotas"]

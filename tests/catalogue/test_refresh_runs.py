@@ -76,6 +76,7 @@ def test_a_run_that_has_gone_silent_fails_and_frees_its_region(db, region):
     assert (report.state, [error.code for error in report.errors]) == ("failed", ["worker_lost"])
 
 
+@pytest.mark.long
 def test_a_slow_call_is_not_taken_for_a_dead_worker(transactional_db, aws, settings):
     settings.REFRESH_LEASE_SECONDS = 2
     hold = aws.hold("DescribeInstanceTypes")

@@ -29,6 +29,7 @@ def run(env, *arguments):
     return subprocess.run([*NODEFIT, *arguments], env=env, capture_output=True, text=True, timeout=300)
 
 
+@pytest.mark.long
 def test_an_interrupted_refresh_blocks_nothing_and_the_next_gives_plans_its_data(env, aws):
     hold = aws.hold("DescribeInstanceTypes")
     with subprocess.Popen(
@@ -67,6 +68,7 @@ def test_a_role_without_the_quotas_is_told_so_with_status_0(env, aws):
     assert (done.returncode, "Allow servicequotas:ListServiceQuotas" in done.stdout) == (0, True)
 
 
+@pytest.mark.long
 def test_public_prices_need_no_credentials_and_replace_the_ec2_price_of_an_ml_type(env, aws):
     aws.offer([instance_type("g5.xlarge")], usd="1.25")
     env = {**env, "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "NODEFIT_PRICE_FILES_URL": aws.url}

@@ -195,6 +195,7 @@ def test_the_pre_commit_hook_checks_the_repository(run):
     assert run({"a/pod.yaml": TOO_BIG}, *shlex.split(hook["entry"])[2:], *hook["args"]).status == 1
 
 
+@pytest.mark.long
 def test_a_runner_with_no_database_uses_the_servers_cluster(nodefit, live_server, user, tmp_path):
     env = {"NODEFIT_URL": live_server.url, "NODEFIT_TOKEN": AuthToken.objects.create(user)[1]}
     assert nodefit("cluster", "push", "prod", ROOT / "tests/cases/one-g5.json", env=env).returncode == 0

@@ -3,6 +3,7 @@
 import copy
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,5 +68,6 @@ def test_a_damaged_pod_list(mine, pods):
 
 @examples
 @given(text=damaged_text(SLURM_NODES + PARTITION))
+@pytest.mark.long
 def test_damaged_scontrol_output(mine, text):
     try_saving(mine, text=text)

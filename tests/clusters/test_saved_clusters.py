@@ -197,6 +197,7 @@ def test_staff_can_open_saved_things_in_the_admin(save, as_user, staff):
         assert admin.get(f"/admin/clusters/{path}").status_code == 200
 
 
+@pytest.mark.long
 def test_the_command_pushes_files_and_lists_clusters(nodefit, live_server, user):
     env = {"NODEFIT_URL": live_server.url, "NODEFIT_TOKEN": AuthToken.objects.create(user)[1]}
     files = (ROOT / "examples/nodes.json", "--pods", ROOT / "examples/pods.json")

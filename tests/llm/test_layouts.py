@@ -98,6 +98,7 @@ def test_the_smallest_change_is_offered(name, asked, offered):
 
 
 @pytest.mark.standalone
+@pytest.mark.long
 def test_every_offered_change_fits(catalogue):
     chance, followed = random.Random(1), 0
     types = [

@@ -1,4 +1,4 @@
-"""Memory against what real GPUs measured. The bounds are the project's promises, not today's errors."""
+"""Memory against what real GPUs measured. The bounds lie just past the figures of docs/accuracy.md."""
 
 from statistics import mean
 
@@ -11,11 +11,11 @@ DIED = [row for row in runs.rows("training_runs.csv") if row["outcome"] == "out_
 NO_ROOM = [row for row in runs.rows("vllm_runs.csv") if row["outcome"] != "started"]
 
 
-def test_training_s_peak_is_within_2_percent_on_average_and_10_in_every_run():
+def test_training_s_peak_is_as_near_as_published():
     errors = runs.peak_errors()
     assert len(errors) == 177
-    assert mean(errors) <= 0.02
-    assert max(errors) <= 0.10
+    assert mean(errors) <= 0.003
+    assert max(errors) <= 0.032
 
 
 def test_no_run_that_ran_out_of_memory_is_told_that_it_fits():
@@ -29,7 +29,7 @@ def test_no_run_that_ran_out_of_memory_is_told_that_it_fits():
 
 
 def test_the_slack_is_not_extravagant():
-    assert mean(runs.needed_ratios()) <= 1.3
+    assert mean(runs.needed_ratios()) <= 1.26
 
 
 def test_no_run_that_ran_is_told_that_it_cannot():
@@ -38,11 +38,14 @@ def test_no_run_that_ran_is_told_that_it_cannot():
     assert False not in [answer.fits for answer in (*answers, *(a for _, a in runs.training()))]
 
 
-@pytest.mark.parametrize(("name", "least"), [("vllm_runs.csv", 70), ("vllm_runs_held_out.csv", 6)])
-def test_the_kv_cache_and_its_tokens_are_within_3_percent_on_average(name, least):
+@pytest.mark.parametrize(
+    ("name", "count", "usual", "most"), [("vllm_runs.csv", 75, 0.01, 0.08), ("vllm_runs_held_out.csv", 6, 0.007, 0.03)]
+)
+def test_the_kv_cache_and_its_tokens_are_as_near_as_published(name, count, usual, most):
     for errors in (runs.cache_errors(name), runs.token_errors(name)):
-        assert len(errors) >= least
-        assert mean(errors) <= 0.03
+        assert len(errors) == count
+        assert mean(errors) <= usual
+        assert max(errors) <= most
 
 
 def test_no_server_that_started_is_told_that_it_cannot():

@@ -257,6 +257,7 @@ ODD = st.sampled_from(
 
 @settings(max_examples=600)
 @given(st.sampled_from(SEEDS), st.lists(st.tuples(st.integers(0, 10_000), ODD), min_size=1, max_size=3), st.booleans())
+@pytest.mark.long
 def test_any_value_anywhere_gives_an_answer_or_bad_input(bundled_catalogue, seed, damage, on_cluster):
     documents = list(yaml.safe_load_all(seed))
     for position, value in damage:

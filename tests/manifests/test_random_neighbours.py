@@ -54,7 +54,7 @@ def pods_placed(kube, cases):
 
 
 def test_the_pods_placed_equal_the_schedulers_unless_a_finding_says_that_order_matters(scheduler, check):
-    wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=200)
+    wrong, tally, count = [], Counter(), scheduler.cases(1000, few=200)
     for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):
         cases = [make_case(seed) for seed in range(first, first + BATCH)]
         inputs = [(case.inventory, case.roles) for case in cases]

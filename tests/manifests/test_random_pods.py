@@ -101,7 +101,7 @@ def differences(case, workload, now, later):
 
 @pytest.mark.standalone
 def test_refusal_placement_and_short_resources_equal_the_control_planes(scheduler, check, saved):
-    wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=300)
+    wrong, tally, count = [], Counter(), scheduler.cases(1000, few=300)
     for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):
         cases = [make_case(seed) for seed in range(first, first + BATCH)]
         if scheduler.is_real:

@@ -22,10 +22,10 @@ class Recording:
         self.is_real, self._path = is_real, FOLDER / f"{name}.json.gz"
         self._verdicts = {} if is_real else json.loads(gzip.decompress(self._path.read_bytes()))
 
-    def cases(self, count, in_ci):
-        """How many to try. A replay is cheap, so it has them all; the real scheduler gets them all when asked to."""
+    def cases(self, every, few):
+        """How many to try. CI replays them all; the real scheduler gets them all when asked to."""
         is_asked = FULL or WRITING or "NODEFIT_SEED" in os.environ
-        return in_ci if self.is_real and not is_asked else count
+        return every if is_asked or (os.environ.get("CI") and not self.is_real) else few
 
     def verdicts(self, inputs, measure):
         """One for each input, as JSON would give it back. `measure` asks the real scheduler for them all."""

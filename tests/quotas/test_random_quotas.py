@@ -72,7 +72,7 @@ def differences(case, workload, now, empty):
 
 
 def test_the_pods_that_quotas_and_limit_ranges_let_through_equal_the_api_servers(scheduler, check):
-    wrong, tally, count = [], Counter(), scheduler.cases(1000, in_ci=300)
+    wrong, tally, count = [], Counter(), scheduler.cases(1000, few=300)
     for first in range(FIRST_SEED, FIRST_SEED + count, BATCH):
         cases = [make_case(seed) for seed in range(first, first + BATCH)]
         inputs = [(case.spec, case.replicas, case.policies) for case in cases]

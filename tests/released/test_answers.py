@@ -10,6 +10,7 @@ from tests.servers import ROOT
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.long
 def test_no_answer_has_changed(release):
     command = [sys.executable, "-m", "tests.released.record", "diff", release]
     changed = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout

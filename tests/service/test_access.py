@@ -123,6 +123,7 @@ def outcome(client, line, body, stored):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.long
 def test_each_route_lets_in_whom_the_table_says(request, stored, caller):
     client, got = APIClient(), {}
     account = None if caller == "anonymous" else request.getfixturevalue(caller)

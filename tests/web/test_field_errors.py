@@ -41,6 +41,7 @@ def errors_at_fields(page):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.long
 def test_nonsense_in_any_field_is_refused_at_that_field_in_the_pages_words(client, db, form):
     template, path, good = FORMS[form]
     send, refused, astray = client.post if form == "check" else client.get, 0, {}

@@ -87,6 +87,7 @@ def follow_every_button(client, platform, count, seed, **fixed):
 
 
 @pytest.mark.parametrize("platform", FIELDS)
+@pytest.mark.long
 def test_every_button_gives_a_plan_that_fits_without_its_finding(client, db, platform):
     followed, failed = follow_every_button(client, platform, PLANS, seed=1)
     assert failed == []

@@ -56,6 +56,7 @@ def seen_in(answer):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True], ids=["on estimates", "on clusters"])
+@pytest.mark.long
 def test_a_plan_and_the_check_of_its_manifest_agree(catalogue, on_cluster):
     rng, states = random.Random(7), Counter()
     types = [each for _, each in sorted(catalogue.types.items()) if each.accelerator and each.accelerator.resource]

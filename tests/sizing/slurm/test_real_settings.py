@@ -80,10 +80,11 @@ def site_of(seed):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_no_verdict_is_wrong(recording, release, request):
-    count = 4 * len(SETTINGS) if FULL and recording.is_real else recording.cases(len(SETTINGS), 6)
+    count = 4 * len(SETTINGS) if FULL and recording.is_real else len(SETTINGS)
     first = FIRST_SEED + 1000 * RELEASES.index(release)
-    tally = tally_of(fates_of([site_of(seed) for seed in range(first, first + count)], release, recording, request))
-    print(f"\nSlurm {release}, {count} sites from seed {first}: {dict(tally.counts)}; {len(tally.wrong)} wrong")
+    seeds = range(first, first + count, recording.cases(1, 3))  # every third, where time is short
+    tally = tally_of(fates_of([site_of(seed) for seed in seeds], release, recording, request))
+    print(f"\nSlurm {release}, {len(seeds)} sites from seed {first}: {dict(tally.counts)}; {len(tally.wrong)} wrong")
     assert not tally.wrong, "\n".join(tally.wrong)
-    share = 2 / 3 if count >= len(SETTINGS) else 1 / 2  # a few sites may all have settings that cost many verdicts
+    share = 0.72 if seeds.step == 1 else 2 / 3  # docs/accuracy.md has 74%
     assert tally.counts["verdicts"] >= share * tally.counts["jobs"]

@@ -39,6 +39,7 @@ RARE_JOBS = {  # each by its site's seed and its place there
         "MaxMemPerCPU lowers its CPUs until a node holds them": (3302004, 9),
     },
 }
+RARE_VERDICTS = {"22.05": 2, "24.11": 1, "26.05": 1}  # the others rightly get none
 
 
 def site_of(seed, release):
@@ -69,4 +70,6 @@ def test_rare_jobs_get_no_wrong_verdict(recording, release, request):
     places = RARE_JOBS[release].values()
     sites = [site_of(seed, release) for seed, _ in places]
     sites = [replace(site, jobs=[site.jobs[job]]) for site, (_, job) in zip(sites, places, strict=True)]
-    assert tally_of(fates_of(sites, release, recording, request)).wrong == []
+    tally = tally_of(fates_of(sites, release, recording, request))
+    assert tally.wrong == []
+    assert tally.counts["verdicts"] >= RARE_VERDICTS[release]
