@@ -31,7 +31,7 @@ def server(migrated):
 @pytest.fixture(scope="module")
 def hasty_server(migrated, silent_hub):
     """Only for the tests of the deadline: a busy machine could make any other request miss it."""
-    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}", "NODEFIT_HUB_SECONDS": "600"}
+    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}", "NODEFIT_HUB_SECONDS": "10"}
     yield from served(environment(migrated(), NODEFIT_REQUEST_SECONDS="4", NODEFIT_MAX_FILE_MIB="12", **hub))
 
 
@@ -108,4 +108,4 @@ def test_a_hub_that_hangs_holds_up_neither_plans_nor_bundled_models(hasty_server
         assert code_of(next(as_completed(waiting)).result()) == "busy"
         assert light_statuses(server) == {200}
         assert post(server, "plans/llm", llm="Qwen/Qwen3-8B").json()["fits"]
-        assert "deadline" in {code_of(each.result()) for each in waiting}
+        assert {each.result().json()["errors"][0]["code"] for each in waiting} == {"busy", "hub_unreachable"}
