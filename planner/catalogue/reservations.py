@@ -20,7 +20,6 @@ class CachedCapacity:
     reservations: tuple[CapacityReservation, ...] = ()
     statuses: tuple[CapacityBlockStatus, ...] = ()
     fetched_at: datetime | None = None  # of the older of the two lists; None if neither was ever fetched
-    statuses_fetched_at: datetime | None = None  # None if the statuses never were, as without their permission
     stale: bool = False
 
 
@@ -38,6 +37,5 @@ def _read(region: str) -> CachedCapacity:
         tuple(read_reservation(record) for part, record in records if part == _RESERVATIONS),
         tuple(read_block_status(record) for part, record in records if part == _STATUSES),
         min((stamp.as_of for stamp in stamps.values()), default=None),
-        stamps[_STATUSES].as_of if _STATUSES in stamps else None,
         any(stamp.stale for stamp in stamps.values()),
     )

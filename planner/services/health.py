@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
+from planner.catalogue import broker
 from planner.catalogue.store import current, regions
-from planner.services.redis_health import redis_answers
 from planner.sizing.catalogue import CatalogueStatus
 
 
@@ -37,8 +38,8 @@ def health() -> Health:
             checks["catalogue"] = "stale" if current().status.stale else "ok"
     except DatabaseError:
         checks["database"] = "unreachable"
-    if (redis := redis_answers()) is not None:
-        checks["redis"] = "ok" if redis else "unreachable"
+    if settings.REDIS_URL:
+        checks["redis"] = "ok" if broker.answers() else "unreachable"
     if checks["database"] != "ok":
         return Health("down", checks)
     return Health("ok" if set(checks.values()) == {"ok"} else "degraded", checks)

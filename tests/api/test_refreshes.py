@@ -5,7 +5,7 @@ import pytest
 
 from planner.catalogue import broker
 from planner.catalogue.models import Refresh
-from planner.services.redis_health import redis_answers
+from planner.services.health import health
 from tests.catalogue.refreshing import aws, finished, pauses, refresh, region  # noqa: F401
 from tests.servers import free_port
 
@@ -89,7 +89,7 @@ def test_with_redis_down_planning_goes_on_and_a_refresh_is_refused(as_staff, set
             silent.listen()
         settings.REDIS_URL = f"redis://:hunter2@127.0.0.1:{silent.getsockname()[1]}/0"
         response = as_staff.post(REFRESHES, {})
-        assert redis_answers() is False
+        assert health().checks["redis"] == "unreachable"
         assert as_staff.post("/api/v1/plans/kubernetes/", {"instance_type": "g5.xlarge"}).json()["fits"]
     assert response.status_code == 503
     assert "Redis is not answering" in response.text

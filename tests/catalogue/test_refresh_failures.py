@@ -301,7 +301,7 @@ def test_a_call_that_a_region_does_not_serve_is_no_failure(aws, refresh):
     aws.always["DescribeCapacityBlockStatus"] = Refuse("UnsupportedOperation")
     assert refresh()["capacity_block_statuses"].state == "skipped"
     assert models.Refresh.objects.get().state == "succeeded"
-    assert reservations.cached().statuses_fetched_at is None
+    assert reservations.cached().statuses == ()
 
 
 def test_no_credential_reaches_the_database_a_log_or_a_page(aws, refresh, settings, monkeypatch, caplog, client, staff):

@@ -69,7 +69,8 @@ def test_a_save_that_is_under_way_at_the_deadline_is_answered_as_saved(hasty, si
 def test_a_save_that_was_stopped_is_not_stored_later_and_may_be_sent_again(hasty, site, nodes):
     name = f"held up {nodes}"
     with locked(site):
-        assert save(hasty, site, name, nodes).json()["errors"][0]["code"] == "deadline"
+        # A thread cannot be killed, so the database ends its query.
+        assert save(hasty, site, name, nodes).json()["errors"][0]["code"] in ("deadline", "database_unavailable")
     statuses = []
     wait_for(lambda: statuses.append(save(hasty, site, name, nodes).status_code) or statuses[-1] != 503)
     assert statuses[-1] == 201

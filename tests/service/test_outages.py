@@ -101,7 +101,7 @@ def test_the_server_says_when_its_database_is_down_and_recovers_by_itself(deploy
 def test_a_frozen_database_fails_healthz_and_plans_go_on_when_it_thaws(deployed):
     database, _, server = deployed
     assert plan(server).ok and get(server, "/healthz").ok
-    with hung(database), ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(8) as pool, hung(database):
         plans = [pool.submit(plan, server) for _ in range(4)]
         for _ in ("on the open connection", "on a new one"):
             probe = get(server, "/healthz")

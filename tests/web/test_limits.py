@@ -1,9 +1,12 @@
 import runpy
+from types import SimpleNamespace
 
 import pytest
+from django.contrib.auth.models import Group
+from django.db import connection, transaction
 
 from planner import gunicorn_config
-from planner.web.server import dispatch
+from planner.web.server import deadline, dispatch
 
 PLAN = "/api/v1/plans/kubernetes/"
 JOB = {"instance_type": "g5.xlarge"}
@@ -77,3 +80,17 @@ def test_a_client_is_its_address_however_the_proxy_writes_it(api, settings, firs
 def test_a_server_that_is_stopped_waits_as_long_as_a_request_may_take(monkeypatch):
     monkeypatch.setenv("NODEFIT_REQUEST_SECONDS", "300")
     assert runpy.run_path(gunicorn_config.__file__)["graceful_timeout"] > 300 + dispatch.WAIT_SECONDS
+
+
+def test_work_that_is_past_its_deadline_saves_nothing_unless_it_has_begun_to(db, settings, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    with connection.execute_wrapper(deadline.Deadline()):
+        Group.objects.create(name="begun")
+        clock[0] += settings.REQUEST_SECONDS + 1
+        Group.objects.create(name="finished")
+    with pytest.raises(deadline.Overdue), transaction.atomic(), connection.execute_wrapper(deadline.Deadline()):
+        Group.objects.count()
+        clock[0] += settings.REQUEST_SECONDS + 1
+        Group.objects.create(name="late")
+    assert set(Group.objects.values_list("name", flat=True)) == {"begun", "finished"}

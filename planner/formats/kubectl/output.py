@@ -76,13 +76,6 @@ def _json_documents(text: str) -> list[Any]:
     return found
 
 
-def objects_of(kind: str, loaded: list[Any], command: str) -> list[dict[str, Any]]:
-    """The objects of one kind. Others are passed over, unless there is nothing else."""
-    objects = by_kind(loaded, kind, command)
-    require_kind(objects, kind, command)
-    return objects.get(kind, [])
-
-
 def by_kind(loaded: list[Any], usual: str, command: str) -> dict[str, list[dict[str, Any]]]:
     """Objects that do not say their kind are of the `usual` one. An empty PodList says that there is no pod."""
     found: dict[str, list[dict[str, Any]]] = {}
