@@ -1,4 +1,5 @@
 import runpy
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -6,7 +7,9 @@ from django.contrib.auth.models import Group
 from django.db import connection, transaction
 
 from planner import gunicorn_config
+from planner.outages import Busy
 from planner.web.server import deadline, dispatch
+from tests.servers import PATIENCE_SECONDS, wait_for
 
 PLAN = "/api/v1/plans/kubernetes/"
 JOB = {"instance_type": "g5.xlarge"}
@@ -94,3 +97,25 @@ def test_work_that_is_past_its_deadline_saves_nothing_unless_it_has_begun_to(db,
         clock[0] += settings.REQUEST_SECONDS + 1
         Group.objects.create(name="late")
     assert set(Group.objects.values_list("name", flat=True)) == {"begun", "finished"}
+
+
+def test_turns_go_in_the_order_of_asking_and_one_who_gave_up_is_passed_over(monkeypatch):
+    kind, served = dispatch._Kind(1, 9), []
+
+    def ask(name):
+        with kind.turn():
+            served.append(name)
+
+    def hold_then_ask_again():
+        with kind.turn():
+            monkeypatch.setattr(dispatch, "WAIT_SECONDS", 0)
+            assert isinstance(pool.submit(ask, "impatient").exception(), Busy)
+            monkeypatch.setattr(dispatch, "WAIT_SECONDS", PATIENCE_SECONDS)
+            for count, name in enumerate(("first", "second"), 1):
+                pool.submit(ask, name)
+                wait_for(lambda count=count: len(kind._waiting) == count)
+        ask("newcomer")
+
+    with ThreadPoolExecutor(4) as pool:
+        pool.submit(hold_then_ask_again).result()
+    assert served == ["first", "second", "newcomer"]

@@ -2,11 +2,11 @@
 
 import shutil
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from io import SEEK_END, BytesIO
-from queue import Empty, SimpleQueue
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections
@@ -51,29 +51,47 @@ class _Room:
 
 
 class _Kind:
-    """A turn is one of a few database connections, so gunicorn's many threads need none of their own."""
+    """A turn is one of a few database connections, so gunicorn's many threads need none of their own.
+
+    Turns go in the order of asking. With a semaphore or a queue, newcomers would pass those who wait.
+    """
 
     def __init__(self, at_once: int, places: int) -> None:
         self.places = _Room(places)  # for requests that run or wait
-        self._turns = SimpleQueue[BaseDatabaseWrapper]()
-        for _ in range(at_once):
-            connection = connections.create_connection(DEFAULT_DB_ALIAS)
+        self._free = [connections.create_connection(DEFAULT_DB_ALIAS) for _ in range(at_once)]
+        self._waiting = deque[Future[BaseDatabaseWrapper]]()
+        self._lock = threading.Lock()
+        for connection in self._free:
             connection.inc_thread_sharing()
-            self._turns.put(connection)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        try:
-            connection = connections[DEFAULT_DB_ALIAS] = self._turns.get(timeout=WAIT_SECONDS)
-        except Empty:
-            raise Busy from None
+        connection = connections[DEFAULT_DB_ALIAS] = self._take()
         try:
             connection.close_if_unusable_or_obsolete()
             with connection.execute_wrapper(Deadline()):
                 yield
         finally:
             del connections[DEFAULT_DB_ALIAS]
-            self._turns.put(connection)
+            with self._lock:
+                if self._waiting:
+                    self._waiting.popleft().set_result(connection)
+                else:
+                    self._free.append(connection)
+
+    def _take(self) -> BaseDatabaseWrapper:
+        with self._lock:
+            if self._free:
+                return self._free.pop()
+            mine = Future[BaseDatabaseWrapper]()
+            self._waiting.append(mine)
+        with suppress(TimeoutError):
+            return mine.result(WAIT_SECONDS)
+        with self._lock:
+            if mine.done():
+                return mine.result()
+            self._waiting.remove(mine)
+        raise Busy
 
 
 class DispatchMiddleware:
