@@ -17,9 +17,9 @@ from planner.sizing.kubernetes.admission.stages import Admit, Allowance
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
-from planner.sizing.kubernetes.placing.current_nodes import Standing, on_current_nodes
+from planner.sizing.kubernetes.placing.current_nodes import CurrentNodes, Standing
 from planner.sizing.kubernetes.placing.ties import Ties, ties_between
-from planner.sizing.kubernetes.supply.model import Need, NodeOffer, Supply
+from planner.sizing.kubernetes.supply.model import KarpenterChoice, Need, NodeOffer, Supply
 from planner.sizing.kubernetes.supply.packing import NewNodes, UnplacedPods, add_nodes, own_limit
 from planner.sizing.kubernetes.supply.type_labels import requirements, restricted
 from planner.sizing.kubernetes.verdict.node_fit import Verdict, judge
@@ -49,9 +49,13 @@ class Scheduled:
     guessed: bool = False  # see Ledger.guessed
 
     @property
+    def launch(self) -> KarpenterChoice | None:
+        return self.offer.launch if self.offer else None
+
+    @property
     def is_launched(self) -> bool:
         """Whether a known pool gives it the new nodes that it needs."""
-        launch, demand = self.offer and self.offer.launch, self.demand
+        launch, demand = self.launch, self.demand
         is_held = bool(self.new_node and self.new_node.fits) and (not demand or demand.placed >= demand.count)
         return bool(launch and launch.gate.state in ("passes", "waits") and is_held)
 
@@ -76,7 +80,8 @@ def schedule(workloads: Sequence[Workload], snapshot: Snapshot, supply: Supply) 
     entrants = [_entrant(each, own, snapshot) for each, own in zip(ready, ties, strict=True)]
     later = Ledger(snapshot, "later", base.node_filter).fork()
     if snapshot.nodes:
-        for each, entrant, standing in zip(ready, entrants, on_current_nodes(entrants, ties, base), strict=True):
+        standings = CurrentNodes(entrants, ties, base).standings()
+        for each, entrant, standing in zip(ready, entrants, standings, strict=True):
             each.current, each.guessed = standing, each.guessed or standing.guessed
             later.note(entrant.pod, standing.placed if entrant.replicas else {})
     worker_types: dict[int, str] = {}  # by job

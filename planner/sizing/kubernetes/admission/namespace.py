@@ -49,10 +49,4 @@ def _moved(pod: Pod, namespace: str) -> Pod:
     def moved(term: PodTerm) -> PodTerm:
         return replace(term, namespaces=(namespace,)) if term.namespaces == (pod.namespace,) else term
 
-    return replace(
-        pod,
-        namespace=namespace,
-        pod_affinity=tuple(map(moved, pod.pod_affinity)),
-        anti_affinity=tuple(map(moved, pod.anti_affinity)),
-        spread=tuple(replace(each, term=moved(each.term)) for each in pod.spread),
-    )
+    return replace(pod.with_terms(moved), namespace=namespace)

@@ -109,11 +109,8 @@ def _held(quota: ResourceQuota, key: str, namespace: str, snapshot: Snapshot) ->
     if not snapshot.running or quota.scopes or key.startswith("limits."):
         return 0, 0
     name = quota_usage.resource_of(key).removeprefix("count/")
-    held = [
-        (holder, sum(at.values()))
-        for holder, at in snapshot.running.held.get(name, {}).items()
-        if holder.namespace == namespace
-    ]
+    holders = snapshot.running.held.get(name, {})
+    held = [(holder, sum(at.values())) for holder, at in holders.items() if holder.namespace == namespace]
     every, served = sum(value for _, value in held), sum(value for holder, value in held if holder.stay == "server")
     return in_thousandths(name, every), in_thousandths(name, served)
 

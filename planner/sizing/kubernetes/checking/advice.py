@@ -16,7 +16,7 @@ from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.planning.packed import fair_share
 from planner.sizing.kubernetes.supply.assumed_node import likely_meant
 from planner.sizing.kubernetes.verdict.node_fit import Verdict
-from planner.sizing.kubernetes.verdict.node_fit_findings import stranding_cause, strands_accelerators
+from planner.sizing.kubernetes.verdict.node_fit_findings import stranding_cause
 from planner.sizing.quantities import GIB, MIB, quantity, readable
 from planner.sizing.resources import (
     CPU,
@@ -56,10 +56,6 @@ def advice(workload: Workload, verdict: Verdict | None) -> list[Finding]:
     return [finding for check in checks for finding in check(workload, verdict)]
 
 
-def _device_line(workload: Workload) -> int | None:
-    return workload.resources.line_of(next(iter(accelerators(workload.pod.requests)), ""))
-
-
 def _device_names(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
     requests = workload.pod.requests
     offered = verdict.target.node.allocatable if verdict else {}
@@ -71,7 +67,7 @@ def _device_names(workload: Workload, verdict: Verdict | None) -> Iterator[Findi
             yield warning("resource_misspelt", message, f"Write {meant}.", line=workload.resources.line_of(name))
     if requests.get(NEURON_CORE) and (requests.get(NEURON) or requests.get(NEURON_DEVICE)):
         message = "Neuron devices and Neuron cores are the same hardware, counted here once. The pod does not get both."
-        yield warning("neuron_counted_once", message, "Ask for devices or for cores.", line=_device_line(workload))
+        yield warning("neuron_counted_once", message, "Ask for devices or for cores.", line=workload.device_line)
 
 
 def _share(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
@@ -88,7 +84,7 @@ def _share(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
         fix = f"Ask for its share: {listed(f'{name}: {quantity(name, share[name])}' for name in absent)}."
     harm = "it is among the first evicted when memory runs short" if MEMORY in absent else "busy neighbours starve it"
     message = f"The pod requests no {listed(map(noun, absent), 'or')}, so the scheduler keeps none for it, and {harm}."
-    yield info("share_not_requested", message, fix, line=_device_line(workload))
+    yield info("share_not_requested", message, fix, line=workload.device_line)
 
 
 def _memory_limit(workload: Workload, _: Verdict | None) -> Iterator[Finding]:
@@ -116,10 +112,10 @@ def _shared_memory(workload: Workload, _: Verdict | None) -> Iterator[Finding]:
     if any(map(workload.pod.requests.get, NEURON_NAMES)):  # it is NCCL that cannot do without
         if shm.backing == "default" and (workload.peers > 1 or workload.processes):
             message = "/dev/shm is the default 64 MiB, which a data loader with workers outgrows."
-            yield info("shm_small", message, _SHM_FIX, line=_device_line(workload))
+            yield info("shm_small", message, _SHM_FIX, line=workload.device_line)
     elif shm.backing == "default":
         message = "/dev/shm is the default 64 MiB. The pod starts, but collectives and data loaders are likely to fail."
-        yield warning("shm_small", message, _SHM_FIX, line=_device_line(workload))
+        yield warning("shm_small", message, _SHM_FIX, line=workload.device_line)
     elif shm.backing == "disk":
         yield warning("shm_on_disk", "/dev/shm is on the node's disk, which is slow.", _SHM_FIX, line=line)
     elif shm.size and shm.size < SMALL_SHARED_MEMORY:
@@ -131,7 +127,7 @@ def _efa(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
     requests = workload.pod.requests
     if not accelerators(requests) or verdict is None or not verdict.fits or workload.peers <= verdict.per_node:
         return
-    available, line = verdict.target.room.get(EFA, 0), _device_line(workload)
+    available, line = verdict.target.room.get(EFA, 0), workload.device_line
     spans = f"The job's {counted(workload.peers, 'pod')} span nodes"
     layouts = EFA_LAYOUTS.get(ec2_name(verdict.target.node.instance_type), ())
     share = min((available, *layouts)) // verdict.per_node  # for the node's full bandwidth
@@ -154,7 +150,7 @@ def _nvlink(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
     if family in ULTRASERVER_SIZES and is_whole and workload.peers > 1 and not workload.claims_devices:
         message = "The pods claim no ComputeDomain, so GPUs of different nodes do not talk over NVLink."
         fix = f"Add one, claim its channel, and give the pods affinity on {CLIQUE_LABEL}. A plan with a kind shows how."
-        yield warning("nvlink_unused", message, fix, line=_device_line(workload))
+        yield warning("nvlink_unused", message, fix, line=workload.device_line)
 
 
 def _processes(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
@@ -175,14 +171,14 @@ def _processes(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]
 
 
 def _stranding(workload: Workload, verdict: Verdict | None) -> Iterator[Finding]:
-    if verdict is None or not strands_accelerators(verdict):
+    if verdict is None or not verdict.strands_accelerators:
         return
     caps = unstranding_caps(workload, verdict)
     values = listed(described(name, value) for name, value in caps.items())
     fix = f"With at most {values}, more pods share the node." if caps else "Ask for more accelerators in each pod."
     if verdict.is_kept_apart:
         fix = "Choose a type with fewer accelerators, ask for more in each pod, or make the rule preferred."
-    line = workload.resources.line_of(next(iter(caps), "")) or _device_line(workload)
+    line = workload.resources.line_of(next(iter(caps), "")) or workload.device_line
     wasted = Fraction(verdict.idle * max(verdict.replicas, 1), verdict.per_node)  # its pods' part of those stranded
     told = warning if wasted >= LEAST_WASTE else info
     yield told("accelerators_stranded", stranding_cause(verdict), fix, line=line)
@@ -194,7 +190,7 @@ def _unshared_neuron(workload: Workload, verdict: Verdict | None) -> Iterator[Fi
     if takes_only_device and workload.replicas > 1 and (half := room.get(NEURON_CORE, 0) // 2):
         message = "The node has one Neuron device, so each pod needs a node of its own."
         fix = f"With {NEURON_CORE}: {half} instead, two pods share one."
-        yield info("neuron_device_unshared", message, fix, line=_device_line(workload))
+        yield info("neuron_device_unshared", message, fix, line=workload.device_line)
 
 
 def _no_replicas(workload: Workload, _: Verdict | None) -> Iterator[Finding]:

@@ -11,14 +11,12 @@ from planner.sizing.kubernetes.cluster.pod_resources import (
     container_requests,
     effective_requests,
     in_thousandths,
-    is_extended,
     is_hugepages,
     peak,
     pod_level_defaults,
 )
 from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.kubernetes.verdict.node_fit import Verdict
-from planner.sizing.kubernetes.verdict.node_fit_findings import strands_accelerators
 from planner.sizing.quantities import MIB, is_bytes
 from planner.sizing.resources import EFA, PODS, Resources, is_accelerator
 from planner.sizing.wording import listed
@@ -48,7 +46,7 @@ def _repaired_block(block: ResourceBlock) -> ResourceBlock:
 
 
 def _rounded_up(name: str, value: int) -> int:
-    step = in_thousandths(name, _step(name)) if is_extended(name) or is_hugepages(name) else 1
+    step = in_thousandths(name, _step(name)) if must_equal_limit(name) else 1
     return -(-value // step) * step
 
 
@@ -84,7 +82,7 @@ def breaks_job(workload: Workload, name: str, most: int) -> str | None:
 
 def unstranding_caps(workload: Workload, verdict: Verdict) -> dict[str, int]:
     """The most of each resource that lets pods fill the node's accelerators."""
-    if not strands_accelerators(verdict) or verdict.accelerator is None or verdict.is_kept_apart:
+    if not verdict.strands_accelerators or verdict.accelerator is None or verdict.is_kept_apart:
         return {}
     room = verdict.target.safe_room
     pods = min(room[verdict.accelerator] // verdict.requests[verdict.accelerator], room[PODS])

@@ -1,6 +1,6 @@
 """A file's workloads, judged, with what there is to say of each on its node."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner.sizing.catalogue import Catalogue
@@ -63,8 +63,7 @@ def _on_its_node(judged: Judged, site: Site) -> Iterator[Finding]:
 
 def node_findings(workload: Workload, verdict: Verdict, hardware: Hardware | None) -> list[Finding]:
     """What a plan would say of this pod on this node, beside the lines that it is about."""
-    lines, requests = workload.resources.line_of, workload.pod.requests
-    device_line = lines(next(iter(accelerators(requests)), ""))
+    lines, requests, device_line = workload.resources.line_of, workload.pod.requests, workload.device_line
     general = verdict_findings(verdict)
     shorts = [lines(short.resource) for short in verdict.shortfalls]  # their findings come first, in this order
     found = [replace(each, line=line or workload.line) for each, line in zip(general, shorts, strict=False)]
@@ -72,14 +71,14 @@ def node_findings(workload: Workload, verdict: Verdict, hardware: Hardware | Non
         if short.available and (cause := breaks_job(workload, short.resource, short.available)):
             found[index] = replace(found[index], fix=f"Choose a bigger type. Fewer would break the job: {cause}.")
     found += [_if_it_matters(each, verdict) for each in general[len(shorts) :]]
+    of_devices = []
     if hardware:
         has_scheduler = any(each.code == "scheduler_assumed" for each in workload.findings)
         of_devices = device_findings(hardware, requests, verdict.target.node.source == "observed")
-        found += _at(
-            (each for each in of_devices if not has_scheduler or each.code != "neuron_scheduler_needed"), device_line
-        )
+        of_devices = [each for each in of_devices if not has_scheduler or each.code != "neuron_scheduler_needed"]
     if device_line and not verdict.is_kept_apart:
-        found += _at(leftover_findings(verdict), device_line)
+        of_devices += leftover_findings(verdict)
+    found += [replace(each, line=device_line) for each in of_devices]
     return [replace(each, actions=()) if each.actions else each for each in found]  # those set a plan's fields
 
 
@@ -100,10 +99,6 @@ def _unused_accelerators(judged: Judged, busy_types: set[str]) -> list[Finding]:
     line, is_chosen = workload.selector_line or workload.line, names_type(workload)
     found = leftover_findings(verdict) if is_chosen or judged.placement is None else []
     return [replace(each, actions=(), line=line, severity="warning" if is_chosen else "info") for each in found]
-
-
-def _at(findings: Iterable[Finding], line: int | None) -> list[Finding]:
-    return [replace(finding, line=line) for finding in findings]
 
 
 def _unknown_pods(verdict: Verdict, node: Node, site: Site) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from planner.sizing.resources import (
 )
 from planner.sizing.wording import listed
 
-_SLICES_A_GPU = 7  # compute slices of an A100 and later, from NVIDIA's MIG user guide
+SLICES_A_GPU = 7  # compute slices of an A100 and later, from NVIDIA's MIG user guide
 
 
 def mig_profiles(hardware: Hardware) -> dict[str, int]:
@@ -94,27 +94,23 @@ def device_findings(hardware: Hardware, requests: Resources, observed: bool = Fa
         share = {8: "an eighth", 4: "a quarter", 2: "half"}.get(int(1 / accelerator.fraction), accelerator.fraction)
         message = f"The GPU of {hardware.name} is {share} of an {accelerator.model}, with {accelerator.memory_mib} MiB."
         findings.append(info("fractional_gpu", message, "Check that the model fits in that memory."))
-    slices = {name: n for name, n in advertised(hardware, _mig_name(requests)).items() if name.startswith(MIG_PREFIX)}
-    if slices and not observed:
-        ((name, count),) = slices.items()
-        message = (
-            f"Assumed: every GPU is split into {name.removeprefix('nvidia.com/')}, which gives "
-            f"{described(name, count)} and no whole GPU."
-        )
-        findings.append(info("mig_assumed", message, "Partition the node so, with the mixed MIG strategy."))
-    if not observed:
-        findings += _efa_layout_findings(hardware, requests.get(EFA, 0))
-    return findings
+    return findings if observed else [*findings, *_mig_findings(hardware, requests), *_efa_findings(hardware, requests)]
 
 
-def fewest_efa(hardware: Hardware) -> int:
-    """What a node that is set up as AWS advises has at least."""
-    return min((hardware.efa_interfaces, *EFA_LAYOUTS.get(hardware.name, ())))
+def _mig_findings(hardware: Hardware, requests: Resources) -> list[Finding]:
+    name = next((name for name, count in requests.items() if count and name.startswith(MIG_PREFIX)), "")
+    if name not in (devices := advertised(hardware, name)):
+        return []
+    message = (
+        f"Assumed: every GPU is split into {name.removeprefix('nvidia.com/')}, which gives "
+        f"{described(name, devices[name])} and no whole GPU."
+    )
+    return [info("mig_assumed", message, "Partition the node so, with the mixed MIG strategy.")]
 
 
-def _efa_layout_findings(hardware: Hardware, asked: int) -> list[Finding]:
-    fewest = fewest_efa(hardware)
-    if hardware.name not in EFA_LAYOUTS or asked <= fewest:
+def _efa_findings(hardware: Hardware, requests: Resources) -> list[Finding]:
+    fewest = min((hardware.efa_interfaces, *EFA_LAYOUTS.get(hardware.name, ())))  # on a node set up as AWS advises
+    if hardware.name not in EFA_LAYOUTS or requests.get(EFA, 0) <= fewest:
         return []
     message = (
         f"AWS advises {listed(EFA_LAYOUTS[hardware.name], 'or')} EFA interfaces on {hardware.name}, for the same "
@@ -123,10 +119,6 @@ def _efa_layout_findings(hardware: Hardware, asked: int) -> list[Finding]:
     fix = "Ask for as many as your launch template attaches."
     action = Action(f"Use {fewest} EFA devices", {"efa": fewest, "efa_limit": None})
     return [info("efa_layout_assumed", message, fix, action)]
-
-
-def _mig_name(requests: Resources) -> str | None:
-    return next((name for name, count in requests.items() if count and name.startswith(MIG_PREFIX)), None)
 
 
 def _neuron_findings(hardware: Hardware, requests: Resources, cores_each: int, observed: bool) -> list[Finding]:
@@ -141,15 +133,11 @@ def _neuron_findings(hardware: Hardware, requests: Resources, cores_each: int, o
     if not neuron_count_allowed(hardware, requests):
         allowed = NEURON_DEVICE_COUNTS[hardware.name]
         larger = next(count for count in allowed if count > devices)
-        findings.append(
-            error(
-                "neuron_count_not_allowed",
-                f"On {hardware.name} the Neuron scheduler extension places {listed(allowed, 'or')} devices, "
-                f"not {devices}.",
-                f"Ask for {larger}.",
-                Action(f"Use {larger} devices", {"accelerators": larger, "accelerators_limit": None}),
-            )
+        message = (
+            f"On {hardware.name} the Neuron scheduler extension places {listed(allowed, 'or')} devices, not {devices}."
         )
+        action = Action(f"Use {larger} devices", {"accelerators": larger, "accelerators_limit": None})
+        findings.append(error("neuron_count_not_allowed", message, f"Ask for {larger}.", action))
     elif 1 < devices < hardware.accelerator_count or 1 < cores < hardware.accelerator_count * cores_each:
         message = "Several Neuron devices or cores, short of all, must be adjacent. The default scheduler ignores that."
         fix = "Install the Neuron scheduler extension, and set the pod's schedulerName to it."
@@ -170,7 +158,7 @@ def _slices(allocatable: Resources) -> int:
 def whole_accelerators(allocatable: Resources, resource: str) -> int:
     """The fewest that a node can have, going only by what it advertises."""
     slices = _slices(allocatable)
-    return allocatable.get(NVIDIA_GPU, 0) - (-slices // _SLICES_A_GPU) if slices else allocatable[resource]
+    return allocatable.get(NVIDIA_GPU, 0) - (-slices // SLICES_A_GPU) if slices else allocatable[resource]
 
 
 def unit_share(resource: str, allocatable: Resources, whole: int = 0) -> Fraction:

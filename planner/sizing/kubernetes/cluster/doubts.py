@@ -15,11 +15,8 @@ _MOST_POLICIES = 5  # named for one workload
 
 def doubt_finding(doubt: Doubt, matters: bool = True) -> Finding:
     message = f"Nodefit does not model {doubt.what}: {doubt.effect}."
-    if matters:
-        return warning(
-            "not_modelled", message, "Confirm this on the cluster; it can change the verdict.", line=doubt.line
-        )
-    return info("not_modelled", message, "It does not change this verdict.", line=doubt.line)
+    fix = "Confirm this on the cluster; it can change the verdict." if matters else "It does not change this verdict."
+    return (warning if matters else info)("not_modelled", message, fix, line=doubt.line)
 
 
 def unknown_gate(doubts: Iterable[Doubt]) -> Gate:

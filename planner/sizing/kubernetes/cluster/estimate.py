@@ -9,7 +9,7 @@ from planner.sizing.hardware import Hardware, is_hyperpod_name
 from planner.sizing.kubernetes.cluster import kubelet
 from planner.sizing.kubernetes.cluster.devices import advertised
 from planner.sizing.kubernetes.cluster.kubelet import given_or
-from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Node, NodeSetup
+from planner.sizing.kubernetes.cluster.model import TYPE_LABELS, Node, NodeSetup
 from planner.sizing.kubernetes.hyperpod.caps import caps
 from planner.sizing.os_memory import FIXED_LOSS_MIB, best_os_memory_mib, loss_per_mille, os_memory_mib
 from planner.sizing.picture import Step
@@ -20,7 +20,7 @@ from planner.sizing.threads import threads_assumed, with_threads
 KARPENTER_MEMORY_PER_MILLE = 925  # its default VM_MEMORY_OVERHEAD_PERCENT is 7.5
 KARPENTER_ARM_MIB = 64  # that it takes off Graviton types first
 _BASES = {"al2023": "the EKS AMI", "bottlerocket": "Bottlerocket", "auto_mode": "Auto Mode, by Bottlerocket's rules"}
-_ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
+ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +74,14 @@ def estimate(
     possible_pages = given_or(setup.hugepages, kubelet.efa_hugepages(hardware))
     pages = possible_pages if hugepages or setup.hugepages is not None else 0
     floor = _hyperpod_floor(hardware, setup, daemons) if hyperpod else 0
-    real, with_pages = (_memory(hardware, setup, size, floor) for size in (pages, possible_pages))
-    memory = _as_karpenter_sees(real, hardware, setup) if setup.karpenter else real
+    memory, with_pages = (_memory(hardware, setup, size, floor) for size in (pages, possible_pages))
+    best_memory = _memory(hardware, setup, setup.hugepages or 0, floor).allocatable
+    best_memory += (best_os_memory_mib(hardware) - os_memory_mib(hardware)) * MIB
+    if setup.karpenter:
+        taken = memory.reserved + kubelet.EVICTION_THRESHOLD + setup.overlay_hugepages
+        counted_on = max(0, karpenter_capacity(hardware) - taken)
+        memory = replace(memory, karpenter_margin=max(0, memory.allocatable - counted_on))
+        best_memory = min(best_memory, counted_on)
 
     devices = {**advertised(hardware, device), **({HUGEPAGES: pages} if pages else {})}
     vcpus = with_threads(hardware, setup.threads_per_core).vcpus
@@ -90,10 +96,6 @@ def estimate(
         source="estimated",
     )
     room = node.room
-    best_memory = _memory(hardware, setup, setup.hugepages or 0, floor).allocatable
-    best_memory += (best_os_memory_mib(hardware) - os_memory_mib(hardware)) * MIB
-    if setup.karpenter:
-        best_memory = min(best_memory, _karpenter_allocatable(real, hardware, setup))
     return Target(
         node,
         room,
@@ -150,19 +152,10 @@ def karpenter_capacity(hardware: Hardware) -> int:
     return size * KARPENTER_MEMORY_PER_MILLE // 1000 * MIB
 
 
-def _karpenter_allocatable(memory: _Memory, hardware: Hardware, setup: NodeSetup) -> int:
-    return max(0, karpenter_capacity(hardware) - memory.reserved - kubelet.EVICTION_THRESHOLD - setup.overlay_hugepages)
-
-
-def _as_karpenter_sees(memory: _Memory, hardware: Hardware, setup: NodeSetup) -> _Memory:
-    margin = memory.allocatable - _karpenter_allocatable(memory, hardware, setup)
-    return replace(memory, karpenter_margin=max(0, margin))
-
-
 def _labels(hardware: Hardware, name: str) -> dict[str, str]:
-    labels = {INSTANCE_TYPE_LABEL: name, f"beta.{INSTANCE_TYPE_LABEL.removeprefix('node.')}": name}
-    if hardware.architecture in _ARCHITECTURES:
-        labels["kubernetes.io/arch"] = _ARCHITECTURES[hardware.architecture]
+    labels = dict.fromkeys(TYPE_LABELS, name)
+    if hardware.architecture in ARCHITECTURES:
+        labels["kubernetes.io/arch"] = ARCHITECTURES[hardware.architecture]
     return {**labels, "kubernetes.io/os": "linux"}
 
 
@@ -200,21 +193,13 @@ def _room_steps(node: Node, cpu_note: str) -> list[Step]:
     ]
 
 
-def _daemon_text(node: Node) -> str:
-    daemons = node.daemons
-    return f"{quantity(CPU, daemons[CPU])} CPU, {quantity(MEMORY, daemons[MEMORY])} and {daemons[PODS]} pods"
-
-
 def _assumptions(node: Node, hugepages: int, setup: NodeSetup) -> Finding:
     pages = f", {quantity(MEMORY, hugepages)} of huge pages" if hugepages else ""
-    basis = (
-        "from EKS nodes, since HyperPod publishes no figures"
-        if is_hyperpod_name(node.name)
-        else f"for {_BASES[setup.kind]}"
-    )
-    return info(
-        "node_estimated",
+    is_hyperpod, daemons = is_hyperpod_name(node.name), node.daemons
+    basis = "from EKS nodes, since HyperPod publishes no figures" if is_hyperpod else f"for {_BASES[setup.kind]}"
+    message = (
         f"The node is estimated {basis}: {node.allocatable[PODS]} pod slots{pages}, and daemons of "
-        f"{_daemon_text(node)}.",
-        "Name a saved cluster, or give the node's settings, to use your own figures.",
+        f"{quantity(CPU, daemons[CPU])} CPU, {quantity(MEMORY, daemons[MEMORY])} and {daemons[PODS]} pods."
     )
+    fix = "Name a saved cluster, or give the node's settings, to use your own figures."
+    return info("node_estimated", message, fix)

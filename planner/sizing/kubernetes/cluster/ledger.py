@@ -1,6 +1,6 @@
 """What one run of the scheduler has placed so far, on top of what the snapshot shows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 from planner.sizing.effort import Effort
@@ -11,7 +11,6 @@ from planner.sizing.kubernetes.filters.by_node import PodNodeFilter
 from planner.sizing.kubernetes.filters.selectors import selects
 
 Horizon = Literal["now", "later", "empty"]  # later, the running jobs have ended; empty, the servers have too
-NAMESPACE_LABEL = "kubernetes.io/metadata.name"  # the API server gives it to every namespace
 MAX_PREEMPTION_STEPS = 500_000  # in one check. Listing one of Kueue's workloads as a candidate is one
 _TOO_MANY_STEPS = "Kueue could preempt too many workloads for these jobs to work out. Check fewer jobs or replicas."
 _STILL_THERE: dict[Horizon, tuple[Stay, ...]] = {
@@ -56,6 +55,11 @@ class Ledger:
             left[index] -= amount
         return left
 
+    def room_test(self, pod: Pod) -> Callable[[int], bool]:
+        """Tells whether a node, by index, has the resources for one more copy."""
+        needs = [(self.left(name), wanted) for name, wanted in asked(pod.requests).items()]
+        return lambda index: all(left[index] >= wanted for left, wanted in needs)
+
     def charge(self, pod: Pod, placed: Mapping[int, int]) -> None:
         """Puts copies of a pod on current nodes."""
         for name, wanted in asked(pod.requests).items():
@@ -92,13 +96,9 @@ class Ledger:
             return False
         if pod.namespace in term.namespaces or term.namespace_selector is None:
             return pod.namespace in term.namespaces
-        given = self.snapshot.namespaces.get(pod.namespace)
-        labels = {**(given or {}), NAMESPACE_LABEL: pod.namespace}
-        knowable = tuple(each for each in term.namespace_selector if given is not None or each.key == NAMESPACE_LABEL)
-        if knowable == term.namespace_selector or not selects(knowable, labels):
-            return selects(knowable, labels)
-        self.guessed = True
-        return if_unsure
+        is_selected = self.snapshot.selects_namespace(term.namespace_selector, pod.namespace)
+        self.guessed |= is_selected is None
+        return if_unsure if is_selected is None else is_selected
 
     def domains(self, group: PodGroup, label: str) -> Iterator[tuple[str, int]]:
         """The label's value on each node of a group, with its pods there."""

@@ -1,12 +1,13 @@
 """Nodes and pods, as far as the scheduler's filters look at them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from planner.sizing.resources import Resources, minus
 
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+TYPE_LABELS = (INSTANCE_TYPE_LABEL, "beta.kubernetes.io/instance-type")
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 APP_LABEL = "app"
@@ -113,6 +114,11 @@ class Pod:
     @property
     def minds_neighbours(self) -> bool:
         return bool(self.pod_affinity or self.anti_affinity or self.spread or self.host_ports)
+
+    def with_terms(self, changed: Callable[[PodTerm], PodTerm]) -> "Pod":
+        seeks, avoids = tuple(map(changed, self.pod_affinity)), tuple(map(changed, self.anti_affinity))
+        spread = tuple(replace(each, term=changed(each.term)) for each in self.spread)
+        return replace(self, pod_affinity=seeks, anti_affinity=avoids, spread=spread)
 
 
 @dataclass(frozen=True, slots=True)

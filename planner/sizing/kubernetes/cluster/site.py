@@ -32,14 +32,9 @@ class Site:
         find_model: FindModel = no_models,
     ) -> "Site":
         """With the user's figures for daemons in place of those observed."""
-        return cls(
-            catalogue,
-            setup,
-            replace(snapshot, nodes=with_given_daemons(snapshot.nodes, setup)) if snapshot.nodes else snapshot,
-            instance_type,
-            sees_account,
-            find_model,
-        )
+        if snapshot.nodes:
+            snapshot = replace(snapshot, nodes=with_given_daemons(snapshot.nodes, setup))
+        return cls(catalogue, setup, snapshot, instance_type, sees_account, find_model)
 
     def target(self, node: Node, requests: Resources) -> Target:
         """A verdict on a real node rests on no assumed daemons. What is recommended leaves room for the usual ones."""

@@ -10,10 +10,12 @@ from typing import Literal
 from planner.sizing.kubernetes.cluster.fit import with_slot
 from planner.sizing.kubernetes.cluster.model import Node, Pod, PodTerm, Selector
 from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies
+from planner.sizing.kubernetes.filters.selectors import selects
 
 # A daemon never makes room. A server runs until someone stops it, and a job ends by itself.
 Stay = Literal["daemon", "server", "job", "unknown"]
 Label = tuple[str, str]
+_NAMESPACE_LABEL = "kubernetes.io/metadata.name"  # the API server gives it to every namespace
 _PLACE_LABELS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
 _REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]+)+-\d+")
 
@@ -133,3 +135,9 @@ class Snapshot:
         places = (node.labels.get(key, "") for node in self.nodes for key in _PLACE_LABELS)
         found = _REGION.match(next(filter(None, places), ""))
         return found[0] if found else ""
+
+    def selects_namespace(self, selector: Selector, name: str) -> bool | None:
+        """None where it hangs on labels that were not given."""
+        given = self.namespaces.get(name)
+        knowable = tuple(each for each in selector if given is not None or each.key == _NAMESPACE_LABEL)
+        return selects(knowable, {**(given or {}), _NAMESPACE_LABEL: name}) and (knowable == selector or None)

@@ -105,6 +105,10 @@ class Workload:
         return f"{name} ({self.role})" if self.role else name
 
     @property
+    def device_line(self) -> int | None:
+        return self.resources.line_of(next(iter(accelerators(self.pod.requests)), ""))
+
+    @property
     def checked_replicas(self) -> int:
         """A role that is scaled to zero is checked for its first pod."""
         return max(1, self.replicas)

@@ -33,9 +33,8 @@ class Neighbours:
     def __init__(self, pod: Pod, ledger: Ledger, watchful: bool = False) -> None:
         every = [prepare(pod, ledger) for prepare in NEIGHBOUR_FILTERS]
         self._filters = [each for each in every if each.applies or watchful]
-        self.leads = any(
-            isinstance(each, AffinityFilter) and each.is_first for each in every
-        )  # its copies follow the first
+        # Whether its copies follow the first.
+        self.leads = any(isinstance(each, AffinityFilter) and each.is_first for each in every)
 
     def __bool__(self) -> bool:
         return bool(self._filters)

@@ -14,7 +14,7 @@ from planner.sizing.errors import BadInput
 from planner.sizing.facts import HYPERPOD_TYPES, HYPERPOD_WITHOUT_EFA, HYPERPOD_WITHOUT_MIG
 from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware
-from planner.sizing.kubernetes.cluster.devices import advertised, count_for
+from planner.sizing.kubernetes.cluster.devices import SLICES_A_GPU, advertised, count_for
 from planner.sizing.kubernetes.cluster.model import Node
 from planner.sizing.kubernetes.hyperpod.caps import caps, listed_memory_gib
 from planner.sizing.kubernetes.planning.job import AskedJob, Sized
@@ -22,7 +22,6 @@ from planner.sizing.picture import Step
 from planner.sizing.quantities import GIB, MILLI, quantity
 from planner.sizing.resources import CPU, EFA, MEMORY, Resources, described
 
-MIG_COMPUTE_SLICES = 7  # of one GPU
 _USE_PACKED = Action("Use the packed policy", {"policy": "packed"})
 
 
@@ -102,7 +101,7 @@ def _before_caps(job: AskedJob, hardware: Hardware, device_share: float, whole_n
     if cpu or memory:
         return cpu or int(memory / node_memory * node_cpu), memory or int(cpu / node_cpu * node_memory)
     slices = int(job.mig_profile.removeprefix("mig-").partition("g")[0])
-    share = job.mig_count * slices / (hardware.accelerator_count * MIG_COMPUTE_SLICES)
+    share = job.mig_count * slices / (hardware.accelerator_count * SLICES_A_GPU)
     return int(share * node_cpu), int(share * node_memory)
 
 

@@ -56,13 +56,9 @@ def use_by_namespace(snapshot: Snapshot) -> Sequence[NamespaceUse]:
             devices[name] += held
             served[name] += held * (group.stay == "server")
     ranked = sorted(pods, key=lambda name: (-devices[name], -requested[name].get(CPU, 0), name))
-    return [
-        NamespaceUse(
-            name,
-            pods[name],
-            devices[name],
-            served[name],
-            *(quantity(r, requested[name].get(r, 0)) for r in (CPU, MEMORY)),
-        )
-        for name in ranked[:MOST_NAMESPACES]
-    ]
+
+    def use_of(name: str) -> NamespaceUse:
+        cpu, memory = (quantity(resource, requested[name].get(resource, 0)) for resource in (CPU, MEMORY))
+        return NamespaceUse(name, pods[name], devices[name], served[name], cpu, memory)
+
+    return [use_of(name) for name in ranked[:MOST_NAMESPACES]]

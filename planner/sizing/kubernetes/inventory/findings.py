@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.hardware import UNLABELLED
 from planner.sizing.kubernetes.inventory.groups import Inventory, TypeGroup, total
-from planner.sizing.kubernetes.inventory.problems import NodeProblem, is_device
+from planner.sizing.kubernetes.inventory.problems import NodeProblem, is_device, most_of
 from planner.sizing.quantities import readable
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_DEVICE, NEURON_NAMES, Resources, described
 from planner.sizing.wording import counted, listed, named
@@ -40,11 +41,7 @@ def inventory_summary(inventory: Inventory) -> str:
 
 def differing(group: TypeGroup) -> list[str]:
     """The resources in which a type's usable nodes differ by enough to matter to a job."""
-    most: dict[str, int] = {}
-    for node in group.usable:
-        for name, value in node.allocatable.items():
-            if value > most.get(name, 0):
-                most[name] = value
+    most = most_of(group.usable)
     gaps = {name: value - group.per_node.get(name, 0) for name, value in most.items()}
     return [
         name
@@ -56,7 +53,7 @@ def differing(group: TypeGroup) -> list[str]:
 def inventory_findings(inventory: Inventory) -> list[Finding]:
     findings = [*_choice_findings(inventory), *problem_findings(inventory.problems)]
     uneven = (_difference(group, name) for group in inventory.groups if group.accelerated for name in differing(group))
-    findings += [finding for finding, _ in zip(uneven, range(MAX_GROUPED_FINDINGS), strict=False)]
+    findings += islice(uneven, MAX_GROUPED_FINDINGS)
     unknown = [group.instance_type for group in inventory.groups if group.hardware is None]
     if unknown:
         names = ["nodes with no instance type label" if name == UNLABELLED else name for name in unknown]

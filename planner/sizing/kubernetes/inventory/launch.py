@@ -8,7 +8,6 @@ from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL, 
 from planner.sizing.kubernetes.inventory.problems import barring
 from planner.sizing.kubernetes.planning.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of
 from planner.sizing.kubernetes.planning.job import EFA_HUGEPAGES
-from planner.sizing.kubernetes.planning.job import LAUNCHER_REQUESTS as LAUNCHER_REQUESTS
 from planner.sizing.quantities import GIB, MIB, MILLI
 from planner.sizing.resources import (
     AMD_GPU,

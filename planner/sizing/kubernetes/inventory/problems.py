@@ -74,13 +74,19 @@ def node_states(node: Node) -> list[NodeState]:
     return states
 
 
+def most_of(nodes: Iterable[Node]) -> dict[str, int]:
+    """Of each resource, the most that any of them has."""
+    most: dict[str, int] = {}
+    for node in nodes:
+        for name, value in node.allocatable.items():
+            if value > most.get(name, 0):
+                most[name] = value
+    return most
+
+
 def expected_devices(hardware: Hardware | None, peers: Iterable[Node]) -> dict[str, int]:
     """What the catalogue says of a type; for one that it lacks, the most that any node of the type has."""
-    most: dict[str, int] = {}
-    for node in peers:
-        for name, value in node.allocatable.items():
-            if value > most.get(name, 0) and is_device(name) and not name.startswith(MIG_PREFIX):
-                most[name] = value
+    most = {name: n for name, n in most_of(peers).items() if is_device(name) and not name.startswith(MIG_PREFIX)}
     if hardware is None:
         return {NEURON if name == NEURON_DEVICE else name: value for name, value in most.items()}
     expected, device = {}, hardware.accelerator

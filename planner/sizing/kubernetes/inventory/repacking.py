@@ -72,11 +72,7 @@ class _Mover:
             self._ledger.left(name)[index] -= sign * wanted
 
     def _target(self, pod: Pod, pool: Sequence[int]) -> int | None:
-        needs = [(self._ledger.left(name), wanted) for name, wanted in asked(pod.requests).items()]
-
-        def has_room(index: int) -> bool:
-            return all(left[index] >= wanted for left, wanted in needs)
-
+        has_room = self._ledger.room_test(pod)
         size = (pool[0], frozenset(pod.requests.items()))
         first = self._first_open.get(size, 0)
         while first < len(pool) and not has_room(pool[first]):
@@ -88,10 +84,7 @@ class _Mover:
         def avoids(one: Pod, other: Pod) -> bool:
             return any(self._ledger.matches(term, other, if_unsure=True) for term in one.anti_affinity)
 
-        others = (
-            each
-            for each in (*self._staying[index], *self.movable[index])
-            if each.minds_neighbours or pod.minds_neighbours
-        )
+        present = (*self._staying[index], *self.movable[index])
+        others = (each for each in present if each.minds_neighbours or pod.minds_neighbours)
         is_barred = any(clash(pod, each) or avoids(pod, each) or avoids(each, pod) for each in others)
         return not is_barred and not selectors_rule_out(pod, self._ledger.nodes[index])

@@ -10,7 +10,7 @@ from planner.sizing.kubernetes.cluster.model import Node, Pod
 from planner.sizing.kubernetes.cluster.snapshot import PodGroup, Running, Snapshot, Stay
 from planner.sizing.kubernetes.inventory.findings import problem_findings
 from planner.sizing.kubernetes.inventory.groups import take_inventory
-from planner.sizing.kubernetes.inventory.problems import NodeState, is_device, node_states
+from planner.sizing.kubernetes.inventory.problems import NodeState, has_accelerators, is_device, node_states
 from planner.sizing.picture import Bar, bar
 from planner.sizing.resources import CPU, EFA, MEMORY, NEURON, NEURON_CORE, NEURON_DEVICE, PODS, Resources, noun, plus
 from planner.sizing.wording import counted, listed, named
@@ -119,11 +119,8 @@ def node_use(node: Node, need: Resources, whole: int = 0) -> NodeUse:
 
 def devices_held(node: Node, requests: Resources, copies: int) -> int:
     """The node's accelerators that so many pods hold, counted as `node_use` counts them."""
-    if not any(value and name != EFA and is_device(name) for name, value in requests.items()):
-        return 0
-    return sum(
-        running for _, _, running in held_accelerators(replace(node, running=plus({}, requests, copies))).values()
-    )
+    held = held_accelerators(replace(node, running=plus({}, requests, copies))) if has_accelerators(requests) else {}
+    return sum(running for _, _, running in held.values())
 
 
 def summed_use(uses: Iterable[NodeUse]) -> AcceleratorUse:

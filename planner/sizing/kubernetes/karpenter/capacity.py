@@ -1,8 +1,8 @@
 """What Karpenter believes that a pool's node of each type has. aws: providers/instancetype/types.go."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 from planner.sizing.facts import UNLISTED_ACCELERATORS
 from planner.sizing.hardware import Hardware
@@ -16,7 +16,7 @@ from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.kubernetes.karpenter.labels import POOL_LABEL, PoolLabels, meets, normal
 from planner.sizing.kubernetes.supply.assumed_node import device_of, granting
 from planner.sizing.quantities import GIB, MILLI
-from planner.sizing.resources import CPU, EFA, HUGEPAGES, MEMORY, PODS, STORAGE, Resources, is_accelerator
+from planner.sizing.resources import CPU, EFA, HUGEPAGES, MEMORY, PODS, STORAGE, Resources, is_accelerator, minus, plus
 
 DEFAULT_DISK = 20 * GIB  # aws: providers/amifamily/resolver.go, DefaultEBS
 AUTO_MODE_DISK = 80 * GIB  # the EKS user guide, "Create a Node Class"
@@ -68,7 +68,7 @@ class PoolNodes:
         given = () if self.pool.is_auto_mode else self._site.snapshot.policies.overlays
         for overlay in sorted(given, key=lambda each: (each.weight, each.name)):
             needs = normal(overlay.requirements)
-            fixed = (each for each in needs if not (labels.follows_from_type(each.key) or labels.is_open(each.key)))
+            fixed = (each for each in needs if not labels.is_well_known(each.key))
             if all(holds(each, labels.fixed.get(each.key)) for each in fixed):
                 added = {name: value for name, value in overlay.capacity.items() if name not in _NEVER_OVERLAID}
                 found.append((labels.of_type(needs), added))
@@ -96,22 +96,27 @@ class PoolNodes:
     def capacity(self, hardware: Hardware) -> dict[str, int]:
         """What one node counts for against the pool's limits."""
         pods = kubelet.max_pods(hardware, self.setup(hardware))
-        return {
-            **self.extras(hardware),
-            CPU: hardware.vcpus * MILLI,
-            MEMORY: karpenter_capacity(hardware),
-            PODS: pods,
-            NODES: 1,
-        }
+        own = {CPU: hardware.vcpus * MILLI, MEMORY: karpenter_capacity(hardware), PODS: pods, NODES: 1}
+        return self.extras(hardware) | own
+
+    def headroom(self, now: bool, kept: Collection[int] = ()) -> Resources:
+        """Its limits, less what is in use. core: provisioning/scheduling/scheduler.go, filterByRemainingResources.
+
+        Later, Karpenter has removed the nodes that ran only jobs, but for those `kept` for the job's own pods.
+        """
+        used, running = {**_summed(self.current.values()), **(self.pool.used or {})}, self._site.snapshot.running
+        if not now:
+            served = running.served.get(PODS, {}) if running else {}
+            staying = _summed(node for index, node in self.current.items() if index in kept or served.get(index))
+            used = {name: min(value, used.get(name, 0)) for name, value in staying.items()}
+        return minus(self.pool.limits, used)
 
     def target(self, hardware: Hardware, requests: Resources) -> Target:
         """Once it has launched a type, Karpenter goes by that node's own memory."""
         extras, device = self.extras(hardware), device_of(requests)
         peers = (node for node in self.current.values() if node.instance_type == hardware.name and node.ready)
-        peer = next(
-            (node for node in peers if all(node.allocatable.get(name) for name, value in requests.items() if value)),
-            None,
-        )
+        asked = [name for name, value in requests.items() if value]
+        peer = next((node for node in peers if all(map(node.allocatable.get, asked))), None)
         if peer:
             target = self._site.target(replace(peer, running={}), requests)
         else:
@@ -152,6 +157,10 @@ class PoolNodes:
         return {
             field: max((node.daemons.get(name, 0) for node in nodes), default=None) for field, name in fields.items()
         }
+
+
+def _summed(nodes: Iterable[Node]) -> Resources:
+    return reduce(plus, ({**node.allocatable, **node.capacity, NODES: 1} for node in nodes), {})
 
 
 def _lacks_neuron_info(hardware: Hardware) -> bool:

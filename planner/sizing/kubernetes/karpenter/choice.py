@@ -1,6 +1,6 @@
 """The instance types that one pool may launch for a pod, or why there are none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -21,6 +21,7 @@ from planner.sizing.resources import STORAGE, Resources, described
 from planner.sizing.wording import counted, listed
 
 _OTHER_TYPES = "Ask for less, or let the pool launch other types."
+_EMPTY_TERM = PoolObstacle("pool_mismatch", "no node meets its empty selector term", "Remove the term.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,68 +45,57 @@ class Choice:
 
 def choose(pod: Pod, nodes: PoolNodes, catalogue: Catalogue) -> Choice:
     tried = [_for_term(pod, term, nodes, catalogue) for term in terms_of(pod)]
-    none = Choice(
-        nodes, (), [PoolObstacle("pool_mismatch", "no node meets its empty selector term", "Remove the term.")]
-    )
-    best = max(tried, key=lambda each: each.nearness, default=none)
+    best = max(tried, key=lambda each: each.nearness, default=Choice(nodes, (), [_EMPTY_TERM]))
     barring = [each for each in nodes.pool.taints if each.effect in BARRING_EFFECTS]
     others = []
     if nodes.pool.unusable:
         others.append(PoolObstacle("pool_unusable", nodes.pool.unusable, "Use another pool."))
     if taint := untolerated(barring, admitted_tolerations(pod)):
-        others.append(
-            PoolObstacle(
-                "pool_tainted", f"the pod does not tolerate its taint {taint_text(taint)}", "Add a toleration."
-            )
-        )
+        cause = f"the pod does not tolerate its taint {taint_text(taint)}"
+        others.append(PoolObstacle("pool_tainted", cause, "Add a toleration."))
     return replace(best, obstacles=[*best.obstacles, *others])
 
 
 def _for_term(pod: Pod, term: Term, nodes: PoolNodes, catalogue: Catalogue) -> Choice:
     labels, requests = nodes.labels, pod.requests
 
-    def none(nearness: int, code: str, cause: str, fix: str) -> Choice:
-        return Choice(nodes, (), [PoolObstacle(code, cause, fix)], term, nearness)
+    def none(nearness: int, obstacle: PoolObstacle) -> Choice:
+        return Choice(nodes, (), [obstacle], term, nearness)
 
     if clash := labels.conflict(term):
-        return none(
-            0, "pool_mismatch", f"its nodes do not match {requirement_text(clash)}", "Change the selector, or the pool."
-        )
+        cause = f"its nodes do not match {requirement_text(clash)}"
+        return none(0, PoolObstacle("pool_mismatch", cause, "Change the selector, or the pool."))
     if label := labels.unknown(term):
-        return Choice(nodes, (), [unknown_label(label)], term, 1)
+        return none(1, unknown_label(label))
     needs, may_reserve = labels.of_type(term), nodes.node_class.has_reservations or not nodes.has_class
     matching = [each for each in nodes.types if meets(needs, each)]
     if not matching:
-        cause = (
-            f"it allows no type with {listed(map(requirement_text, needs[:3]))}"
-            if nodes.types
-            else "no known type meets its requirements"
-        )
-        return none(1, "pool_mismatch", cause, "Change the selector, or the pool's requirements.")
+        wanted = listed(map(requirement_text, needs[:3]))
+        cause = f"it allows no type with {wanted}" if nodes.types else "no known type meets its requirements"
+        return none(1, PoolObstacle("pool_mismatch", cause, "Change the selector, or the pool's requirements."))
     able = [each for each in matching if each.accelerator or not accelerators(requests)] or matching
     known = [each for each in able if not nodes.unknown(each, requests)]
     if not known:
         nearest = min(able, key=lambda each: len(nodes.unknown(each, requests)))
-        return Choice(nodes, (), [unknown_resource(nodes.unknown(nearest, requests)[0], nearest, nodes)], term, 2)
-    if nodes.disk is not None and requests.get(STORAGE, 0) > nodes.disk:
-        return Choice(nodes, (), [small_disk(requests[STORAGE], nodes)], term, 3)
+        return none(2, unknown_resource(nodes.unknown(nearest, requests)[0], nearest, nodes))
+    if no_disk := small_disk(requests.get(STORAGE, 0), nodes):
+        return none(3, no_disk)
     sized = [(each, nodes.target(each, requests)) for each in known if neuron_count_allowed(each, requests)]
     options = [
         TypeOption(each, target, count, markets, _price(each, markets, catalogue))
         for each, target in sized
         if (count := copies(requests, target.room)) and (markets := tuple(labels.markets(term, each, may_reserve)))
     ]
-    options = [
-        each for each in options if each.hardware.name in catalogue.zones
-    ] or options  # the region may be another
+    offered = [each for each in options if each.hardware.name in catalogue.zones]
+    options = offered or options  # the region may be another
     if not sized:
         cause = "none of its types places that many Neuron devices together"
-        return none(3, "pool_types_too_small", cause, _OTHER_TYPES)
+        return none(3, PoolObstacle("pool_types_too_small", cause, _OTHER_TYPES))
     if not options:
         hardware, target = min(sized, key=lambda pair: (len(shortfalls(requests, pair[1].room)), -pair[0].vcpus))
         nearest_option = TypeOption(hardware, target, 0, (), None)
         return Choice(nodes, (), [_too_small(requests, nearest_option)], term, 3, nearest_option)
-    return Choice(nodes, options, _too_few_values(options, nodes), term, 4)
+    return Choice(nodes, options, list(_too_few_values(options, nodes)), term, 4)
 
 
 def _price(hardware: Hardware, markets: Sequence[str], catalogue: Catalogue) -> Decimal | None:
@@ -128,20 +118,11 @@ def _too_small(requests: Resources, nearest: TypeOption) -> PoolObstacle:
     )
 
 
-def _too_few_values(options: Sequence[TypeOption], nodes: PoolNodes) -> list[PoolObstacle]:
+def _too_few_values(options: Sequence[TypeOption], nodes: PoolNodes) -> Iterator[PoolObstacle]:
     """core: cloudprovider/types.go, SatisfiesMinValues, under the default policy."""
     labels = [type_labels.known_labels(each.hardware, each.hardware.name) for each in options]
-    counts = {
-        key: len({each[key] for each in labels if key in each})
-        for key in nodes.pool.least_values
-        if nodes.labels.follows_from_type(key)
-    }
-    return [
-        PoolObstacle(
-            "pool_min_values",
-            f"it asks for {counted(least, 'value')} of {key}, and the pod leaves {counts[key]}",
-            "Lower minValues.",
-        )
-        for key, least in nodes.pool.least_values.items()
-        if counts.get(key, least) < least
-    ]
+    for key, least in nodes.pool.least_values.items():
+        count = len({each[key] for each in labels if key in each})
+        if count < least and nodes.labels.follows_from_type(key):
+            cause = f"it asks for {counted(least, 'value')} of {key}, and the pod leaves {count}"
+            yield PoolObstacle("pool_min_values", cause, "Lower minValues.")

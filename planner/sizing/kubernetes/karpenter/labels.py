@@ -33,8 +33,7 @@ def normal(requirements: Iterable[Requirement]) -> Term:
 
 def terms_of(pod: Pod) -> list[Term]:
     """Any one will do. core: provisioning/scheduling/preferences.go drops each term that fails."""
-    selected = [Requirement(key, "In", (value,)) for key, value in pod.node_selector.items()]
-    return [normal((*selected, *term)) for term in (((),) if pod.affinity is None else filter(None, pod.affinity))]
+    return [normal(each) for each in type_labels.alternatives(pod)]
 
 
 class PoolLabels:
@@ -60,13 +59,13 @@ class PoolLabels:
     def is_open(self, key: str) -> bool:
         return key in _OPEN or key.startswith(tuple(self._domain + stem for stem in _OPEN_STEMS))
 
+    def is_well_known(self, key: str) -> bool:
+        return self.is_open(key) or self.follows_from_type(key)
+
     def unknown(self, term: Term) -> Requirement | None:
         """A label that the pod needs and that nothing defines. core: scheduling/requirements.go, Compatible."""
-        needed = (each for each in term if not holds(each, None))
-        return next(
-            (e for e in needed if not (e.key in self._defined or self.is_open(e.key) or self.follows_from_type(e.key))),
-            None,
-        )
+        needed = (each for each in term if not holds(each, None) and each.key not in self._defined)
+        return next((each for each in needed if not self.is_well_known(each.key)), None)
 
     def conflict(self, term: Term) -> Requirement | None:
         """One of the pod's requirements that the pool's own rule out, whatever the type."""

@@ -16,12 +16,11 @@ from planner.sizing.kubernetes.filters.selectors import requirement_text
 from planner.sizing.kubernetes.karpenter.capacity import NODES, PoolNodes
 from planner.sizing.kubernetes.karpenter.choice import Choice, TypeOption, choose
 from planner.sizing.kubernetes.karpenter.labels import CAPACITY_TYPE, POOL_LABEL
-from planner.sizing.kubernetes.karpenter.limits import Headroom, headroom, nodes_within
 from planner.sizing.kubernetes.supply import type_labels
 from planner.sizing.kubernetes.supply.labels import ZONE_LABELS
 from planner.sizing.kubernetes.supply.model import KarpenterChoice, Need, NodeOffer, NodeTemplate, Supply
 from planner.sizing.kubernetes.supply.type_choice import names_type
-from planner.sizing.quantities import quantity
+from planner.sizing.quantities import INT64_MAX, quantity
 from planner.sizing.resources import STORAGE, Resources
 from planner.sizing.wording import counted, listed
 
@@ -38,7 +37,7 @@ class _Sized:
     options: Sequence[TypeOption]  # cheapest first
     pods: int  # that get a node
     limit: str  # that stops the rest
-    room: Headroom
+    left: Resources  # of its limits
 
 
 def _pools_of(site: Site) -> list[PoolNodes]:
@@ -97,17 +96,18 @@ class PoolSupply:
         return self._chosen[key]
 
     def _sized(self, choice: Choice, workload: Workload, need: Need, now: bool) -> _Sized:
-        room = headroom(choice.nodes, self._site.snapshot, need.kept)
-        left, ranked = room.now if now else room.eventually, []
+        left, ranked = choice.nodes.headroom(now, need.kept), []
         for option in choice.options:
             each = min(option.per_node, need.most or option.per_node)
-            most, limit = nodes_within(left, choice.nodes.capacity(option.hardware) if left else {})
+            capacity = choice.nodes.capacity(option.hardware) if left else {}
+            nodes_within = ((value // capacity[name], name) for name, value in left.items() if capacity.get(name))
+            most, limit = min(nodes_within, default=(INT64_MAX, ""))
             pods, count = min(need.count, most * each), -(-need.count // each)
             cost = Decimal("Infinity") if option.price is None else option.price * count
             ranked.append(((-pods, cost, count * option.hardware.vcpus, option.hardware.name), option, limit))
         ranked.sort(key=lambda each: each[0])
         options = [option for rank, option, _ in ranked if rank[0]] or [ranked[0][1]]
-        return _Sized(choice, options, -ranked[0][0][0], ranked[0][2], room)
+        return _Sized(choice, options, -ranked[0][0][0], ranked[0][2], left)
 
     def _template(self, option: TypeOption, nodes: PoolNodes) -> NodeTemplate:
         template = NodeTemplate.of(option.target, option.hardware, self._site.catalogue, karpenter=True)
@@ -116,7 +116,7 @@ class PoolSupply:
     def _offer(self, sized: _Sized, gate: Gate) -> NodeOffer:
         option, nodes = sized.options[0], sized.choice.nodes
         types = tuple(each.hardware.name for each in sized.options) if gate.state != "fails" else ()
-        launch = KarpenterChoice(gate, nodes.pool.name, types, option.markets, sized.room.now)
+        launch = KarpenterChoice(gate, nodes.pool.name, types, option.markets, nodes.headroom(now=True))
         zones = tuple(each for each in nodes.labels.required if each.key in ZONE_LABELS)
         return NodeOffer(self._template(option, nodes), launch=launch, needs=zones)
 
@@ -124,12 +124,11 @@ class PoolSupply:
         first, line = used[0], workload.line or None
         pool, names = first.choice.nodes.pool, [each.hardware.name for each in first.options]
         others = listed([*names[1:_MOST_NAMED], *([f"{len(names) - _MOST_NAMED} more"] if names[_MOST_NAMED:] else [])])
-        message = f"The NodePool {pool.name} may launch {names[0]}" + (
-            f", the cheapest for this job, and also {others}." if others else "."
-        )
-        fix = (
-            "Karpenter packs pending pods together and takes what EC2 has, so it may choose another." if others else ""
-        )
+        also, fix = "", ""
+        if others:
+            also = f", the cheapest for this job, and also {others}"
+            fix = "Karpenter packs pending pods together and takes what EC2 has, so it may choose another."
+        message = f"The NodePool {pool.name} may launch {names[0]}{also}."
         findings = [info("pool_launches", message, fix, line=line), *_assumptions(first, workload)]
         if used[1:]:
             rest = listed(each.choice.nodes.pool.name for each in used[1:_MOST_NAMED])
@@ -173,31 +172,19 @@ class PoolSupply:
     def _is_meant_for_them(self, pod: Pod) -> bool:
         """A file's own pools may be only some of the cluster's."""
         given = {each.pool.name for each in self._pools}
-        named = {
-            value
-            for each in type_labels.requirements(pod)
-            if (each.key, each.operator) == (POOL_LABEL, "In")
-            for value in each.values
-        }
-        return any(each.pool.listed for each in self._pools) or bool(
-            named & given if named else accelerators(pod.requests)
-        )
-
-
-def _limit_amount(name: str, limits: Resources) -> str:
-    return counted(limits[name], "node") if name == NODES else f"{quantity(name, limits[name])} of {name}"
+        named = set(type_labels.named_values(pod, POOL_LABEL))
+        is_meant = named & given if named else accelerators(pod.requests)
+        return bool(is_meant) or any(each.pool.listed for each in self._pools)
 
 
 def _limit_text(sized: _Sized, need: Need, now: bool) -> str:
     pool, name = sized.choice.nodes.pool, sized.limit
-    taken = pool.limits[name] - (sized.room.now if now else sized.room.eventually)[name]
+    taken = pool.limits[name] - sized.left[name]
     use = f", {quantity(name, taken)} {'in use' if now else 'on nodes that stay'}" if taken else ""
-    gets = (
-        f"only {sized.pods} of {counted(need.count, 'pod')} {'gets' if sized.pods == 1 else 'get'} a node"
-        if sized.pods
-        else "no pod gets a node"
-    )
-    return f"The NodePool {pool.name} is limited to {_limit_amount(name, pool.limits)}{use}, so {gets}{' now' * now}."
+    limit = counted(pool.limits[name], "node") if name == NODES else f"{quantity(name, pool.limits[name])} of {name}"
+    some = f"only {sized.pods} of {counted(need.count, 'pod')}" if sized.pods else "no pod"
+    gets = f"{some} {'gets' if sized.pods in (0, 1) else 'get'} a node{' now' * now}"
+    return f"The NodePool {pool.name} is limited to {limit}{use}, so {gets}."
 
 
 def _assumptions(sized: _Sized, workload: Workload) -> Iterator[Finding]:

@@ -28,8 +28,8 @@ def with_default_pool(workload: Workload, template: NodeTemplate, site: Site) ->
     nodes, requests = PoolNodes(NodePool(is_auto_mode=site.setup.kind == "auto_mode"), site), workload.pod.requests
     lines, hardware = workload.resources.line_of, template.hardware
     found = [(unknown_resource(name, hardware, nodes), lines(name)) for name in nodes.unknown(hardware, requests)]
-    if nodes.disk is not None and requests.get(STORAGE, 0) > nodes.disk:
-        found.append((small_disk(requests[STORAGE], nodes), lines(STORAGE)))
+    if no_disk := small_disk(requests.get(STORAGE, 0), nodes):
+        found.append((no_disk, lines(STORAGE)))
     labels = [
         [each for each in term if each.key.startswith(_DISCOVERED) and not holds(each, None)]
         for term in terms_of(workload.pod)

@@ -44,14 +44,13 @@ def unknown_resource(name: str, hardware: Hardware, nodes: PoolNodes) -> PoolObs
     return PoolObstacle("karpenter_resource_unknown", f"it does not know that {hardware.name} has {name}", fix)
 
 
-def small_disk(asked: int, nodes: PoolNodes) -> PoolObstacle:
+def small_disk(asked: int, nodes: PoolNodes) -> PoolObstacle | None:
+    if nodes.disk is None or asked <= nodes.disk:
+        return None
     disk = "its disk" if nodes.node_class.disk else "the default disk"
-    left = quantity(STORAGE, (nodes.disk or 0) // GIB * GIB or nodes.disk or 0)
+    left = quantity(STORAGE, nodes.disk // GIB * GIB or nodes.disk)
     cause = f"{disk} leaves {left} of {STORAGE}, and the pod asks for {quantity(STORAGE, asked)}"
-    field = (
-        "NodeClass's ephemeralStorage.size"
-        if nodes.pool.is_auto_mode
-        else "EC2NodeClass's blockDeviceMappings volumeSize"
-    )
+    is_auto = nodes.pool.is_auto_mode
+    field = "NodeClass's ephemeralStorage.size" if is_auto else "EC2NodeClass's blockDeviceMappings volumeSize"
     fix = f"Raise the {field}." + ("" if nodes.has_class else " If it is larger already, give the node class too.")
     return PoolObstacle("karpenter_disk_small", cause, fix, nodes.has_class or not nodes.pool.name)

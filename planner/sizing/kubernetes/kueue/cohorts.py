@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from planner.sizing.kubernetes.cluster.policies import ByFlavor, Cohort, Policies, QueuedJob, Share
+from planner.sizing.kubernetes.cluster.policies import Cohort, Policies, QueuedJob, Share
 
 MAX_DEPTH = 32  # of cohorts. A deeper tree is taken for a cycle
 _NO_SHARE = Share()
+_T = TypeVar("_T")
 
 
 class Slot(NamedTuple):
@@ -16,7 +17,7 @@ class Slot(NamedTuple):
     resource: str
 
 
-def slots(amounts: ByFlavor) -> dict[Slot, int]:
+def slots(amounts: Mapping[str, Mapping[str, _T]]) -> dict[Slot, _T]:
     return {Slot(flavor, name): value for flavor, own in amounts.items() for name, value in own.items()}
 
 
@@ -80,10 +81,8 @@ class CohortUsage:
         unused = member.quota[slot] - self.of(member, slot)
         if member.parent is None:
             return unused
-        reachable, limit = (
-            self.unused_kept(member, slot) + self.available(member.parent, slot),
-            member.share(slot).borrowing_limit,
-        )
+        reachable = self.unused_kept(member, slot) + self.available(member.parent, slot)
+        limit = member.share(slot).borrowing_limit
         return reachable if limit is None else min(reachable, unused + limit)
 
     def borrows(self, member: Member, slot: Slot, more: int = 0) -> bool:
@@ -158,10 +157,5 @@ class Cohorts:
 
 
 def _member(spec: Cohort) -> Member:
-    shares = {
-        Slot(flavor, name): share
-        for group in spec.groups
-        for flavor, own in group.flavors.items()
-        for name, share in own.items()
-    }
+    shares = {slot: share for group in spec.groups for slot, share in slots(group.flavors).items()}
     return Member(spec.name, shares, quota=Counter({slot: share.nominal for slot, share in shares.items()}))

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from planner.sizing.effort import Effort
-from planner.sizing.kubernetes.cluster.ledger import NAMESPACE_LABEL
 from planner.sizing.kubernetes.cluster.policies import ClusterQueue, PodSet, QueuedJob
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
-from planner.sizing.kubernetes.filters.selectors import selects
-from planner.sizing.kubernetes.kueue.cohorts import Slot
+from planner.sizing.kubernetes.kueue.cohorts import Member, Slot
 from planner.sizing.kubernetes.kueue.flavors import Assigner, Assignment, without
 from planner.sizing.kubernetes.kueue.preemption import Victim
 
@@ -37,12 +35,7 @@ class Decision:
 
 
 def takes_namespace(spec: ClusterQueue, namespace: str, snapshot: Snapshot) -> bool | None:
-    """None where it hangs on labels that were not given."""
-    given = snapshot.namespaces.get(namespace)
-    if spec.namespaces is None:
-        return False
-    knowable = tuple(each for each in spec.namespaces if given is not None or each.key == NAMESPACE_LABEL)
-    return selects(knowable, {**(given or {}), NAMESPACE_LABEL: namespace}) and (knowable == spec.namespaces or None)
+    return spec.namespaces is not None and snapshot.selects_namespace(spec.namespaces, namespace)
 
 
 class Queueing:
@@ -90,13 +83,12 @@ class Queueing:
         for spec, job, theirs in self._heads:
             if (theirs.height, -job.priority) <= (ours.height, -self._priority):
                 member = self.cohorts.queues[spec.name]
-                usage.add(member, {slot: self._reserve(spec.name, slot, theirs) for slot in theirs.wanted})
+                usage.add(member, {slot: self._reserve(member, slot, theirs) for slot in theirs.wanted})
                 if any(amount > max(0, usage.available(self.queue, slot)) for slot, amount in ours.wanted.items()):
                     return spec.name
         return ""
 
-    def _reserve(self, name: str, slot: Slot, head: Assignment) -> int:
-        member = self.cohorts.queues[name]
+    def _reserve(self, member: Member, slot: Slot, head: Assignment) -> int:
         share, wanted = member.share(slot), head.wanted[slot]
         if head.height and share.borrowing_limit is None:
             return wanted

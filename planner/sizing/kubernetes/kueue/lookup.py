@@ -45,30 +45,19 @@ def entry_of(job: Workload, snapshot: Snapshot) -> Entry | Gate:
         return never("queue_inactive", f"the LocalQueue {local.name} is stopped", "Have it resumed.", job)
     spec = policies.kueue.specs.get(local.cluster_queue)
     if spec is None:
-        cause = f"the ClusterQueue {local.cluster_queue} does not exist"
-        is_sure = any(each.listed for each in policies.cluster_queues)
-        return (
-            never("queue_missing", cause, "Use another queue.", job)
-            if is_sure
-            else _not_given(job, f"ClusterQueue {local.cluster_queue}")
-        )
+        what = f"ClusterQueue {local.cluster_queue}"
+        if any(each.listed for each in policies.cluster_queues):
+            return never("queue_missing", f"the {what} does not exist", "Use another queue.", job)
+        return _not_given(job, what)
+    queue = f"the ClusterQueue {spec.name}"
     if stopped := policies.kueue.stoppage(spec.name):
-        return never(
-            "queue_inactive", f"the ClusterQueue {spec.name} {stopped}", "Have it mended, or use another queue.", job
-        )
+        return never("queue_inactive", f"{queue} {stopped}", "Have it mended, or use another queue.", job)
     takes = takes_namespace(spec, local.namespace or job.pod.namespace, snapshot)
     if takes is False:
-        fix = (
-            "Label the namespace as its namespaceSelector asks."
-            if spec.namespaces
-            else "Give it a namespaceSelector; {} takes all."
-        )
-        return never(
-            "queue_refuses_namespace",
-            f"the ClusterQueue {spec.name} does not take the namespace {job.pod.namespace}",
-            fix,
-            job,
-        )
+        fix = "Give it a namespaceSelector; {} takes all."
+        if spec.namespaces:
+            fix = "Label the namespace as its namespaceSelector asks."
+        return never("queue_refuses_namespace", f"{queue} does not take the namespace {job.pod.namespace}", fix, job)
     name = admission.priority or priority_class(job, policies)
     classes = [each for each in policies.priorities if each.of_pods != bool(admission.priority)]
     priority = next((each.value for each in classes if each.name == name), None)

@@ -41,7 +41,7 @@ class Preemption:
             usage, chosen = CohortUsage(self._usage), []
             for each in candidates:
                 self._effort.spend()
-                if (each.while_borrowing or not borrowing) and self._is_borrowing(each, usage, short):
+                if (each.while_borrowing or not borrowing) and self._all_borrow(each.below, usage, short):
                     usage.add(each.queue, each.holds(wanted), -1)
                     chosen.append(each)
                     self._effort.spend(_STEPS_AN_EVICTION)
@@ -75,7 +75,7 @@ class Preemption:
             path = [queue, *queue.ancestors()]
             shared = next(index for index, member in enumerate(path) if member in is_entitled)
             entitled = is_entitled[path[shared]]
-            if self._is_borrowing(Victim(QueuedJob(), queue, 0, tuple(path[:shared])), self._usage, short):
+            if self._all_borrow(path[:shared], self._usage, short):
                 for job in self._evictable(queue, spec.reclaims, short):
                     yield Victim(job, queue, int(not entitled), tuple(path[:shared]), entitled or self._outranks(job))
 
@@ -91,11 +91,8 @@ class Preemption:
     def _evictable(self, queue: Member, policy: str, short: Collection[Slot]) -> Iterator[QueuedJob]:
         for job in () if policy == "Never" else self._cohorts.admitted.get(queue.name, ()):
             is_in_the_way = any(slot.resource in job.used.get(slot.flavor, ()) for slot in short)
-            if (
-                is_in_the_way
-                and id(job) not in self._usage.evicted
-                and (policy == "Any" or job.priority < self._priority)
-            ):
+            is_outranked = policy == "Any" or job.priority < self._priority
+            if is_in_the_way and is_outranked and id(job) not in self._usage.evicted:
                 yield job
 
     def _outranks(self, job: QueuedJob) -> bool:
@@ -104,8 +101,8 @@ class Preemption:
         return self._spec.preempts_to_borrow and is_low
 
     @staticmethod
-    def _is_borrowing(victim: Victim, usage: CohortUsage, short: Collection[Slot]) -> bool:
-        return all(any(usage.borrows(member, slot) for slot in short) for member in victim.below)
+    def _all_borrow(members: Collection[Member], usage: CohortUsage, short: Collection[Slot]) -> bool:
+        return all(any(usage.borrows(member, slot) for slot in short) for member in members)
 
     def _fits(self, wanted: Mapping[Slot, int], usage: CohortUsage, borrowing: bool) -> bool:
         return all(

@@ -22,14 +22,10 @@ def never(code: str, cause: str, fix: str, role: Workload) -> Gate:
     return Gate("fails", finding.message, (finding,), lead=f"Kueue never admits it: {cause}.")
 
 
-def victims_by_namespace(assignment: Assignment) -> Counter[str]:
-    return Counter(each.job.namespace for each in assignment.victims)
-
-
 def decided_gate(decision: Decision, queueing: Queueing, role: Workload, allowance: Allowance) -> Gate:
     line = role.admission.queue_line or role.line or None
     if decision.admitted:
-        text = _admitted(decision.now, allowance)
+        text = _admitted(allowance)
         notes = {
             "kueue_borrows": allowance.borrows and "The quota that it borrows may be taken back, by preempting it.",
             "kueue_preempts": allowance.preempts and "The workloads that it preempts are stopped, and queued again.",
@@ -48,22 +44,15 @@ def decided_gate(decision: Decision, queueing: Queueing, role: Workload, allowan
     obstacles = _worst_first(decision.empty.obstacles)
     causes = [_ceiling(each, queueing, _needs(decision.empty)) for each in obstacles[:_MOST_NAMED]]
     message = f"The queue {queueing.spec.name} never admits it: {'; '.join(causes)}."
-    finding = error(
-        "kueue_never_admits",
-        message,
-        _way_out(obstacles[0], queueing, allowance),
-        *fewer_pods(role, allowance.eventually),
-        line=line,
-    )
+    fix = _way_out(obstacles[0], queueing, allowance)
+    finding = error("kueue_never_admits", message, fix, *fewer_pods(role, allowance.eventually), line=line)
     return Gate("fails", message, (finding,), lead=f"Kueue never admits it: {causes[0]}.")
 
 
-def _admitted(assignment: Assignment, allowance: Allowance) -> str:
+def _admitted(allowance: Allowance) -> str:
     flavors = list(dict.fromkeys(allowance.flavors.values()))
-    victims = [
-        f"{counted(count, 'workload')} of {name}"
-        for name, count in victims_by_namespace(assignment).most_common(_MOST_NAMED)
-    ]
+    preempted = Counter(allowance.preempts).most_common(_MOST_NAMED)
+    victims = [f"{counted(count, 'workload')} of {name}" for name, count in preempted]
     means = ["borrowing"] * allowance.borrows + [f"preempting {listed(victims)}"] * bool(victims)
     on = f" on the flavor{'s' * (len(flavors) > 1)} {listed(flavors)}" if flavors else ""
     return f"Kueue admits it now{on}{', by ' * bool(means)}{' and '.join(means)}."

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from planner.sizing.kubernetes.cluster.fit import asked, copies_on
+from planner.sizing.kubernetes.cluster.fit import copies_on
 from planner.sizing.kubernetes.cluster.ledger import Horizon, Ledger
 from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.kubernetes.filters.by_neighbours import Neighbours
@@ -42,11 +42,7 @@ class Standing:
     holders_now: tuple[Holding, ...]  # the placement's own are, where it never fits, only those that stay
 
 
-def on_current_nodes(workloads: Sequence[Workload], ties: Sequence[Ties], base: Ledger) -> list[Standing]:
-    return _Run(workloads, ties, base).standings()
-
-
-class _Run:
+class CurrentNodes:
     def __init__(self, workloads: Sequence[Workload], ties: Sequence[Ties], base: Ledger) -> None:
         self._workloads, self._ties, self._trials = workloads, ties, Trials()
         others: tuple[Horizon, ...] = ("later", "empty")
@@ -160,11 +156,8 @@ class _Run:
         pod = next_revision(self._workloads[position].pod)
 
         def has_room(ledger: Ledger) -> bool:
-            needs = [(ledger.left(name), wanted) for name, wanted in asked(pod.requests).items()]
+            roomy = filter(ledger.room_test(pod), self._room(position, ledger.horizon))
             neighbours = Neighbours(pod, ledger)
-            return any(
-                all(left[index] >= wanted for left, wanted in needs) and not neighbours.rules_out(ledger.nodes[index])
-                for index in self._room(position, ledger.horizon)
-            )
+            return any(not neighbours.rules_out(ledger.nodes[index]) for index in roomy)
 
         return has_room(self._ledger) or has_room(self._servers[1])

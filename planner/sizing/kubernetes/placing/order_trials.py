@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from planner.sizing.kubernetes.cluster.fit import asked
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.filters.by_neighbours import Neighbours
 from planner.sizing.kubernetes.placing.packing import Turn, held_together
@@ -78,9 +77,9 @@ class Trials:
         return placed
 
     def _first_that_takes(self, turn: Turn, nodes: list[int], neighbours: Neighbours, ledger: Ledger) -> int | None:
-        needs = [(ledger.left(name), wanted) for name, wanted in asked(turn.pod.requests).items()]
+        has_room = ledger.room_test(turn.pod)
         for place, index in enumerate(nodes):
             self._steps -= 1
-            if all(left[index] >= wanted for left, wanted in needs) and not neighbours.rules_out(ledger.nodes[index]):
+            if has_room(index) and not neighbours.rules_out(ledger.nodes[index]):
                 return place
         return None

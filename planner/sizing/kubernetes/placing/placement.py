@@ -70,11 +70,8 @@ def placement_findings(placement: Placement, line: int | None = None) -> list[Fi
         fix = "Wait, ask for less, or add nodes."
         if placement.now:
             fix += " Pods that start early hold their devices while they wait for the others."
-        return [
-            warning(
-                "waits_for_running_pods", f"{start} for running pods to end.{_held(placement)}{why}", fix, line=line
-            )
-        ]
+        message = f"{start} for running pods to end.{_held(placement)}{why}"
+        return [warning("waits_for_running_pods", message, fix, line=line)]
     if placement.eventually:
         message = (
             f"The current nodes hold only {placement.eventually} of {total}, even once running jobs end. "

@@ -20,10 +20,4 @@ def next_revision(pod: Pod) -> Pod:
         )
         return replace(term, selector=tuple(selector))
 
-    return replace(
-        pod,
-        labels={**pod.labels, REVISION_LABEL: _NEXT},
-        pod_affinity=tuple(map(revised, pod.pod_affinity)),
-        anti_affinity=tuple(map(revised, pod.anti_affinity)),
-        spread=tuple(replace(each, term=revised(each.term)) for each in pod.spread),
-    )
+    return replace(pod.with_terms(revised), labels={**pod.labels, REVISION_LABEL: _NEXT})

@@ -1,24 +1,24 @@
 """A plan at its site. The job is sized for one node, and its pod is then scheduled as a manifest's would be."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error, info
 from planner.sizing.fixes import Attempt, Attempted
-from planner.sizing.gates import Gate, first_sentence
+from planner.sizing.gates import Gate, first_sentence, fits, worst_of
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, is_hyperpod_name
 from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, INSTANCE_TYPE_LABEL, Pod, Toleration
 from planner.sizing.kubernetes.cluster.pod_resources import PodResources
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import AdmissionFacts, Workload
-from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
 from planner.sizing.kubernetes.karpenter.pools import pool_for_type
+from planner.sizing.kubernetes.planning.fabric import compute_domain_assumed, fabric_of, in_one_clique
 from planner.sizing.kubernetes.planning.job import AskedJob, plain_kind
 from planner.sizing.kubernetes.planning.on_type import Plan, Policy, estimated_nodes, plan
 from planner.sizing.kubernetes.planning.pool import ground, pool_of
 from planner.sizing.kubernetes.planning.queue_choice import queue_and_namespace, queue_offer
-from planner.sizing.kubernetes.planning.submitted import as_submitted
 from planner.sizing.kubernetes.planning.tolerations import pool_tolerations, usual_tolerations
 from planner.sizing.kubernetes.verdict.gates import assess
 from planner.sizing.kubernetes.verdict.model import Judged
@@ -74,7 +74,7 @@ def plan_job(
     if job.kind and site.setup.kind == "al2023" and not (site.setup.karpenter or snapshot.policies.pools):
         job = replace(job, takes_hugepages=True)  # Karpenter launches no node for them, and other images have none
     queue, namespace = queue_and_namespace(queue, namespace, snapshot.policies)
-    launcher, admission = _launcher(site, name, hardware), AdmissionFacts(queue)
+    launcher = None if is_hyperpod_name(name) else pool_for_type(site, hardware)  # the NodePool that would launch it
     taints = pool.taints if pool and pool.nodes else launcher.pool.taints if launcher else None
     tolerations = usual_tolerations(hardware) if taints is None else pool_tolerations(taints)
     selector = pool.selector if pool else {INSTANCE_TYPE_LABEL: name}
@@ -90,27 +90,18 @@ def plan_job(
             pod=Pod(requests, selector, tolerations=tolerations, namespace=namespace or DEFAULT_NAMESPACE),
             findings=refusals,
             namespace_assumed=not namespace,
-            admission=admission,
+            admission=AdmissionFacts(queue),
             programs=job.programs,
         )
-        if not job.kind:
-            return assess([workload], site).judged[0]
-
-        return as_submitted(workload, job, hardware, site)
+        return _as_submitted(workload, job, hardware, site) if job.kind else assess([workload], site).judged[0]
 
     new_nodes = estimated_nodes(hardware, name, launcher.setup(hardware) if launcher else site.setup)
     if pool and pool.shows(hardware):
-        known, setup = snapshot.use_known, site.setup
-        sized = plan(
-            job,
-            policy,
-            hardware,
-            lambda _, resource: ground(pool.least(resource), hardware, known, setup),
-            pool.neuron_name,
-        )
+        on_node = partial(ground, hardware=hardware, pods_known=snapshot.use_known, setup=site.setup)
+        sized = plan(job, policy, hardware, lambda _, resource: on_node(pool.least(resource)), pool.neuron_name)
         judged = scheduled(sized)
         if sized.verdict.shortfalls and judged.verdict and judged.verdict.fits:  # only the pool's roomier nodes take it
-            roomier = ground(judged.verdict.target.node, hardware, known, setup)
+            roomier = on_node(judged.verdict.target.node)
             sized = plan(job, policy, hardware, lambda *_: roomier, pool.neuron_name)
             judged = scheduled(sized)
         if judged.launch and not judged.launch.pool:  # Karpenter may count on less than the current nodes have
@@ -143,12 +134,22 @@ def attempt_job(
     return Attempted(sized.verdict.fits and (sized.decided or None), sized.findings)
 
 
-def _launcher(site: Site, name: str, hardware: Hardware) -> PoolNodes | None:
-    """The NodePool that would launch the type."""
-    if not site.snapshot.policies.pools or is_hyperpod_name(name):
-        return None
-
-    return pool_for_type(site, hardware)
+def _as_submitted(workers: Workload, job: AskedJob, hardware: Hardware, site: Site) -> Judged:
+    """A plan's pods as the manifest of its kind has them: with their affinity, and beside their launcher."""
+    pod = workers.pod
+    fabric = fabric_of(hardware, pod.requests, job.replicas if job.is_joined else 1)
+    workers = replace(workers, lasting=job.kind in ("Deployment", "LeaderWorkerSet"))
+    roles = [replace(workers, pod=in_one_clique(pod, job.name)) if fabric.one_clique else workers]
+    if job.helper:
+        small = replace(pod, requests=job.helper, node_selector={})
+        resources = PodResources.of(job.helper, {})
+        roles.append(
+            replace(workers, role="launcher", replicas=1, pod=small, resources=resources, findings=(), programs=())
+        )
+    judged, *helpers = assess(roles, site).judged
+    if judged.fits and (stopped := [each.gates for each in helpers if fits(each.gates) is False]):
+        judged = judged.with_gates(worst_of((judged.gates, *stopped)))
+    return judged.with_node_findings([compute_domain_assumed()] * fabric.nvlink)
 
 
 def _as_asked(judged: Judged, sized: Plan) -> Judged:

@@ -24,7 +24,6 @@ from planner.sizing.kubernetes.verdict.node_fit_findings import (
     fields_for,
     leftover_findings,
     stranding_cause,
-    strands_accelerators,
     verdict_findings,
 )
 from planner.sizing.quantities import quantity
@@ -101,14 +100,12 @@ def _unnamed_accelerators(job: AskedJob, hardware: Hardware) -> tuple[Finding, .
     device = hardware.accelerator
     if device is None or device.resource or job.neuron_cores or not devices_wanted(job, device.count):
         return ()
-    return (
-        warning(
-            "accelerator_not_modelled",
-            f"The resource name of {device.maker}'s {device.model} depends on its device plugin's set-up, "
-            "so this plan covers CPU and memory only.",
-            "Add the resource that `kubectl describe node` shows, and check the manifest against a saved cluster.",
-        ),
+    message = (
+        f"The resource name of {device.maker}'s {device.model} depends on its device plugin's set-up, "
+        "so this plan covers CPU and memory only."
     )
+    fix = "Add the resource that `kubectl describe node` shows, and check the manifest against a saved cluster."
+    return (warning("accelerator_not_modelled", message, fix),)
 
 
 def _over_limit(job: AskedJob, sized: Sized) -> list[Finding]:
@@ -130,7 +127,7 @@ def _over_limit(job: AskedJob, sized: Sized) -> list[Finding]:
 def _stranding(
     job: AskedJob, policy: Policy, hardware: Hardware, nodes: Nodes, verdict: Verdict, neuron_name: str
 ) -> list[Finding]:
-    if not strands_accelerators(verdict):
+    if not verdict.strands_accelerators:
         return _neuron_cores_offer(job, hardware, verdict)
     cause = stranding_cause(verdict)
     fair = replace(job, cpu=None, memory=None, cpu_limit=None, memory_limit=None, efa=None, efa_limit=None)
@@ -143,14 +140,9 @@ def _stranding(
     values = listed(described(name, better.requests[name]) for name in (CPU, MEMORY))
     without_efa = ", without EFA," if EFA in verdict.requests and EFA not in better.requests else ""
     fields = dict.fromkeys(("vcpu", "vcpu_limit", "memory", "memory_limit", "efa", "efa_limit"))
-    return [
-        warning(
-            "accelerators_stranded",
-            cause,
-            f"The packed policy's {values}{without_efa} fit {counted(better.per_node, 'pod')} on a node.",
-            Action("Use the packed values", {**fields, "policy": "packed"}),
-        )
-    ]
+    fix = f"The packed policy's {values}{without_efa} fit {counted(better.per_node, 'pod')} on a node."
+    action = Action("Use the packed values", {**fields, "policy": "packed"})
+    return [warning("accelerators_stranded", cause, fix, action)]
 
 
 def _neuron_cores_offer(job: AskedJob, hardware: Hardware, verdict: Verdict) -> list[Finding]:
@@ -159,11 +151,6 @@ def _neuron_cores_offer(job: AskedJob, hardware: Hardware, verdict: Verdict) -> 
     if job.replicas < 2 or job.neuron_cores or count_for(job) != 1 or hardware.accelerator_count != 1 or cores < 2:
         return []
     each = cores // 2
-    return [
-        warning(
-            "neuron_device_unshared",
-            f"{hardware.name} has one Neuron device, so each replica needs a node of its own.",
-            f"With {NEURON_CORE}: {each}, two replicas share one.",
-            Action(f"Use {described(NEURON_CORE, each)} each", fields_for(NEURON_CORE, each)),
-        )
-    ]
+    message = f"{hardware.name} has one Neuron device, so each replica needs a node of its own."
+    action = Action(f"Use {described(NEURON_CORE, each)} each", fields_for(NEURON_CORE, each))
+    return [warning("neuron_device_unshared", message, f"With {NEURON_CORE}: {each}, two replicas share one.", action)]

@@ -8,7 +8,7 @@ from planner.sizing.errors import BadInput
 from planner.sizing.findings import info
 from planner.sizing.hardware import Hardware, ec2_name
 from planner.sizing.kubernetes.cluster.estimate import Target, cautious_room, observed, with_given_daemons
-from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Node, NodeSetup, Taint
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, TYPE_LABELS, Node, NodeSetup, Taint
 from planner.sizing.resources import CPU, MEMORY, NEURON, NEURON_DEVICE, PODS, is_accelerator
 from planner.sizing.wording import listed, quoted
 
@@ -22,7 +22,7 @@ class Pool:
     def selector(self) -> dict[str, str]:
         """Older nodes carry only the beta label."""
         labels = self.nodes[0].labels if self.nodes else {}
-        keys = [key for key in (INSTANCE_TYPE_LABEL, "beta.kubernetes.io/instance-type") if key in labels]
+        keys = [key for key in TYPE_LABELS if key in labels]
         return {keys[0]: labels[keys[0]]} if keys else {INSTANCE_TYPE_LABEL: self.instance_type}
 
     @property

@@ -1,19 +1,20 @@
 """A manifest's pod on a node that does not exist yet, where much can only be assumed."""
 
 import difflib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.hardware import Hardware
 from planner.sizing.kubernetes.cluster import kubelet
 from planner.sizing.kubernetes.cluster.devices import neuron_count_allowed
 from planner.sizing.kubernetes.cluster.estimate import Target, estimate
-from planner.sizing.kubernetes.cluster.model import NodeSetup
 from planner.sizing.kubernetes.cluster.pod_resources import is_hugepages
+from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.filters.selectors import requirement_text
 from planner.sizing.kubernetes.supply import type_labels
-from planner.sizing.kubernetes.verdict.node_fit import Verdict, judge
+from planner.sizing.kubernetes.supply.model import NodeOffer, NodeTemplate
 from planner.sizing.quantities import MIB, TIB, quantity
 from planner.sizing.resources import (
     CPU,
@@ -36,22 +37,11 @@ _SHOWN_LABELS = 6
 _TYPO_LIKENESS = 0.88  # difflib's ratio: nvidia.com/gpus is past it, nvidia.com/gpu.shared is not
 
 
-@dataclass(frozen=True, slots=True)
-class OnNewNode:
-    hardware: Hardware
-    verdict: Verdict
-    findings: tuple[Finding, ...]
-    decided: bool  # False where the pod asks for a device that only the real node can vouch for
-    barred: bool = False  # something other than its size keeps the pod off the node
-
-
-def on_new_node(workload: Workload, hardware: Hardware, name: str, setup: NodeSetup) -> OnNewNode:
-    requests = workload.pod.requests
+def on_new_node(workload: Workload, name: str, site: Site) -> NodeOffer:
+    requests, hardware, setup = workload.pod.requests, sized_hardware(site.catalogue, name), site.setup
     pages = sum(value for resource, value in requests.items() if is_hugepages(resource))
-    if setup.hugepages is None and pages > kubelet.efa_hugepages(hardware) and pages < hardware.memory_mib * MIB:
-        node_setup = replace(setup, hugepages=pages)
-    else:
-        node_setup = setup
+    needs_more = setup.hugepages is None and kubelet.efa_hugepages(hardware) < pages < hardware.memory_mib * MIB
+    node_setup = replace(setup, hugepages=pages) if needs_more else setup
     target = estimate(hardware, name, node_setup, bool(pages or requests.get(EFA)), device_of(requests))
     unknown = [resource for resource, value in requests.items() if value > 0 and _is_unknowable(resource)]
     barrier = type_labels.mismatch(workload.pod, hardware, name)
@@ -68,9 +58,9 @@ def on_new_node(workload: Workload, hardware: Hardware, name: str, setup: NodeSe
         findings = [no_disk, *(each for each in findings if each.code != "storage_assumed")]
     barred = bool(barrier or no_disk) or not neuron_count_allowed(hardware, requests)
     plenty = {resource: requests[resource] * max(1, target.node.allocatable[PODS]) for resource in unknown}
-    verdict = judge(requests, workload.checked_replicas, granting(target, plenty), barred)
+    template = NodeTemplate.of(granting(target, plenty), hardware, site.catalogue, setup.karpenter)
     decided = all(resource == STORAGE or is_hugepages(resource) for resource in unknown)
-    return OnNewNode(hardware, verdict, tuple(findings), decided, barred)
+    return NodeOffer(template, tuple(findings), barred, decided)
 
 
 def likely_meant(resource: str) -> str | None:

@@ -7,7 +7,13 @@ from itertools import islice, product
 from planner.sizing.kubernetes.cluster.model import HOSTNAME_LABEL, Pod, Requirement
 from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.kubernetes.supply.model import NodeTemplate
-from planner.sizing.kubernetes.supply.type_labels import known_labels, requirements, selects_only
+from planner.sizing.kubernetes.supply.type_labels import (
+    alternatives,
+    known_labels,
+    named_values,
+    requirements,
+    selects_only,
+)
 from planner.sizing.quantities import INT64_MAX
 
 ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "topology.k8s.aws/zone-id")
@@ -18,10 +24,8 @@ _PLACES_TRIED = 200
 
 def assuming(pod: Pod, labels: Mapping[str, str]) -> dict[str, str] | None:
     """`labels` with those that the pod selects; None where they contradict."""
-    selected = [Requirement(key, "In", (value,)) for key, value in pod.node_selector.items()]
-    for term in ((),) if pod.affinity is None else filter(None, pod.affinity):
+    for needs in alternatives(pod):
         assumed = dict(labels)
-        needs = [*selected, *term]
         for each in needs:
             if each.key not in assumed and not holds(each, None):
                 same_key = [other for other in needs if other.key == each.key]
@@ -35,10 +39,9 @@ def assuming(pod: Pod, labels: Mapping[str, str]) -> dict[str, str] | None:
 def example_values(requirement: Requirement) -> Sequence[str]:
     if requirement.operator == "In":
         return requirement.values
-    step = {"Gt": 1, "Lt": -1}.get(requirement.operator)
-    return [str(int(value) + step) for value in requirement.values if step and value.isascii() and value.isdigit()] or [
-        "any"
-    ]
+    step = {"Gt": 1, "Lt": -1}.get(requirement.operator, 0)
+    numbers = [int(value) for value in requirement.values if step and value.isascii() and value.isdigit()]
+    return [str(number + step) for number in numbers] or ["any"]
 
 
 class NewDomains:
@@ -68,17 +71,12 @@ class NewDomains:
 
     def values(self, key: str, pod: Pod, template: NodeTemplate) -> list[str]:
         used = self._used[key]
-        named = [
-            value for each in requirements(pod) if each.key == key and each.operator == "In" for value in each.values
-        ]
-        given = list(dict.fromkeys(named or (labels[key] for labels in template.peers if key in labels)))
+        given = named_values(pod, key) or list(dict.fromkeys(labels[key] for labels in template.peers if key in labels))
         if given:
             return sorted(given, key=lambda value: (key, value) not in self._seen)
         most = 1 if key in _REGION_LABELS else template.zones if key in ZONE_LABELS else 0
-        return [
-            *used[: -_VALUES_TRIED - 1 : -1],
-            *([f"new {len(used) + 1}"] if len(used) < (most or INT64_MAX) else []),
-        ]
+        fresh = [f"new {len(used) + 1}"] if len(used) < (most or INT64_MAX) else []
+        return [*reversed(used[-_VALUES_TRIED:]), *fresh]
 
     def use(self, labels: Mapping[str, str]) -> None:
         for key, used in self._used.items():
@@ -94,12 +92,9 @@ class NewDomains:
         spread = []
         for each in pod.spread:
             key = each.term.topology_key
-            selected = any(need.key == key and need.operator == "In" for need in requirements(pod))
-            zones = (
-                len(self.values(key, pod, template))
-                if key in ZONE_LABELS and (selected or template.peers)
-                else template.zones
-            )
-            least = INT64_MAX if key == HOSTNAME_LABEL else zones if key in ZONE_LABELS else 1
+            least = INT64_MAX if key == HOSTNAME_LABEL else 1
+            if key in ZONE_LABELS:
+                selected = any(need.key == key and need.operator == "In" for need in requirements(pod))
+                least = len(self.values(key, pod, template)) if selected or template.peers else template.zones
             spread.append(replace(each, min_domains=max(each.min_domains, least)))
         return replace(pod, spread=tuple(spread))

@@ -13,9 +13,10 @@ from planner.sizing.kubernetes.filters import taints
 from planner.sizing.kubernetes.karpenter.pools import PoolSupply
 from planner.sizing.kubernetes.karpenter.unseen import with_default_pool
 from planner.sizing.kubernetes.supply import type_labels
-from planner.sizing.kubernetes.supply.assumed_node import OnNewNode
-from planner.sizing.kubernetes.supply.model import Need, NodeOffer, NodeTemplate, Supply
-from planner.sizing.kubernetes.supply.type_choice import Chosen, choose_type, names_type
+from planner.sizing.kubernetes.supply.model import Need, NodeOffer, Supply
+from planner.sizing.kubernetes.supply.type_choice import choose_type, names_type
+
+_ABOUT_THE_CHOICE = ("type_chosen", "type_from_manifest")
 
 
 def supply_at(site: Site) -> Supply:
@@ -41,7 +42,7 @@ def _assumed_supply(site: Site) -> Supply:
 
     def estimated(workload: Workload, need: Need) -> NodeOffer:
         if not (workload.helper and need.beside):
-            return _offer(_chosen(workload, site.instance_type, site), site)
+            return choose_type(workload, site.instance_type, site)
         if workload.elsewhere:
             message = "This role selects other nodes than its job's, and names no instance type. It was not checked."
             fix = "Give a cluster, or select a type for it."
@@ -51,25 +52,10 @@ def _assumed_supply(site: Site) -> Supply:
             f"This role names no instance type, so it was checked on its job's, {name}. It adds no node to the cost."
         )
         fix = "If the workers fill their nodes, it needs room on another."
-        offer = _offer(_chosen(workload, name, site), site)
+        offer = choose_type(workload, name, site)
         return replace(offer, findings=(*offer.findings, info("type_from_job", message, fix, line=workload.line)))
 
     return estimated
-
-
-def _chosen(workload: Workload, given: str | None, site: Site) -> Chosen:
-    return choose_type(workload, given, site.setup, site.catalogue)
-
-
-def _offer(chosen: Chosen, site: Site) -> NodeOffer:
-    node = chosen.node
-    if node is None:
-        return NodeOffer(None, chosen.findings)
-    return NodeOffer(_template(node, site), (*chosen.findings, *node.findings), node.barred, node.decided)
-
-
-def _template(node: OnNewNode, site: Site) -> NodeTemplate:
-    return NodeTemplate.of(node.verdict.target, node.hardware, site.catalogue, site.setup.karpenter)
 
 
 def _for_cluster(workload: Workload, nearest: Node | None, site: Site) -> NodeOffer:
@@ -78,16 +64,13 @@ def _for_cluster(workload: Workload, nearest: Node | None, site: Site) -> NodeOf
     kind = nearest.instance_type if nearest else _sole_type(workload, nodes)
     hardware = site.catalogue.types.get(ec2_name(kind or ""))
     is_telling = hardware and hardware.vcpus and (hardware.accelerator or not accelerators(requests))
-    chosen = _chosen(workload, kind if is_telling else None, site)
-    if chosen.node is None:
+    offer = choose_type(workload, kind if is_telling else None, site)
+    if (template := offer.template) is None:
         message = "A pool may add a node that fits, but nothing says of which instance type."
         unknown = info("new_node_unknown", message, "Give an instance type to see.", line=workload.line)
-        return NodeOffer(None, chosen.findings if names_type(workload) else (unknown,))
-    offer, template = _offer(chosen, site), _template(chosen.node, site)
-    name, notes = (
-        template.target.node.instance_type,
-        [each for each in chosen.node.findings if each.severity != "error"],
-    )
+        return offer if names_type(workload) else NodeOffer(None, (unknown,))
+    name = template.target.node.instance_type
+    notes = [each for each in offer.findings if each.severity != "error" and each.code not in _ABOUT_THE_CHOICE]
     peers = [node for node in nodes if node.instance_type == name]
     room = _empty_room(workload, peers)
     peer = peers[max(room, key=room.__getitem__, default=0)] if peers else None
@@ -97,7 +80,7 @@ def _for_cluster(workload: Workload, nearest: Node | None, site: Site) -> NodeOf
     labels = (peer.labels, *(node.labels for node in peers))
     template = replace(template, target=site.target(peer, requests), granted=frozenset(), peers=labels)
     notes = [*_taint_note(workload, peer), *(each for each in notes if each.code == "labels_assumed")]
-    return NodeOffer(template, tuple(notes), chosen.node.barred)
+    return NodeOffer(template, tuple(notes), offer.barred)
 
 
 def _empty_room(workload: Workload, nodes: Sequence[Node]) -> dict[int, int]:

@@ -1,23 +1,18 @@
 """Which instance type a workload's new nodes are of."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 from planner.sizing.catalogue import Catalogue
-from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.hardware import Hardware, canonical_name, ec2_name
-from planner.sizing.kubernetes.cluster.model import NodeSetup
+from planner.sizing.kubernetes.cluster.fit import copies
+from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.supply import type_labels
-from planner.sizing.kubernetes.supply.assumed_node import OnNewNode, on_new_node
+from planner.sizing.kubernetes.supply.assumed_node import on_new_node
+from planner.sizing.kubernetes.supply.model import NodeOffer
 
 MOST_TYPES_TRIED = 40  # of those that one pod's selectors allow
-
-
-@dataclass(frozen=True)
-class Chosen:
-    node: OnNewNode | None
-    findings: tuple[Finding, ...] = ()
 
 
 def names_type(workload: Workload) -> bool:
@@ -29,28 +24,26 @@ def is_unattached(workload: Workload) -> bool:
     return not names_type(workload) and not accelerators(workload.pod.requests)
 
 
-def choose_type(workload: Workload, given: str | None, setup: NodeSetup, catalogue: Catalogue) -> Chosen:
+def choose_type(workload: Workload, given: str | None, site: Site) -> NodeOffer:
     """The manifest's own type comes first, then `given`. Of several allowed, the first that holds the pod."""
-    if not workload.complete:
-        return Chosen(None)
     line = workload.selector_line
-    names, findings = _candidates(workload, given, catalogue)
+    names, findings = _candidates(workload, given, site.catalogue)
     if not names:
         message = "Nothing says which instance type this runs on."
         fix = "Give an instance type or a cluster, or select one with node.kubernetes.io/instance-type."
-        return Chosen(None, tuple(findings) or (warning("instance_type_missing", message, fix, line=workload.line),))
+        return NodeOffer(None, tuple(findings) or (warning("instance_type_missing", message, fix, line=workload.line),))
     for name in names:
-        node = on_new_node(workload, sized_hardware(catalogue, name), name, setup)
-        if node.verdict.fits:
+        offer = on_new_node(workload, name, site)
+        if fits := offer.template and not offer.barred and copies(workload.pod.requests, offer.template.target.room):
             break
     if len(names) > 1:
-        outcome = f"It was checked on {name}, the first that holds it" if node.verdict.fits else "None holds it"
+        outcome = f"It was checked on {name}, the first that holds it" if fits else "None holds it"
         message = f"The pod's selectors allow several instance types. {outcome}."
         findings.append(info("type_chosen", message, "Select one type to check that one.", line=line))
     if given and ec2_name(given) != ec2_name(name):
         message = f"The manifest's own selector decides, so it was checked on {name}, not {canonical_name(given)}."
         findings.append(info("type_from_manifest", message, line=line))
-    return Chosen(node, tuple(findings))
+    return replace(offer, findings=(*findings, *offer.findings))
 
 
 def _candidates(workload: Workload, given: str | None, catalogue: Catalogue) -> tuple[list[str], list[Finding]]:

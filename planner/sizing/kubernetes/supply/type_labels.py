@@ -4,38 +4,25 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 from planner.sizing.hardware import Accelerator, Hardware
-from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Pod, Requirement
+from planner.sizing.kubernetes.cluster.estimate import ARCHITECTURES
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, TYPE_LABELS, Pod, Requirement, Selector
 from planner.sizing.kubernetes.filters.selectors import unmet
 from planner.sizing.resources import NVIDIA_GPU
 
-TYPE_LABELS = (INSTANCE_TYPE_LABEL, "beta.kubernetes.io/instance-type")
 _PREFIXES = ("karpenter.k8s.aws/instance-", "eks.amazonaws.com/instance-")  # Karpenter, and EKS Auto Mode
 _GPU_PRODUCT, _GPU_COUNT = "nvidia.com/gpu.product", "nvidia.com/gpu.count"  # GPU Feature Discovery's
 _FAMILY_LABELS = (
     _GPU_PRODUCT,
     *(prefix + name for prefix in _PREFIXES for name in ("family", "gpu-name", "accelerator-name")),
 )
-_FACTS = (
-    "family",
-    "size",
-    "cpu",
-    "memory",
-    "category",
-    "generation",
-    "gpu-name",
-    "gpu-manufacturer",
-    "gpu-count",
-    "gpu-memory",
-    "accelerator-name",
-    "accelerator-manufacturer",
-    "accelerator-count",
-)
+_DEVICE_FACTS = [f"{kind}-{fact}" for kind in ("gpu", "accelerator") for fact in ("name", "manufacturer", "count")]
+_FACTS = ("family", "size", "cpu", "memory", "category", "generation", "gpu-memory", *_DEVICE_FACTS)
 TYPE_KEYS = frozenset(prefix + name for prefix in _PREFIXES for name in _FACTS)  # a type that has no value has no label
 _SCHEME = re.compile(r"([a-z]+)(?:-\d+tb)?(\d+)")  # of a type's name, as Karpenter splits it
 _GIGABYTES = re.compile(r"(\d{1,4})GB")
-_ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 
 
 def requirements(pod: Pod) -> Iterator[Requirement]:
@@ -45,11 +32,20 @@ def requirements(pod: Pod) -> Iterator[Requirement]:
         yield from term
 
 
+def alternatives(pod: Pod) -> list[Selector]:
+    """Each of its terms that can match, with its node selector. A node must meet any one."""
+    selected = [Requirement(key, "In", (value,)) for key, value in pod.node_selector.items()]
+    return [(*selected, *term) for term in (((),) if pod.affinity is None else filter(None, pod.affinity))]
+
+
+def named_values(pod: Pod, *keys: str) -> list[str]:
+    """Those that it selects for any of these labels, each once."""
+    named = (each.values for each in requirements(pod) if each.key in keys and each.operator == "In")
+    return list(dict.fromkeys(chain.from_iterable(named)))
+
+
 def named_types(pod: Pod) -> list[str]:
-    names = [value for key, value in pod.node_selector.items() if key in TYPE_LABELS]
-    for term in pod.affinity or ():
-        names += [value for each in term if each.key in TYPE_LABELS and each.operator == "In" for value in each.values]
-    return list(dict.fromkeys(names))
+    return named_values(pod, *TYPE_LABELS)
 
 
 def names_family(pod: Pod) -> bool:
@@ -62,8 +58,8 @@ def certain_labels(hardware: Hardware, name: str) -> Mapping[str, str]:
     labels = dict.fromkeys(TYPE_LABELS, name)
     for prefix in ("kubernetes.io/", "beta.kubernetes.io/"):
         labels[f"{prefix}os"] = "linux"
-        if hardware.architecture in _ARCHITECTURES:
-            labels[f"{prefix}arch"] = _ARCHITECTURES[hardware.architecture]
+        if hardware.architecture in ARCHITECTURES:
+            labels[f"{prefix}arch"] = ARCHITECTURES[hardware.architecture]
     return labels
 
 

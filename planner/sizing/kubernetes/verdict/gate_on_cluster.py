@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.gates import STARTS_NOW, Gate, GateState
+from planner.sizing.gates import STARTS_NOW, Gate
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.placing.current_nodes import Standing
 from planner.sizing.kubernetes.placing.placement import Holding, Placement, placement_findings, servers_finding, why_not
@@ -62,14 +62,11 @@ def _gate(scheduled: Scheduled, standing: Standing) -> Gate:
         return Gate("unknown", "Whether every pod gets a node depends on where the scheduler puts the first ones.")
     if not placement.fits:
         cause = "Servers hold the room, and do not end." if standing.kept_out_by_servers else "Its pods stay Pending."
-        launch = scheduled.offer.launch if scheduled.offer else None
-        lead = (
-            f"No current node fits. {launch.gate.lead}"
-            if launch and launch.gate.lead
-            else _no_room(scheduled, standing)
-        )
-        state: GateState = "unknown" if launch and launch.gate.state == "unknown" else "fails"
-        return Gate(state, f"{cause} No known pool adds nodes.", lead=lead if state == "fails" else "")
+        reason, launch = f"{cause} No known pool adds nodes.", scheduled.launch
+        if launch and launch.gate.state == "unknown":
+            return Gate("unknown", reason)
+        lead = f"No current node fits. {launch.gate.lead}" if launch and launch.gate.lead else ""
+        return Gate("fails", reason, lead=lead or _no_room(scheduled, standing))
     if placement.state == "waits":
         holders = placement.holders
         work = "jobs" if any(each.ends for each in holders) and None not in {each.ends for each in holders} else "pods"
@@ -95,11 +92,8 @@ def _no_room(scheduled: Scheduled, standing: Standing) -> str:
     text = "No current node fits"
     if placement.eventually:
         text = f"The current nodes hold only {placement.eventually} of {counted(placement.replicas, 'pod')}"
-    text += (
-        f": servers{_namespaces(placement.holders, ends=(False,))} hold the room."
-        if standing.kept_out_by_servers
-        else "."
-    )
+    servers = f": servers{_namespaces(placement.holders, ends=(False,))} hold the room"
+    text += f"{servers}." if standing.kept_out_by_servers else "."
     if new_node is None:
         return text
     outcome = "would not take it either" if shortfall_of(scheduled) is not None else f"would hold {new_node.per_node}"
@@ -108,7 +102,7 @@ def _no_room(scheduled: Scheduled, standing: Standing) -> str:
 
 def _new_node(scheduled: Scheduled, placement: Placement) -> Iterator[Finding]:
     verdict, line = scheduled.new_node, scheduled.workload.line
-    if scheduled.offer and scheduled.offer.launch:  # its gate says why none comes
+    if scheduled.launch:  # its gate says why none comes
         return
     if verdict:
         node = verdict.target.node
@@ -144,11 +138,8 @@ def _competition(workload: Workload, standing: Standing) -> Iterator[Finding]:
 
 
 def _order(workload: Workload, standing: Standing) -> Iterator[Finding]:
-    ranges = [
-        (each, when) for each, when in ((standing.later.tried, "in the end"), (standing.now.tried, "at first")) if each
-    ]
-    varied = [(each, when) for each, when in ranges if each.least < each.most]
-    if varied:
+    ranges = {"in the end": standing.later.tried, "at first": standing.now.tried}
+    if varied := [(each, when) for when, each in ranges.items() if each and each.least < each.most]:
         tried, when = varied[0]
         message = (
             f"From {tried.least} to {tried.most} of its {counted(workload.replicas, 'pod')} get a node {when}, "
@@ -156,7 +147,7 @@ def _order(workload: Workload, standing: Standing) -> Iterator[Finding]:
         )
         fix = "Select the zone or pool that holds them all, make a rule preferred, or add nodes."
         yield warning("depends_on_order", message, fix, line=workload.line)
-    elif ranges:
+    elif any(ranges.values()):
         message = (
             "With these rules about neighbours, the order in which pods are placed may change how many get a node. "
             "No order that was tried did."

@@ -72,11 +72,8 @@ def _rule_text(cause: Cause, zones: int) -> str:
         "avoided": f"the anti-affinity of a pod in {cause.subject} leaves no place for more",
         "spread": f"more would break its spread over {cause.subject}",
     }.get(cause.reason, f"no node meets {cause.subject}")
-    return (
-        f"{text}, and {counted(zones, 'zone')} offer the type"
-        if zones and cause.subject.endswith(ZONE_LABELS)
-        else text
-    )
+    is_by_zone = zones and cause.subject.endswith(ZONE_LABELS)
+    return f"{text}, and {counted(zones, 'zone')} offer the type" if is_by_zone else text
 
 
 def _assumptions(scheduled: Scheduled) -> Iterator[Finding]:

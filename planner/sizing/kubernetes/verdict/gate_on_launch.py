@@ -17,7 +17,7 @@ from planner.sizing.resources import Resources, plus
 
 def gate_on_launch(scheduled: Scheduled, result: Schedule, site: Site) -> Gate | None:
     """None where the workload needs no new node, or none would hold it."""
-    launch = scheduled.offer.launch if scheduled.offer else None
+    launch = scheduled.launch
     if scheduled.workload.helper or not (launch or (scheduled.new_node and scheduled.new_node.fits)):
         return None
     gates = [launch.gate] if launch else []

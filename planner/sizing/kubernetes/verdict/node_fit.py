@@ -45,6 +45,11 @@ class Verdict:
         return self.stranded[self.accelerator] if self.accelerator else 0
 
     @property
+    def strands_accelerators(self) -> bool:
+        """Whether accelerators that one more copy could use stay idle for want of something else."""
+        return bool(self.fits and self.accelerator and 0 < self.requests.get(self.accelerator, 0) <= self.idle)
+
+    @property
     def idle_on_its_nodes(self) -> Idle:
         name, nodes = self.accelerator, self.usage.nodes
         if name is None:

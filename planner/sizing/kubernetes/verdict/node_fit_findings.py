@@ -139,12 +139,6 @@ def stranding_cause(verdict: Verdict) -> str:
     return f"{verdict.idle} of {total} {verb} stranded, because {cause}."
 
 
-def strands_accelerators(verdict: Verdict) -> bool:
-    """Whether accelerators that one more copy could use stay idle for want of something else."""
-    name = verdict.accelerator
-    return bool(verdict.fits and name and 0 < verdict.requests.get(name, 0) <= verdict.idle)
-
-
 def leftover_findings(verdict: Verdict) -> list[Finding]:
     """Accelerators that stay idle whatever the CPU and memory."""
     name = verdict.accelerator
@@ -159,11 +153,6 @@ def leftover_findings(verdict: Verdict) -> list[Finding]:
         return []
     below = max(n for n in range(1, wanted) if total % n == 0)
     above = min(n for n in range(wanted, total + 1) if total % n == 0)
-    return [
-        warning(
-            "accelerators_uneven",
-            f"{wanted} does not divide {total}, which leaves {described(name, total % wanted)} stranded on each node.",
-            f"Ask for {below} or {above}.",
-            *(Action(f"Use {described(name, count)}", fields_for(name, count)) for count in (below, above)),
-        )
-    ]
+    message = f"{wanted} does not divide {total}, which leaves {described(name, total % wanted)} stranded on each node."
+    actions = (Action(f"Use {described(name, count)}", fields_for(name, count)) for count in (below, above))
+    return [warning("accelerators_uneven", message, f"Ask for {below} or {above}.", *actions)]
