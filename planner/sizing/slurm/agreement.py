@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from planner.sizing.findings import Finding, warning
 from planner.sizing.slurm.cluster.features import own_feature
-from planner.sizing.slurm.placing.occupancy import MAY_WAIT
 from planner.sizing.slurm.request.demand import PLAIN_FORM
 from planner.sizing.slurm.request.irregular import ERRATIC
 from planner.sizing.slurm.request.job import (
@@ -21,7 +20,7 @@ from planner.sizing.slurm.request.job import (
     Release,
     option_text,
 )
-from planner.sizing.slurm.request.obstacles import FAILING, Obstacle, Submission
+from planner.sizing.slurm.request.obstacles import FAILING, Obstacle, Submission, may_wait
 from planner.sizing.wording import counted, listed
 
 _SHAPES_TOLD = 3  # of one release's nodes, in a message
@@ -66,9 +65,9 @@ def _with_same_fate(several: list[Submission]) -> Submission:
         return first
     if first.fate in FAILING:
         return first.stopping()
-    finding = warning("slurm_may_wait", "Slurm's releases differ on whether it waits.", _NAME_IT.capitalize())
+    doubt = may_wait("Slurm's releases differ on whether it waits.", _NAME_IT.capitalize())
     kept = [each for each in first.obstacles if each.fate == "unchecked"]
-    return replace(first, obstacles=(Obstacle("nodes", "may_wait", finding, lead=MAY_WAIT), *kept), tasks_now=None)
+    return replace(first, obstacles=(doubt, *kept), tasks_now=None)
 
 
 def _counted(outcome: Outcome, kind: Callable[[Held], Kind]) -> Counter[Kind]:

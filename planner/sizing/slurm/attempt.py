@@ -20,6 +20,7 @@ from planner.sizing.slurm.partition.memory_caps import OVER_NODE_CAP, is_memory_
 from planner.sizing.slurm.partition.reservations import booking_of
 from planner.sizing.slurm.partition.rules import UNLIMITED, least_nodes, node_limit, time_limit
 from planner.sizing.slurm.placing.capacity import is_big_enough
+from planner.sizing.slurm.placing.node_sets import groups_of
 from planner.sizing.slurm.placing.occupancy import TOO_FEW_IN_SERVICE, Occupancy
 from planner.sizing.slurm.placing.placement import place_on_idle
 from planner.sizing.slurm.placing.stock import Stock
@@ -88,8 +89,7 @@ class Attempt:
         here = Occupancy(self.stock, idle, self._most_nodes) if idle.starts and self.snapshot.nodes else None
         outcome = (here and (here.now or here.in_service)) or idle
         found = [*self.admission, *self.quota.on_node_count()]
-        groups = tuple({id(node_set.group): node_set.group for node_set in self.stock.idle}.values())
-        case = Case(self.snapshot, self.demand, self.partition, groups, outcome)
+        case = Case(self.snapshot, self.demand, self.partition, groups_of(self.stock.idle), outcome)
         is_told = any(each.reason == OVER_NODE_CAP for each in found)
         settings = [each for each in bearing_settings(case) if not (is_told and is_memory_cap(each))]
         is_capped = any(map(is_memory_cap, settings))
@@ -106,9 +106,8 @@ class Attempt:
                 found = list(map(self.quota.as_doubt, found)) if steered and case.kinds_differ else found
                 found += [*steered, *here.doubt_of_amounts()]
         ready = here.nodes_ready if here else 0 if self.snapshot.nodes else None
-        result = Submission(
-            outcome, (*_once(found), *self.quota.standing()), ready, may_have_limits=bool(self.quota.limits)
-        )
+        obstacles = (*_once(found), *self.quota.standing())
+        result = Submission(outcome, obstacles, ready, may_have_limits=bool(self.quota.limits))
         if result.fate == "never" and (is_capped or any(each.fate == "unknown" for each in found)):
             is_untested = any(each.fate == "never" for each in self._holding(self.admission))
             is_untested &= not is_capped  # sbatch always tests these
@@ -141,9 +140,8 @@ class Attempt:
         is_odd = self.demand.gpus or self.demand.tasks == 1 < self.demand.tasks_per_node
         is_doubtful = self.demand.has(QUEUES_UNPLACEABLE_JOBS) and is_odd and not self._fails_first_test
         is_doubtful = is_doubtful or (is_capped and not self.demand.has(TESTS_ONE_PARTITION_LIKE_SEVERAL))
-        fate: Fate = (
-            "never" if holding or self.demand.job.delay == "JobHeldUser" else "stops" if is_doubtful else "refused"
-        )
+        is_held = holding or self.demand.job.delay == "JobHeldUser"
+        fate: Fate = "never" if is_held else "stops" if is_doubtful else "refused"
         return [Obstacle("nodes", fate, finding) for finding in idle.findings]
 
     @property

@@ -1,10 +1,10 @@
 """The one entry: what becomes of a job that is submitted to a cluster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from planner.sizing.findings import Finding, error, has_error, warning
+from planner.sizing.findings import error, has_error, warning
 from planner.sizing.gates import GateName
 from planner.sizing.slurm.accounting.identity import identify, require_one_association
 from planner.sizing.slurm.agreement import agreed
@@ -22,21 +22,11 @@ from planner.sizing.slurm.partition.rules import (
     with_defaults,
 )
 from planner.sizing.slurm.placing.capacity import is_big_enough
-from planner.sizing.slurm.placing.occupancy import MAY_WAIT
 from planner.sizing.slurm.placing.shortfalls import beyond_every_node
 from planner.sizing.slurm.request import irregular
 from planner.sizing.slurm.request.demand import Demand, demand_of
 from planner.sizing.slurm.request.job import RELEASES, Job, Outcome, Release, Stop
-from planner.sizing.slurm.request.obstacles import (
-    FAILING,
-    FATES,
-    OUTLAST_JOBS,
-    Fate,
-    Obstacle,
-    Refusal,
-    Submission,
-    may_differ,
-)
+from planner.sizing.slurm.request.obstacles import FAILING, FATES, Fate, Obstacle, Submission, may_differ, may_wait
 from planner.sizing.slurm.request.unmodelled import plugins_of, unmodelled_finding
 from planner.sizing.wording import quoted
 
@@ -56,8 +46,8 @@ def on_release(snapshot: SlurmSnapshot, user: str, job: Job, release: Release) -
         return _stopped(stop, "accepted")
     result = _submitted(snapshot, user, demand)
     if result.fate == "unknown":
-        partitions = [one for one in snapshot.cluster.partitions if one.name in job.partitions or one.default]
-        named = [one for one in partitions if one.name in job.partitions] or partitions
+        every = snapshot.cluster.partitions
+        named = [one for one in every if one.name in job.partitions] or [one for one in every if one.default]
         if oversize := beyond_every_node(demand, named):
             refused = _stopped(oversize, "nodes", named[0])
             return refused.stopping() if len(named) > 1 else refused
@@ -73,9 +63,7 @@ def _submitted(snapshot: SlurmSnapshot, user: str, demand: Demand) -> Submission
             raise Stop(*job.unfollowed)
         _require_named_nodes(snapshot, job)
         booked = named_reservation(snapshot.state, job)
-        wanted = (
-            job if job.partitions or not (booked and booked.partition) else replace(job, partitions=(booked.partition,))
-        )
+        wanted = replace(job, partitions=job.partitions or (booked.partition,)) if booked and booked.partition else job
         partitions = open_partitions(snapshot.cluster, wanted)
         partition = partitions[0]
         require_known_gres(snapshot.cluster, job)
@@ -90,9 +78,7 @@ def _submitted(snapshot: SlurmSnapshot, user: str, demand: Demand) -> Submission
         is_one_left = len(partitions) == 1 < len(set(job.partitions))  # Slurm still tests it as one of several
         return result.stopping() if is_one_left and result.fate == "never" else result
     except Stop as stop:
-        return _stopped(stop, "accepted" if has_error(stop.findings) else "nodes", partition)
-    except Refusal as refusal:
-        return _concluded(Submission(Outcome(False, partition=partition), (refusal.obstacle,)))
+        return _stopped(stop, stop.gate if has_error(stop.findings) else "nodes", partition)
 
 
 def _stopped(stop: Stop, gate: GateName, partition: Partition | None = None) -> Submission:
@@ -157,7 +143,9 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
                 raise irregular.erratic(job, "several partitions whose MinNodes differ", "partition")
             irregular.require_own_defaults([each.demand for each in attempts], place, shares)
         if result.starts_now and (ahead := _in_the_way(attempts[: place + 1], results)):
-            return _behind(result, ahead)
+            message = f"The job waits in {ahead.name}, which keeps its nodes from the other partitions meanwhile."
+            doubt = may_wait(message, "Name one partition.")
+            return replace(result, obstacles=(doubt, *result.obstacles), tasks_now=None)
         if result.starts_now and (rival := _may_go_first(results[:place], result)):
             doubt = may_differ(f"It has room, and may start in {rival.name} instead, which is tried first.")
             return replace(result, obstacles=(doubt, *result.obstacles))
@@ -173,7 +161,7 @@ def _first_to_start(attempts: list[Attempt]) -> Submission:
 
 
 def _prospect(result: Submission) -> tuple[int, bool]:
-    return FATES.index(result.fate), not any(each.finding.code in OUTLAST_JOBS for each in result.obstacles)
+    return FATES.index(result.fate), not any(each.outlasts_jobs for each in result.obstacles)
 
 
 def _may_go_first(earlier: list[Submission], result: Submission) -> Partition | None:
@@ -191,15 +179,7 @@ def _in_the_way(attempts: list[Attempt], results: list[Submission]) -> Partition
     *earlier, own = attempts
     names = {name for each in own.stock.stretches for name in each.names}
     waited_in = (one.partition for one, result in zip(earlier, results, strict=False) if result.reason == "Resources")
-    return next(
-        (one for one in waited_in if any(names.intersection(each.names) for each in own.snapshot.stretches(one))), None
-    )
-
-
-def _behind(result: Submission, ahead: Partition) -> Submission:
-    message = f"The job waits in {ahead.name}, which keeps its nodes from the other partitions meanwhile."
-    obstacle = Obstacle("nodes", "may_wait", warning("slurm_may_wait", message, "Name one partition."), lead=MAY_WAIT)
-    return replace(result, obstacles=(obstacle, *result.obstacles), tasks_now=None)
+    return next((one for one in waited_in if own.snapshot.has_any_of(one, names)), None)
 
 
 def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
@@ -210,9 +190,7 @@ def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
     ]
     enforcement = _enforcement(snapshot)
     is_enforced = enforcement == "all" or (enforcement in ("any", "yes") and all(breaches))
-    is_unsure = (
-        bool(snapshot.nodes) and not snapshot.state.config_known and "enforcepartlimits" not in snapshot.settings
-    )
+    is_unsure = bool(snapshot.nodes) and not snapshot.knows("enforcepartlimits")
     is_unsure |= len(attempts) > 1 and any(one.access.is_down for one in attempts)  # its limits may be passed over
     for attempt, own in zip(attempts, breaches, strict=True):
         found = [each for each in attempt.admission if each.fate == "refused"]
@@ -223,15 +201,11 @@ def _refused_by_sbatch(attempts: list[Attempt]) -> Submission | None:
     return None
 
 
-def _findings(obstacles: Iterable[Obstacle], *fates: Fate) -> tuple[Finding, ...]:
-    return tuple(each.finding for each in obstacles if each.fate in fates)
-
-
 def _concluded(result: Submission) -> Submission:
     """A job that fails, or has no verdict, has no allocation; its outcome says why."""
     if result.fate not in (*FAILING, "unknown"):
         return result
     fails = result.fate in FAILING
-    findings = _findings(result.obstacles, *(FAILING if fails else ("unknown",)))
+    findings = tuple(each.finding for each in result.obstacles if each.fate in (FAILING if fails else ("unknown",)))
     outcome = Outcome(False if fails else None, (), result.outcome.partition, findings, result.outcome.wanted)
     return replace(result, outcome=outcome)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from planner.sizing.slurm.cluster.behaviours import REQUEST_COUNTS_DEFAULT_GPU_MEMORY
 from planner.sizing.slurm.cluster.model import Partition
-from planner.sizing.slurm.cluster.snapshot import items, lowered
+from planner.sizing.slurm.cluster.snapshot import items
 from planner.sizing.slurm.placing.capacity import usable_memory
 from planner.sizing.slurm.placing.node_sets import name_order
 from planner.sizing.slurm.request.demand import Demand
@@ -24,7 +24,7 @@ def requested(demand: Demand, partition: Partition, settings: Mapping[str, str])
     gpus = demand.gpus or demand.gpus_per_node * nodes
     first = min(partition.groups, key=name_order, default=None)
     each_node = demand.memory_per_node or (usable_memory(first) if first else 0)
-    by_default = demand.has(REQUEST_COUNTS_DEFAULT_GPU_MEMORY) and job.memory is None and job.memory_per_cpu is None
+    by_default = demand.has(REQUEST_COUNTS_DEFAULT_GPU_MEMORY) and not job.names_memory
     each_gpu = demand.memory_per_gpu if by_default else job.memory_per_gpu or 0
     memory = each_gpu * gpus or demand.memory_per_cpu * demand.total_cpus or each_node * nodes
     charge = {"cpu": demand.total_cpus, "mem": memory, "node": nodes, GPU: gpus}
@@ -43,7 +43,7 @@ def allocated(demand: Demand, shares: Shares, partition: Partition, settings: Ma
 
 
 def _billed(charge: Charge, partition: Partition, settings: Mapping[str, str]) -> Charge:
-    weights = filter(None, map(_WEIGHT.fullmatch, items(lowered(partition.settings), "TRESBillingWeights")))
+    weights = filter(None, map(_WEIGHT.fullmatch, items(partition.lowered, "TRESBillingWeights")))
     parts = [charge.get(found[1], 0) * float(found[2]) / MIB_IN[found[3]] for found in weights]
     total = max if "max_tres" in items(settings, "PriorityFlags") else sum
     return {**charge, "billing": int(total(parts)) if parts else charge["cpu"]}

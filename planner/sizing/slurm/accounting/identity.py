@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from planner.sizing.findings import error
 from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, Accounting, Association, Qos
 from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, items
-from planner.sizing.slurm.request.job import Job
-from planner.sizing.slurm.request.obstacles import Refusal
+from planner.sizing.slurm.request.job import Job, Stop
 from planner.sizing.wording import listed, quoted
 
 _LISTED = 8  # names that a message offers
@@ -32,10 +31,13 @@ class Identity:
     def accounts(self) -> list[str]:
         return [each.account for each in self.above] or [self.account]
 
+    def lacking(self, gap: str) -> "Identity":
+        return replace(self, gaps=(*self.gaps, gap))
+
 
 def enforced(snapshot: SlurmSnapshot) -> frozenset[str]:
     """AccountingStorageEnforce, with what each of its words implies."""
-    if not snapshot.state.config_known and "accountingstorageenforce" not in snapshot.settings:
+    if not snapshot.knows("accountingstorageenforce"):
         return ENFORCED_BY_DEFAULT if snapshot.state.accounting else frozenset()
     words = set(items(snapshot.settings, "AccountingStorageEnforce"))
     if snapshot.settings.get("accountingstorageenforce") == "all":
@@ -50,7 +52,7 @@ def identify(snapshot: SlurmSnapshot, job: Job, partition: str, user: str) -> Id
     if accounting is None:
         return who
     if not user:
-        who = replace(who, gaps=("Give user, for that user's own limits and use.",))
+        who = who.lacking("Give user, for that user's own limits and use.")
     elif accounting.associations:
         is_hidden = "users" in items(snapshot.settings, "PrivateData")
         who = _with_association(who, accounting, job, "associations" in rules, is_hidden)
@@ -64,23 +66,21 @@ def require_one_association(snapshot: SlurmSnapshot, job: Job, who: Identity, pa
     for each in snapshot.state.accounting.associations:
         if (each.user, each.account) == (who.own.user, who.account) and each.partition in partitions:
             cause = f"{who.user} has an association for the partition {each.partition}, so a job may not list several"
-            finding = error(
-                "slurm_account_invalid",
-                f"sbatch refuses this: {cause}.",
-                "Name one partition.",
-                line=job.line("partition"),
-            )
-            raise Refusal(finding, "quota")
+            raise _invalid_account(cause, "Name one partition.", job.line("partition"))
+
+
+def _invalid_account(cause: str, fix: str, line: int | None) -> Stop:
+    return Stop(error("slurm_account_invalid", f"sbatch refuses this: {cause}.", fix, line=line), gate="quota")
 
 
 def _with_association(who: Identity, accounting: Accounting, job: Job, is_enforced: bool, is_hidden: bool) -> Identity:
     own = [each for each in accounting.associations if each.user.lower() == who.user.lower()]
     if not own and is_hidden:
-        return replace(who, gaps=(f"PrivateData hides {quoted(who.user)}. Give output that this user took.",))
+        return who.lacking(f"PrivateData hides {quoted(who.user)}. Give output that this user took.")
     accounts = list(dict.fromkeys(each.account for each in own))
     defaults = [each.account for each in own if each.is_default] or accounts
     if not who.account and len(set(defaults)) > 1:
-        return replace(who, gaps=("The user's default account is not known. Give --account.",))
+        return who.lacking("The user's default account is not known. Give --account.")
     account = who.account or next(iter(defaults), "")
     here = [each for each in own if each.account == account and each.partition in (who.partition, "")]
     if here:
@@ -92,22 +92,18 @@ def _with_association(who: Identity, accounting: Accounting, job: Job, is_enforc
         cause, fix = f"the user {quoted(who.user)} has no account", "Check the name, or ask an admin to add the user."
     elif account in accounts:
         partitions = listed([each.partition for each in own if each.account == account][:_LISTED])
-        cause, fix = (
-            f"{who.user} may use the account {account} only in {partitions}",
-            "Change --partition or --account.",
-        )
+        cause = f"{who.user} may use the account {account} only in {partitions}"
+        fix = "Change --partition or --account."
     else:
         cause = f"{who.user} is not in the account {quoted(account)}"
-    finding = error("slurm_account_invalid", f"sbatch refuses this: {cause}.", fix, line=job.line("account"))
-    raise Refusal(finding, "quota")
+    raise _invalid_account(cause, fix, job.line("account"))
 
 
 def _with_accounts(who: Identity, accounting: Accounting, job: Job, is_enforced: bool) -> Identity:
     accounts = {each.account: each for each in accounting.associations if not each.user}
     if who.account and "root" in accounts and who.account not in accounts and not who.user and is_enforced:
-        message = f"sbatch refuses this: there is no account {quoted(who.account)}."
         fix = "`sacctmgr show assoc user=$USER` lists yours."
-        raise Refusal(error("slurm_account_invalid", message, fix, line=job.line("account")), "quota")
+        raise _invalid_account(f"there is no account {quoted(who.account)}", fix, job.line("account"))
     above: dict[str, Association] = {}
     name: str | None = who.account
     while name in accounts and name not in above:
@@ -116,10 +112,10 @@ def _with_accounts(who: Identity, accounting: Accounting, job: Job, is_enforced:
     is_known = "root" in above
     if "root" in accounts:
         above.setdefault("root", accounts["root"])
-    gaps = who.gaps
     if who.own and not is_known and any(each.limits for each in accounts.values() if each.account not in above):
-        gaps = (*gaps, "The accounts above this one are not known. Add ParentName to the format of sacctmgr's listing.")
-    return replace(who, above=tuple(above.values()) if who.account else (), is_tree_known=is_known, gaps=gaps)
+        gap = "The accounts above this one are not known. Add ParentName to the format of sacctmgr's listing."
+        who = who.lacking(gap)
+    return replace(who, above=tuple(above.values()) if who.account else (), is_tree_known=is_known)
 
 
 def _default_qos(association: Association) -> str:
@@ -144,11 +140,8 @@ def _with_qos(who: Identity, accounting: Accounting, job: Job, is_enforced: bool
     if cause:
         others = [other for other in allowed or known if other != name][:_LISTED]
         fix = f"Set --qos to {listed(others, 'or')}." if others else "Ask an admin for a QOS."
-        raise Refusal(error("slurm_qos_invalid", f"sbatch refuses this: {cause}.", fix, line=job.line("qos")), "quota")
-    is_unlisted = who.own and allowed is None and ASSOCIATIONS_COMMAND not in accounting.missing
-    gaps = (
-        (*who.gaps, f"sacctmgr's listing of associations lacks {quoted(who.user)}. Give all of it.")
-        if is_unlisted
-        else who.gaps
-    )
-    return replace(who, qos_name=name, qos=qos, gaps=gaps)
+        message = f"sbatch refuses this: {cause}."
+        raise Stop(error("slurm_qos_invalid", message, fix, line=job.line("qos")), gate="quota")
+    if who.own and allowed is None and ASSOCIATIONS_COMMAND not in accounting.missing:
+        who = who.lacking(f"sacctmgr's listing of associations lacks {quoted(who.user)}. Give all of it.")
+    return replace(who, qos_name=name, qos=qos)

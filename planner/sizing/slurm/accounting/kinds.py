@@ -27,6 +27,9 @@ class LimitKind:
         words = (self.in_qos if in_qos else self.in_association).split()
         return words[TRES_WORDED.index(tres.partition("/")[0])] if len(words) > 1 else words[0]
 
+    def gives(self, reason: str, tres: str, in_qos: bool) -> bool:
+        return bool(self.in_qos if in_qos else self.in_association) and self.reason(tres, in_qos) == reason
+
 
 def _words(pattern: str, *names: str) -> str:
     return " ".join(pattern.format(name) for name in (*names, "Billing", "GRES"))

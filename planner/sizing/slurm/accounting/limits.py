@@ -27,6 +27,10 @@ class Limit:
     def reason(self) -> str:
         return self.kind.reason(self.tres, self.in_qos)
 
+    @property
+    def is_of_nodes(self) -> bool:
+        return (self.tres, self.kind.measure) == ("node", "tres")
+
     def asked(self, charge: Charge, minutes: int, jobs: int = 1) -> int:
         amount = charge.get(self.tres, 0)
         by_measure = {"jobs": 1, "submitted": jobs, "wall": minutes, "tres": amount, "tres_minutes": amount * minutes}

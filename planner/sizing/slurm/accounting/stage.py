@@ -9,10 +9,10 @@ from planner.sizing.quota import most_within
 from planner.sizing.slurm.accounting.charges import Charge, requested
 from planner.sizing.slurm.accounting.identity import Identity, enforced
 from planner.sizing.slurm.accounting.limits import Limit, limits_of, qos_in_order
-from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, QOS_COMMAND, USAGE_COMMAND, Qos
+from planner.sizing.slurm.accounting.model import Qos
 from planner.sizing.slurm.accounting.wording import amount_text, limit_text, options_of
 from planner.sizing.slurm.cluster.model import Partition
-from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, lowered
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 from planner.sizing.slurm.partition.rules import UNLIMITED, minutes
 from planner.sizing.slurm.request.demand import Demand
 from planner.sizing.slurm.request.obstacles import Excess, Fate, Obstacle, may_differ
@@ -20,8 +20,11 @@ from planner.sizing.wording import listed
 
 NOT_CHECKED = "Its account and QOS were not checked."
 _UNFOLLOWED_FLAGS = ("Relative", "EnforceUsageThreshold")
-_MAY_WAIT = "May wait for other jobs to end."
 _CHANGE_IT = "Change the job to keep within it, or use another QOS or account."
+
+
+def _in_doubt(obstacle: Obstacle) -> Obstacle:
+    return replace(obstacle, gate="quota", fate="may_wait", reason="", lead="May wait for other jobs to end.")
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,9 @@ class AccountingStage:
         return enforced(self.snapshot)
 
     @cached_property
-    def _own(self) -> dict[str, str]:
-        return lowered(self.partition.settings)
-
-    @cached_property
     def _of_partition(self) -> Qos | None:
-        accounting = self.snapshot.state.accounting
-        return (
-            next((each for each in accounting.qos if each.name == self._own.get("qos")), None) if accounting else None
-        )
+        accounting, name = self.snapshot.state.accounting, self.partition.lowered.get("qos")
+        return next((each for each in accounting.qos if each.name == name), None) if accounting else None
 
     @cached_property
     def _qos(self) -> list[Qos]:
@@ -72,7 +69,7 @@ class AccountingStage:
     @cached_property
     def minutes(self) -> int:
         """The job's time limit, or 0 if it has none. Without one of its own, it gets what a limit allows."""
-        found = self.demand.job.minutes or minutes(self._own.get("defaulttime", "")) or 0
+        found = self.demand.job.minutes or minutes(self.partition.lowered.get("defaulttime", "")) or 0
         for limit in () if found else sorted(self.limits, key=self._time_order):
             each = {"wall": 1, "tres_minutes": self.request.get(limit.tres, 0)}.get(limit.kind.measure)
             if each and (self._denies or (limit.kind.measure == "wall" and (limit.in_qos or not found))):
@@ -88,15 +85,13 @@ class AccountingStage:
     @cached_property
     def _charged_minutes(self) -> int:
         """A job that has no time limit by then counts as lasting for ever."""
-        qos = self.who.qos
-        return int(self.minutes * (qos.usage_factor if qos and qos.has("UsageFactorSafe") else 1)) or UNLIMITED * (
-            not self.minutes
-        )
+        factor = self.who.qos.usage_factor if self.who.qos and self.who.qos.has("UsageFactorSafe") else 1
+        return int(self.minutes * factor) if self.minutes else UNLIMITED
 
     @cached_property
     def _node_limit(self) -> Limit | None:
-        own = [each for each in self.limits if (each.tres, each.kind.measure) == ("node", "tres")]
-        return min((each for each in own if not each.kind.is_minimum), key=lambda each: each.value, default=None)
+        caps = (each for each in self.limits if each.is_of_nodes and not each.kind.is_minimum)
+        return min(caps, key=lambda each: each.value, default=None)
 
     @property
     def most_nodes(self) -> int:
@@ -126,30 +121,23 @@ class AccountingStage:
         for limit in self.limits:
             if limit.kind.measure == "submitted" or limit.kind.is_before_placement:
                 continue
-            asked = limit.asked(charge, self._charged_minutes)
-            is_of_nodes = (limit.tres, limit.kind.measure) == ("node", "tres")
-            shared = min(shareable, limit.used or 0, asked)
+            asked, used = limit.asked(charge, self._charged_minutes), limit.used or 0
+            may_share = limit.is_of_nodes and asked - min(shareable, used, asked) <= max(0, limit.value - used)
             for obstacle in self._held_back(limit, asked):
-                if (
-                    obstacle.fate != "waits"
-                    or not is_of_nodes
-                    or asked - shared > max(0, limit.value - (limit.used or 0))
-                ):
+                if obstacle.fate != "waits" or not may_share:
                     yield obstacle
                 elif limit.used != self.snapshot.busy_nodes:
                     fix = "It starts only on a node that those jobs are on already, and the output does not say which."
-                    yield replace(
-                        obstacle, fate="may_wait", finding=replace(obstacle.finding, fix=fix), reason="", lead=_MAY_WAIT
-                    )
+                    yield _in_doubt(obstacle.with_fix(fix))
 
     def steering(self, may_spread: bool) -> Iterator[Obstacle]:
         """Under a limit on nodes, Slurm prefers those that count already: _find_grp_node_bitmap in its source."""
         for limit in self.limits:
-            if (limit.tres, limit.kind.measure) == ("node", "tres") and limit.used:
+            if limit.is_of_nodes and limit.used:
                 cause = f"Since {limit_text(limit)}, Slurm prefers the nodes that those jobs are on."
                 told = may_differ(f"{cause} The output does not say which they are.")
                 is_tight = may_spread and max(self.demand.tasks, self.demand.gpus) > limit.value - limit.used
-                yield replace(told, gate="quota", fate="may_wait", lead=_MAY_WAIT) if is_tight else told
+                yield _in_doubt(told) if is_tight else told
                 return
 
     def _held_back(self, limit: Limit, asked: int) -> Iterator[Obstacle]:
@@ -169,9 +157,9 @@ class AccountingStage:
     def _behind_running_jobs(self, limit: Limit, asked: int, spare: int) -> Obstacle:
         """A budget holds the job only if those that run spend no more than `spare` of it."""
         waits = self._obstacle(limit, asked, "waits")
-        finding = replace(waits.finding, fix="It starts only if the jobs that run end early enough. Lower --time.")
+        waits = waits.with_fix("It starts only if the jobs that run end early enough. Lower --time.")
         leaves_nothing = spare * self._charged_minutes < asked  # less than one of its own minutes
-        return replace(waits, finding=finding, fate="unknown" if leaves_nothing else "waits")
+        return replace(waits, fate="unknown") if leaves_nothing else waits
 
     def room_for(self, charge: Charge, tasks: int) -> int:
         """Of so many tasks of an array, those that the limits let run at once."""
@@ -191,10 +179,8 @@ class AccountingStage:
         message, line = self._message(limit, asked), self.demand.job.line(*options_of(limit))
         fix = "Wait for those jobs to end." if frees or fate == "waits" else _CHANGE_IT
         if fate == "waits":
-            finding, lead = (
-                warning("slurm_limit_waits", message, fix, line=line),
-                f"Waits for other jobs to end ({limit.reason}).",
-            )
+            finding = warning("slurm_limit_waits", message, fix, line=line)
+            lead = f"Waits for other jobs to end ({limit.reason})."
             return Obstacle("quota", fate, finding, limit.reason, lead, excess)
         if fate == "refused":
             finding = error("slurm_limit_refuses", f"{message} sbatch refuses it with {limit.reason}.", fix, line=line)
@@ -222,9 +208,8 @@ class AccountingStage:
         """For a limit that only the nodes that are free now would take the job over."""
         if obstacle.fate not in ("never", "stops"):
             return obstacle
-        finding = warning(
-            "slurm_limit_waits", obstacle.finding.message, "It passes on other nodes, once they are free."
-        )
+        fix = "It passes on other nodes, once they are free."
+        finding = warning("slurm_limit_waits", obstacle.finding.message, fix)
         return Obstacle("quota", "waits", finding, obstacle.reason, f"Waits for other nodes ({obstacle.reason}).")
 
     @staticmethod
@@ -232,25 +217,24 @@ class AccountingStage:
         """For a wait that hangs on the amounts that the job gets, where its nodes are not known."""
         excess = obstacle.excess
         is_of_amounts = obstacle.fate == "waits" and excess and excess.tres not in ("", "node")
-        return replace(obstacle, fate="may_wait", reason="", lead=_MAY_WAIT) if is_of_amounts else obstacle
+        return _in_doubt(obstacle) if is_of_amounts else obstacle
 
     def standing(self) -> Iterator[Obstacle]:
         """What was checked, or what is lacking for that."""
         accounting, who, job = self.snapshot.state.accounting, self.who, self.demand.job
         line, gaps = job.line("account", "qos"), list(who.gaps)
-        missing = accounting.missing if accounting else (USAGE_COMMAND, QOS_COMMAND, ASSOCIATIONS_COMMAND)
-        if accounting is None and not self._rules and (self.snapshot.state.config_known or "qos" not in self._own):
+        names_qos = not self.snapshot.state.config_known and "qos" in self.partition.lowered
+        if not (accounting or self._rules or names_qos):
             return
         if not self._rules and accounting:
             message = "The cluster enforces no limits of accounts or QOS: AccountingStorageEnforce is none."
             yield Obstacle("quota", "clear", info("slurm_limits_checked", message))
             return
-        if flags := [
-            f"{qos.name} has Flags={flag}" for qos in self._qos for flag in _UNFOLLOWED_FLAGS if qos.has(flag)
-        ]:
+        flags = [f"{qos.name} has Flags={flag}" for qos in self._qos for flag in _UNFOLLOWED_FLAGS if qos.has(flag)]
+        if flags:
             message = f"The QOS {listed(flags)}, which can hold this job back and which Nodefit does not follow."
             yield Obstacle("quota", "unknown", warning("slurm_setting_unmodelled", message, "Try sbatch --test-only."))
-        if missing:
+        if missing := self.snapshot.state.missing_accounting:
             gaps.insert(0, f"Add the output of {listed(f'`{command}`' for command in missing)}.")
         elif hidden := [limit_text(each) for each in self.limits if each.used is None and not gaps]:
             gaps.append(f"The output does not show how much is in use where {hidden[0]}.")

@@ -60,17 +60,13 @@ def least_of_alike(partition: Partition) -> list[NodeGroup]:
         kinds.append([node]) if kind is None else kind.append(node)
     least = {id(node): min(one.real_memory for one in kind) for kind in kinds for node in kind}
     groups = (replace(node, real_memory=least[id(node)]) for node in partition.groups)
-    return list(
-        {(node.features, node.weight, node.real_memory, node.cpus, node.gpu_count): node for node in groups}.values()
-    )
+    kept = {(node.features, node.weight, node.real_memory, node.cpus, node.gpu_count): node for node in groups}
+    return list(kept.values())
 
 
 def own_feature(partition: Partition, node: NodeGroup) -> str:
     """A feature that keeps a job on nodes like this one. Empty if all are alike, or if there is none."""
-
     others = [other for other in partition.groups if not _are_alike(node, other)]
     taken = {name for other in others for name in other.features} | {"static", "dynamic"}
-    own = [name for name in node.features if name not in taken and re.fullmatch(_NAME, name)]
-    return (
-        min(own, key=lambda name: (name not in node.instance_types, name in ("gpu", "efa"))) if own and others else ""
-    )
+    own = [name for name in node.features if others and name not in taken and re.fullmatch(_NAME, name)]
+    return min(own, key=lambda name: (name not in node.instance_types, name in ("gpu", "efa")), default="")

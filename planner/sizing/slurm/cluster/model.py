@@ -1,6 +1,8 @@
 """A Slurm cluster, as slurm.conf describes it. Memory is in MiB."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,24 @@ class Partition:
     exclusive: bool = False  # OverSubscribe=EXCLUSIVE
     settings: tuple[tuple[str, str], ...] = ()  # other keys as written: DefCpuPerGPU, MaxNodes, MaxTime, ...
 
+    @cached_property
+    def lowered(self) -> dict[str, str]:
+        return lowered(self.settings)
+
 
 @dataclass(frozen=True)
 class SlurmCluster:
     partitions: tuple[Partition, ...]
     memory_scheduling: bool = False  # CR_CPU_Memory rather than CR_CPU
     settings: tuple[tuple[str, str], ...] = ()  # cluster-wide keys as written: DefMemPerCPU, ...
+
+    @cached_property
+    def lowered(self) -> dict[str, str]:
+        return lowered(self.settings)
+
+
+def lowered(settings: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {key.lower(): value.strip().lower() for key, value in settings}
 
 
 @dataclass(frozen=True, slots=True)

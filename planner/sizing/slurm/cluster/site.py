@@ -73,10 +73,8 @@ def hardware_of(catalogue: Catalogue, node: NodeGroup) -> Hardware | None:
 
 
 def observed_site(cluster: SlurmCluster, nodes: tuple[SlurmNode, ...], memory_scheduling: bool | None) -> SlurmSite:
-    findings = [
-        info("slurm_cluster_idle", "The allocation is the one that it gets now or, if it waits, on idle nodes.")
-    ]
-    findings = findings if nodes else [replace(findings[0], message="The allocation is the one on the idle cluster.")]
+    which = "that it gets now or, if it waits, on idle nodes" if nodes else "on the idle cluster"
+    findings = [info("slurm_cluster_idle", f"The allocation is the one {which}.")]
     if memory_scheduling not in (None, cluster.memory_scheduling):
         message = f"The cluster has memory scheduling {'off' if memory_scheduling else 'on'}. This answer changes that."
         findings.append(info("slurm_memory_scheduling_changed", message))
@@ -87,16 +85,11 @@ def observed_site(cluster: SlurmCluster, nodes: tuple[SlurmNode, ...], memory_sc
 def on_assumed_nodes(job: Job) -> Job:
     """Nodes that are only assumed have no names, reservations or blocks. There are enough to leave some out."""
     fix = "Give the cluster's own output as inventory, or check the script without it."
-    unfollowed = [
-        warning(
-            "sbatch_option_unmodelled",
-            f"--{name} needs a cluster's own nodes to be followed.",
-            fix,
-            line=job.line(name),
-        )
-        for name in ("nodelist", "reservation", "segment")
-        if getattr(job, name)
-    ]
+    unfollowed = []
+    for name in ("nodelist", "reservation", "segment"):
+        if getattr(job, name):
+            message = f"--{name} needs a cluster's own nodes to be followed."
+            unfollowed.append(warning("sbatch_option_unmodelled", message, fix, line=job.line(name)))
     return replace(job, partitions=(), exclude=(), unfollowed=(*job.unfollowed, *unfollowed))
 
 
@@ -122,8 +115,7 @@ def site_for_script(
         )
         fix = "If `sinfo -o %G` shows (null), drop them and use --exclusive. Or give scontrol's output as inventory."
         findings.append(warning("slurm_hyperpod_gres", message, fix, line=job.line(*GPU_OPTIONS)))
-    others = [one for one in names if one not in (*types, *node.features, "gpu")]
-    if others:
+    if others := [one for one in names if one not in (*types, *node.features, "gpu")]:
         message = f"The nodes are assumed to have the feature {listed(map(quoted, others[:6]))}."
         findings.append(info("slurm_feature_assumed", message, line=job.line("constraint")))
     spellings = [one for one in types if ec2_name(one) == ec2_name(name) and one.islower()]

@@ -43,9 +43,13 @@ class SlurmSnapshot:
     nodes: tuple[SlurmNode, ...] = ()  # with their use, in Slurm's order; none where that is not known
     state: SlurmState = field(default_factory=SlurmState)
 
-    @cached_property
+    @property
     def settings(self) -> dict[str, str]:
-        return lowered(self.cluster.settings)
+        return self.cluster.lowered
+
+    def knows(self, key: str) -> bool:
+        """Whether a setting was given, or is known to have its default."""
+        return self.state.config_known or key in self.settings
 
     @cached_property
     def can_name_nodes(self) -> bool:
@@ -79,6 +83,12 @@ class SlurmSnapshot:
             self._stretches[partition.name] = list(self._stretches_of(partition))
         return self._stretches[partition.name]
 
+    def names_of(self, partition: Partition) -> set[str]:
+        return {name for each in self.stretches(partition) for name in each.names}
+
+    def has_any_of(self, partition: Partition, names: set[str]) -> bool:
+        return any(names.intersection(each.names) for each in self.stretches(partition))
+
     def _stretches_of(self, partition: Partition) -> Iterator[Stretch]:
         groups, topology = partition.groups, self.topology_of(partition)
         hosts = reversed(list(enumerate(topology.leaves if topology else ())))
@@ -104,10 +114,6 @@ class SlurmSnapshot:
             self.state.flags.get(node.name, ()),
             self.state.owners.get(node.name, ""),
         )
-
-
-def lowered(settings: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    return {key.lower(): value.strip().lower() for key, value in settings}
 
 
 def items(settings: Mapping[str, str], key: str) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from planner.sizing.slurm.accounting.model import Accounting
+from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, QOS_COMMAND, USAGE_COMMAND, Accounting
 
 
 @dataclass(frozen=True)
@@ -58,3 +58,7 @@ class SlurmState:
     topologies: Mapping[str, Topology] = field(default_factory=dict)  # topology.yaml's, that partitions name
     accounting: Accounting | None = None
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by user, from `id`
+
+    @property
+    def missing_accounting(self) -> tuple[str, ...]:
+        return self.accounting.missing if self.accounting else (USAGE_COMMAND, QOS_COMMAND, ASSOCIATIONS_COMMAND)

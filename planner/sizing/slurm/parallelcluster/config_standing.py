@@ -21,9 +21,7 @@ _OTHER_PARTITIONS = ("us-gov-", "us-iso", "eu-isoe-", "cn-", "eusc-")  # the bun
 
 
 def with_refusals(findings: Iterable[Finding], config: ClusterConfig, has_subnets: bool = False) -> list[Finding]:
-    codes = (_REFUSED_IN_A_FILE if config.whole else frozenset()) | (
-        _REFUSED_IN_A_QUEUE if has_subnets else frozenset()
-    )
+    codes = {*(_REFUSED_IN_A_FILE if config.whole else ()), *(_REFUSED_IN_A_QUEUE if has_subnets else ())}
     return [replace(finding, severity="error") if finding.code in codes else finding for finding in findings]
 
 
@@ -38,16 +36,14 @@ def in_other_region(read: ReadConfig, catalogue: Catalogue, was_asked: bool) -> 
     own, line = read.config.region, read.config.line("Region")
     if was_asked:
         message = f"The config is for {quoted(own)}, but is checked in {catalogue.status.region}, as asked."
-        finding = info("config_region_overridden", message, line=line)
-    else:
-        message = f"There is no catalogue for {quoted(own)}, so zones and prices are not checked."
-        finding = warning("config_region_unknown", message, "Check Region, or ask an admin to refresh it.", line=line)
-        catalogue = replace(catalogue, zones={}, prices={}, spot_by_zone={}, retired=frozenset(), subnets={})
-    doubts = []
-    if not was_asked and not own.startswith(_OTHER_PARTITIONS):
+        return replace(read, findings=(*read.findings, info("config_region_overridden", message, line=line))), catalogue
+    message = f"There is no catalogue for {quoted(own)}, so zones and prices are not checked."
+    found = [warning("config_region_unknown", message, "Check Region, or ask an admin to refresh it.", line=line)]
+    if not own.startswith(_OTHER_PARTITIONS):
         message = f"{quoted(own)} may be misspelt, and ParallelCluster refuses a region that it does not know."
-        doubts = [warning("config_region_needed", message, "Check Region.", line=line)]
-    return replace(read, findings=(*read.findings, finding, *doubts)), catalogue
+        found.append(warning("config_region_needed", message, "Check Region.", line=line))
+    catalogue = replace(catalogue, zones={}, prices={}, spot_by_zone={}, retired=frozenset(), subnets={})
+    return replace(read, findings=(*read.findings, *found)), catalogue
 
 
 BLOCKS_UNUSED = info(

@@ -1,14 +1,14 @@
 """What is wrong with a compute resource's node. The errors are those of ParallelCluster 3.16.1's validators."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.hardware import Hardware
 from planner.sizing.os_memory import best_os_memory_mib, os_memory_mib
 from planner.sizing.slurm.parallelcluster.config import Queue
-from planner.sizing.slurm.parallelcluster.nodes import DEFAULT_MEMORY_RATIO, DeclaredNode, type_figures
+from planner.sizing.slurm.parallelcluster.nodes import DEFAULT_MEMORY_RATIO, DeclaredNode
 from planner.sizing.wording import listed
 
 MEMORY_SPREAD_MIB = 4096  # ParallelCluster warns when types differ by more than this...
@@ -23,9 +23,9 @@ def node_findings(node: DeclaredNode, queue: Queue, memory_scheduling: bool) -> 
     return [*findings, *_efa_unused(node, queue), *(_memory_spread(node) if memory_scheduling else ())]
 
 
-def _differing(node: DeclaredNode, figure: Callable[[Hardware], object]) -> str:
+def _differing(node: DeclaredNode, figures: Iterable[object]) -> str:
     """Every type with its figure, if they are not all the same."""
-    values = {hardware.name: figure(hardware) for hardware in node.hardware}
+    values = dict(zip((one.name for one in node.hardware), figures, strict=True))
     return ", ".join(f"{name}: {value}" for name, value in values.items()) if len(set(values.values())) > 1 else ""
 
 
@@ -43,16 +43,10 @@ def _missing_data(node: DeclaredNode) -> Iterator[Finding]:
 
 
 def _cpus(node: DeclaredNode) -> Iterator[Finding]:
-    def cpus(hardware: Hardware) -> int:
-        figures = type_figures(hardware)
-        return figures.vcpus // (figures.threads_per_core if node.resource.multithreading_off else 1)
-
-    line = node.resource.types_line
-    if values := _differing(node, cpus):
-        noun = "cores" if node.resource.multithreading_off else "vCPUs"
-        yield error(
-            "instances_cpus_differ", f"The types must have the same number of {noun} ({values}).", _SPLIT, line=line
-        )
+    by_core = node.resource.multithreading_off
+    if values := _differing(node, [one.vcpus // (one.threads_per_core if by_core else 1) for one in node.figures]):
+        message = f"The types must have the same number of {'cores' if by_core else 'vCPUs'} ({values})."
+        yield error("instances_cpus_differ", message, _SPLIT, line=node.resource.types_line)
 
 
 def _gpu_maker(hardware: Hardware) -> str:
@@ -71,9 +65,9 @@ def _inference_devices(hardware: Hardware) -> str:
 def _accelerators(node: DeclaredNode) -> Iterator[Finding]:
     line = node.resource.types_line
     comparisons = {
-        "number of GPUs": _differing(node, lambda hardware: type_figures(hardware).gpu_count),
-        "maker of GPUs": _differing(node, _gpu_maker),
-        "inference accelerators": _differing(node, _inference_devices),
+        "number of GPUs": _differing(node, (one.gpu_count for one in node.figures)),
+        "maker of GPUs": _differing(node, map(_gpu_maker, node.hardware)),
+        "inference accelerators": _differing(node, map(_inference_devices, node.hardware)),
     }
     if differences := [f"{noun} ({values})" for noun, values in comparisons.items() if values]:
         message = f"The types must have the same {listed(differences)}."
@@ -164,14 +158,10 @@ def _memory_spread(node: DeclaredNode) -> Iterator[Finding]:
         yield warning("instances_memory_differs", message, _SPLIT, line=node.resource.types_line)
 
 
-def _names(hardware: Sequence[Hardware]) -> str:
-    return listed(one.name for one in hardware)
-
-
 def _efa(node: DeclaredNode) -> Iterator[Finding]:
     resource = node.resource
-    if resource.efa and (without := [one for one in node.hardware if not one.efa_interfaces]):
-        message = f"EFA is enabled, but there is none on {_names(without)}."
+    if resource.efa and (without := [one.name for one in node.hardware if not one.efa_interfaces]):
+        message = f"EFA is enabled, but there is none on {listed(without)}."
         yield error(
             "efa_unsupported", message, "Turn Efa.Enabled off, or choose other types.", line=resource.line("Efa")
         )
@@ -180,8 +170,8 @@ def _efa(node: DeclaredNode) -> Iterator[Finding]:
         found = error("gdr_without_efa", message, fix, line=resource.line("GdrSupport"))
         yield replace(found, severity="warning") if resource.flexible else found  # only InstanceType is validated
     comparisons = {
-        "network cards": _differing(node, lambda hardware: hardware.network_cards),
-        "EFA interfaces": _differing(node, lambda hardware: hardware.efa_interfaces),
+        "network cards": _differing(node, (one.network_cards for one in node.hardware)),
+        "EFA interfaces": _differing(node, (one.efa_interfaces for one in node.hardware)),
     }
     if differences := [f"{noun} ({values})" for noun, values in comparisons.items() if values]:
         message = f"The types differ in {listed(differences)}. Every node is launched with the fewest."
@@ -189,9 +179,9 @@ def _efa(node: DeclaredNode) -> Iterator[Finding]:
 
 
 def _efa_unused(node: DeclaredNode, queue: Queue) -> Iterator[Finding]:
-    capable = [one for one in node.hardware if one.efa_interfaces]
+    capable = [one.name for one in node.hardware if one.efa_interfaces]
     if capable and not node.resource.efa and len(queue.subnet_ids) < 2:
-        message = f"EFA is available on {_names(capable)}, but not enabled."
+        message = f"EFA is available on {listed(capable)}, but not enabled."
         fix = "Set Efa.Enabled to true if jobs span nodes."
         yield warning("efa_not_enabled", message, fix, line=node.resource.line("Efa", "Instances", "InstanceType"))
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from planner.sizing.hardware import Hardware
@@ -90,16 +90,6 @@ class DeclaredNode:
         return int(value) if _NUMBER.fullmatch(value) else 0
 
 
-@dataclass(frozen=True)
-class NodeRange:
-    """The static or the dynamic nodes of a compute resource: one NodeName line."""
-
-    hostlist: str
-    count: int
-    features: tuple[str, ...]
-    weight: int
-
-
 def type_figures(hardware: Hardware) -> TypeFigures:
     device = hardware.accelerator
     gpu_count, gpu_type = 0, NO_GPU_TYPE
@@ -139,15 +129,30 @@ def hostlist(queue_name: str, resource_name: str, count: int, static: bool = Tru
     return f"{conf_word(queue_name)}-{'st' if static else 'dy'}-{conf_word(resource_name)}-[1-{count}]"
 
 
-def node_ranges(node: DeclaredNode) -> list[NodeRange]:
-    resource = node.resource
+def node_ranges(node: DeclaredNode) -> list[NodeGroup]:
+    """The static and the dynamic nodes, each with the features that ParallelCluster writes on its NodeName line."""
+    resource, layout, gpus = node.resource, node.layout, node.least_gpus
+    reserved = node.custom_number("MemSpecLimit")
     kinds = (
         ("static", resource.static_count, resource.static_priority),
         ("dynamic", resource.dynamic_count, resource.dynamic_priority),
     )
     return [
-        NodeRange(
-            hostlist(node.queue_name, resource.name, count, kind == "static"), count, _features(node, kind), weight
+        NodeGroup(
+            hostlist=hostlist(node.queue_name, resource.name, count, kind == "static"),
+            count=count,
+            cpus=layout.cpus,
+            real_memory=node.real_memory,
+            gpu_count=gpus.gpu_count,
+            gpu_type=gpus.gpu_type if gpus.gpu_count else "",
+            features=_features(node, kind),
+            weight=weight,
+            instance_types=tuple(one.name for one in node.hardware),
+            sockets=layout.sockets,
+            cores_per_socket=layout.cores_per_socket,
+            threads_per_core=layout.threads_per_core,
+            mem_spec_limit=reserved if reserved < node.real_memory else 0,  # as slurmctld resets it
+            unmodelled=tuple(f"{s.key}={s.value}" for s in resource.settings if s.key.lower() in _UNMODELLED_KEYS),
         )
         for kind, count, weight in kinds
         if count
@@ -175,27 +180,8 @@ def replacing_features(resource: ComputeResource) -> tuple[str, ...] | None:
 
 def node_groups(node: DeclaredNode) -> list[NodeGroup]:
     """What slurmctld makes of the compute resource's lines, custom settings included."""
-    layout, gpus = node.layout, node.least_gpus
-    reserved = node.custom_number("MemSpecLimit")
-    return [
-        NodeGroup(
-            hostlist=nodes.hostlist,
-            count=nodes.count,
-            cpus=layout.cpus,
-            real_memory=node.real_memory,
-            gpu_count=gpus.gpu_count,
-            gpu_type=gpus.gpu_type if gpus.gpu_count else "",
-            features=replacing_features(node.resource) or nodes.features,
-            weight=nodes.weight,
-            instance_types=tuple(one.name for one in node.hardware),
-            sockets=layout.sockets,
-            cores_per_socket=layout.cores_per_socket,
-            threads_per_core=layout.threads_per_core,
-            mem_spec_limit=reserved if reserved < node.real_memory else 0,  # as slurmctld resets it
-            unmodelled=tuple(f"{s.key}={s.value}" for s in node.resource.settings if s.key.lower() in _UNMODELLED_KEYS),
-        )
-        for nodes in node_ranges(node)
-    ]
+    features = replacing_features(node.resource)
+    return [replace(group, features=features) if features else group for group in node_ranges(node)]
 
 
 def default_node_group(hardware: Hardware, count: int = 1) -> NodeGroup:

@@ -73,11 +73,10 @@ def size_config(
         if not resource.incomplete:
             findings += resource_findings(queue, resource)
         if resource.instance_types and not resource.incomplete and unknown.keys().isdisjoint(resource.instance_types):
-            node = node_of(
-                queue.name, resource, [catalogue.types[name] for name in resource.instance_types], memory_ratio
-            )
+            types = [catalogue.types[name] for name in resource.instance_types]
+            node = node_of(queue.name, resource, types, memory_ratio)
             findings += node_findings(node, queue, memory_scheduling)
-            findings += [found for hardware in node.hardware for found in catalogue_findings(catalogue, hardware)]
+            findings += [found for hardware in types for found in catalogue_findings(catalogue, hardware)]
         resources.append(SizedResource(queue, resource, node, distinct(findings)))
     findings = [*read.findings, *cluster_findings(config)]
     if head := catalogue.types.get(ec2_name(config.head_node_type)):
@@ -94,15 +93,9 @@ def _with_reserved_type(catalogue: Catalogue, resource: ComputeResource, types: 
 
 def _unknown_types(catalogue: Catalogue, config: ClusterConfig) -> dict[str, str]:
     """Each unknown name, with the message for it."""
-    names = dict.fromkeys(
-        n for _, resource in config.resources for n in resource.instance_types if n not in catalogue.types
-    )
-    return {
-        name: catalogue.unknown_type_message(name)
-        if index < MAX_SUGGESTIONS
-        else f"There is no instance type {quoted(name)}."
-        for index, name in enumerate(names)
-    }
+    written = (name for _, resource in config.resources for name in resource.instance_types)
+    plain = {name: f"There is no instance type {quoted(name)}." for name in written if name not in catalogue.types}
+    return plain | {name: catalogue.unknown_type_message(name) for name in list(plain)[:MAX_SUGGESTIONS]}
 
 
 def _unsized(resource: ComputeResource, unknown: Mapping[str, str]) -> list[Finding]:

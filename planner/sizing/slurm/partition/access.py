@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from planner.sizing.findings import Finding, error, info, warning
+from planner.sizing.findings import error, info, warning
 from planner.sizing.slurm.accounting.identity import Identity
 from planner.sizing.slurm.cluster.behaviours import (
     ACCESS_LISTS_COVER_CHILD_ACCOUNTS,
@@ -12,7 +12,7 @@ from planner.sizing.slurm.cluster.behaviours import (
     GROUPS_ALWAYS_ENFORCED,
 )
 from planner.sizing.slurm.cluster.model import Partition
-from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, items, lowered
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, items
 from planner.sizing.slurm.partition.memory_caps import OVER_NODE_CAP, node_cap_breach
 from planner.sizing.slurm.partition.rules import cpu_limit, limit_breaches, size_breach
 from planner.sizing.slurm.request.demand import Demand
@@ -35,19 +35,15 @@ class Access:
     who: Identity
     is_alone: bool  # whether it is the job's only partition
 
-    @cached_property
-    def _own(self) -> dict[str, str]:
-        return lowered(self.partition.settings)
-
     @property
     def is_down(self) -> bool:
-        return self._own.get("state") == "down"
+        return self.partition.lowered.get("state") == "down"
 
     @cached_property
     def named_elsewhere(self) -> list[str]:
         """The nodes that the job must have and the partition lacks."""
-        stretches = self.snapshot.stretches(self.partition) if self.demand.required else ()
-        return sorted(self.demand.required.difference(*(each.names for each in stretches)))
+        required = self.demand.required
+        return sorted(required - self.snapshot.names_of(self.partition)) if required else []
 
     def state(self) -> Iterator[Obstacle]:
         name, line = self.partition.name, self.demand.job.line("partition")
@@ -80,16 +76,16 @@ class Access:
 
     def doors(self) -> Iterator[Obstacle]:
         """What sbatch itself tests of the user."""
-        job, who, name = self.demand.job, self.who, self.partition.name
+        job, who, name, own = self.demand.job, self.who, self.partition.name, self.partition.lowered
         is_lenient = not self.is_alone and self.snapshot.settings.get("enforcepartlimits") == "no"
         barred: Fate = "never" if is_lenient else "refused"
-        if self._own.get("reqresv") == "yes" and not job.reservation:
+        if own.get("reqresv") == "yes" and not job.reservation:
             yield self._denied(barred, f"The partition {name} takes only jobs in a reservation.", "Add --reservation.")
-        if self._own.get("rootonly") == "yes" and who.user != "root":
+        if own.get("rootonly") == "yes" and who.user != "root":
             yield self._denied(barred, f"Only root may submit to the partition {name} (RootOnly).", _ELSEWHERE)
-        if hosts := items(self._own, "AllocNodes"):
+        if hosts := items(own, "AllocNodes"):
             yield self._unchecked(f"takes jobs only from {quoted(','.join(hosts))} (AllocNodes)", "Submit it there.")
-        groups = items(self._own, "AllowGroups")
+        groups = items(own, "AllowGroups")
         if not groups or who.user == "root":
             return
         rule = f"is for the groups {listed(groups[:_LISTED])} (AllowGroups)"
@@ -110,8 +106,9 @@ class Access:
 
     def _listed(self, noun: str, key: str, names: list[str], doubt: str) -> Iterator[Obstacle]:
         """`names` are the job's own, and then any that stand for it."""
-        allowed, name, option = items(self._own, f"Allow{key}"), self.partition.name, noun.lower()
-        denied = [] if allowed or self._own.get(f"allow{key.lower()}") else items(self._own, f"Deny{key}")
+        own, name, option = self.partition.lowered, self.partition.name, noun.lower()
+        allowed = items(own, f"Allow{key}")
+        denied = [] if own.get(f"allow{key.lower()}") else items(own, f"Deny{key}")
         if not allowed and not denied:
             return
         verb, shown = ("allows only", f"Allow{key}") if allowed else ("denies", f"Deny{key}")
@@ -132,5 +129,5 @@ class Access:
 
     def _unchecked(self, rule: str, fix: str) -> Obstacle:
         message = f"The partition {self.partition.name} {rule}, which was not checked."
-        finding: Finding = info("slurm_access_unchecked", message, fix, line=self.demand.job.line("partition"))
+        finding = info("slurm_access_unchecked", message, fix, line=self.demand.job.line("partition"))
         return Obstacle("accepted", "unchecked", finding, lead=_NOT_CHECKED)

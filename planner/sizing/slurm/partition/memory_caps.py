@@ -5,8 +5,8 @@ beyond a node's, or lower them until a job that was too big fits.
 """
 
 from planner.sizing.findings import Action, Finding, error
-from planner.sizing.slurm.cluster.model import Partition, SlurmCluster
-from planner.sizing.slurm.cluster.snapshot import NO_LIMIT, lowered
+from planner.sizing.slurm.cluster.model import Partition, SlurmCluster, lowered
+from planner.sizing.slurm.cluster.snapshot import NO_LIMIT
 from planner.sizing.slurm.placing.capacity import usable_memory
 from planner.sizing.slurm.placing.node_sets import cpus_to_a_slot
 from planner.sizing.slurm.request.demand import Demand
@@ -21,8 +21,7 @@ def is_memory_cap(setting: str) -> bool:
 
 def settings_in_force(cluster: SlurmCluster, partition: Partition) -> list[tuple[str, str]]:
     """The cluster's and then the partition's, whose cap on memory of either kind replaces the cluster's."""
-    own = lowered(partition.settings)
-    has_own_cap = any(own.get(key, "0") not in NO_LIMIT for key in ("maxmempercpu", "maxmempernode"))
+    has_own_cap = any(partition.lowered.get(key, "0") not in NO_LIMIT for key in ("maxmempercpu", "maxmempernode"))
     return [
         (key, value)
         for settings, is_capping in ((cluster.settings, not has_own_cap), (partition.settings, has_own_cap))
@@ -33,7 +32,7 @@ def settings_in_force(cluster: SlurmCluster, partition: Partition) -> list[tuple
 
 def node_cap_breach(demand: Demand, cluster: SlurmCluster, partition: Partition) -> Finding | None:
     """Only where the job's memory does not hang on its CPUs, its GPUs or the node that it gets."""
-    job, value = demand.job, lowered(tuple(settings_in_force(cluster, partition))).get("maxmempernode", "")
+    job, value = demand.job, lowered(settings_in_force(cluster, partition)).get("maxmempernode", "")
     is_open = demand.memory_per_cpu or (job.memory is None and (demand.memory_per_gpu or job.delay))
     asked = demand.memory_per_node or min(map(usable_memory, partition.groups), default=0)
     if is_open or not value.isdecimal() or not 0 < (cap := int(value[:18])) < asked:

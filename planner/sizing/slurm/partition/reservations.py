@@ -8,8 +8,8 @@ from planner.sizing.findings import error, info, warning
 from planner.sizing.slurm.accounting.identity import Identity
 from planner.sizing.slurm.cluster.hosts import names_in
 from planner.sizing.slurm.cluster.state import Reservation, SlurmState
-from planner.sizing.slurm.request.job import Job
-from planner.sizing.slurm.request.obstacles import Obstacle, Refusal
+from planner.sizing.slurm.request.job import Job, Stop
+from planner.sizing.slurm.request.obstacles import Obstacle
 from planner.sizing.wording import listed, quoted
 
 A_YEAR = 365 * 24 * 60  # minutes: what Slurm takes a job with no time limit to last
@@ -45,9 +45,8 @@ def booking_of(state: SlurmState, job: Job, who: Identity, minutes: int) -> Book
         (kept if is_certain else in_doubt).update(dict.fromkeys(names_in(other.nodes), other))
     if not job.reservation:
         return Booking(None, kept, in_doubt)
-    obstacles = _own_obstacles(state, job, who, own)
     within = frozenset(names_in(own.nodes)) if own and not set(own.flags) & set(_UNFOLLOWED_FLAGS) else None
-    return Booking(within, kept, in_doubt, obstacles)
+    return Booking(within, kept, in_doubt, _own_obstacles(state, job, who, own))
 
 
 def _meets(reservation: Reservation, state: SlurmState, minutes: int) -> bool | None:
@@ -86,21 +85,21 @@ def _own_obstacles(state: SlurmState, job: Job, who: Identity, own: Reservation 
         others = [each.name for each in state.reservations if _admits(each, who) is not False][:_LISTED]
         fix = f"Use {listed(others, 'or')}, or remove the option." if others else "Remove the option."
         message = f"sbatch refuses this: there is no reservation {name}."
-        raise Refusal(error("slurm_reservation_invalid", message, fix, line=line))
+        raise Stop(error("slurm_reservation_invalid", message, fix, line=line))
     lists = {"user": own.users, "account": own.accounts, "group": own.groups, "QOS": own.qos}
     lists["partition"] = own.allowed_partitions
     whom = listed([f"the {kind} {name}" for kind, names in lists.items() for name in names][:_LISTED])
     admits, found = _admits(own, who), []
     if admits is False:
         message = f"sbatch refuses this: the reservation {name} is for {whom}."
-        raise Refusal(error("slurm_reservation_invalid", message, "Remove the option, or ask to be added.", line=line))
+        raise Stop(error("slurm_reservation_invalid", message, "Remove the option, or ask to be added.", line=line))
     if admits is None:
         message = f"The reservation {name} is for {whom}, which was not checked."
         finding = info("slurm_access_unchecked", message, "Give user, with sacctmgr's and `id`'s output.", line=line)
         found.append(Obstacle("accepted", "unchecked", finding, lead=_NOT_CHECKED))
-    if unfollowed := [f"Flags={flag}" for flag in own.flags if flag in _UNFOLLOWED_FLAGS] + ["only some cores"] * (
-        not own.whole_nodes
-    ):
+    unfollowed = [f"Flags={flag}" for flag in own.flags if flag in _UNFOLLOWED_FLAGS]
+    unfollowed += ["only some cores"] * (not own.whole_nodes)
+    if unfollowed:
         message = f"The reservation {name} has {listed(unfollowed)}, which Nodefit does not follow."
         finding = warning("slurm_setting_unmodelled", message, "Try the job there with sbatch --test-only.", line=line)
         found.append(Obstacle("nodes", "unknown", finding))

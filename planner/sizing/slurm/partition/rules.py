@@ -7,7 +7,6 @@ from dataclasses import replace
 from planner.sizing.findings import Finding, error
 from planner.sizing.slurm.cluster.behaviours import COUNTS_ONE_NODE_AGAINST_MIN_NODES, TASKS_COUNT_ONE_NODE
 from planner.sizing.slurm.cluster.model import Partition, SlurmCluster
-from planner.sizing.slurm.cluster.snapshot import lowered
 from planner.sizing.slurm.request.demand import Demand
 from planner.sizing.slurm.request.irregular import erratic
 from planner.sizing.slurm.request.job import CPU_OPTIONS, GPU_OPTIONS, Job, Stop, time_text
@@ -38,8 +37,7 @@ def minutes(text: str) -> int | None:
 def partitions_of(cluster: SlurmCluster, job: Job) -> list[Partition]:
     by_name = {partition.name: partition for partition in cluster.partitions}
     fix = f"Set --partition to {listed(list(by_name)[:_LISTED], 'or')}."
-    missing = [name for name in job.partitions if name not in by_name]
-    if missing:
+    if missing := [name for name in job.partitions if name not in by_name]:
         message = f"sbatch refuses this: there is no partition {quoted(missing[0])}."
         raise Stop(error("slurm_partition_unknown", message, fix, line=job.line("partition")))
     named = [by_name[name] for name in dict.fromkeys(job.partitions)]
@@ -51,36 +49,30 @@ def partitions_of(cluster: SlurmCluster, job: Job) -> list[Partition]:
 
 def open_partitions(cluster: SlurmCluster, job: Job) -> list[Partition]:
     """In the order that they are tried. One that takes no new jobs gives way to its Alternate, or is left out."""
-    by_name, named = (
-        {partition.name.lower(): partition for partition in cluster.partitions},
-        partitions_of(cluster, job),
-    )
+    by_name = {partition.name.lower(): partition for partition in cluster.partitions}
+    named = partitions_of(cluster, job)
     found: dict[str, Partition] = {}
     for partition in named:
         tried = set()
         while _is_closed(partition) and partition.name not in tried:
             tried.add(partition.name)
-            partition = by_name.get(lowered(partition.settings).get("alternate", ""), partition)
+            partition = by_name.get(partition.lowered.get("alternate", ""), partition)
         if not _is_closed(partition):
             found[partition.name] = partition
     if not found:
-        state = lowered(named[0].settings)["state"].upper()
+        state = named[0].lowered["state"].upper()
         message = f"sbatch refuses this: the partition {named[0].name} takes no new jobs (State={state})."
         raise Stop(error("slurm_partition_closed", message, "Choose another partition.", line=job.line("partition")))
     return sorted(found.values(), key=_priority_tier, reverse=True)
 
 
 def _is_closed(partition: Partition) -> bool:
-    return lowered(partition.settings).get("state") in ("drain", "inactive")
-
-
-def _unmodelled(names: list[str]) -> Stop:
-    return Stop(unmodelled_finding(names))
+    return partition.lowered.get("state") in ("drain", "inactive")
 
 
 def require_known_gres(cluster: SlurmCluster, job: Job) -> None:
-    if job.other_gres in lowered(cluster.settings).get("grestypes", "gpu").split(","):
-        raise _unmodelled([f"the GRES {job.other_gres}"])
+    if job.other_gres in cluster.lowered.get("grestypes", "gpu").split(","):
+        raise Stop(unmodelled_finding([f"the GRES {job.other_gres}"]))
     if job.other_gres:
         message = f"sbatch refuses this: the cluster has no GRES {quoted(job.other_gres)}."
         fix = "Remove it: ParallelCluster has only gpu. On Neuron nodes, use --exclusive."
@@ -88,7 +80,7 @@ def require_known_gres(cluster: SlurmCluster, job: Job) -> None:
 
 
 def require_small_array(cluster: SlurmCluster, job: Job) -> None:
-    if job.array_last >= (limit := _number(lowered(cluster.settings), "MaxArraySize") or DEFAULT_ARRAY_LIMIT):
+    if job.array_last >= (limit := _number(cluster.lowered, "MaxArraySize") or DEFAULT_ARRAY_LIMIT):
         message = f"sbatch refuses this: an array's indexes must be under MaxArraySize, {limit}."
         fix = "Split the array, or ask an admin to raise MaxArraySize."
         raise Stop(error("slurm_array_too_large", message, fix, line=job.line("array")))
@@ -99,21 +91,21 @@ def _number(settings: dict[str, str], key: str) -> int:
     if value in _NO_LIMIT:
         return 0
     if not re.fullmatch(r"[0-9]{1,18}", value):
-        raise _unmodelled([f"{key}={quoted(value)}"])
+        raise Stop(unmodelled_finding([f"{key}={quoted(value)}"]))
     return int(value)
 
 
 def node_limit(partition: Partition) -> int:
-    return _number(lowered(partition.settings), "MaxNodes") or UNLIMITED
+    return _number(partition.lowered, "MaxNodes") or UNLIMITED
 
 
 def least_nodes(partition: Partition) -> int:
-    return _number(lowered(partition.settings), "MinNodes")
+    return _number(partition.lowered, "MinNodes")
 
 
 def cpu_limit(partition: Partition) -> int:
     """The most CPUs that one job may ask of the partition: _part_access_check in Slurm's source."""
-    on_each = _number(lowered(partition.settings), "MaxCPUsPerNode") or UNLIMITED
+    on_each = _number(partition.lowered, "MaxCPUsPerNode") or UNLIMITED
     return min(_all_cpus(partition), on_each * sum(node.count for node in partition.groups))
 
 
@@ -122,11 +114,11 @@ def _all_cpus(partition: Partition) -> int:
 
 
 def _priority_tier(partition: Partition) -> int:
-    return _number({"prioritytier": "1"} | lowered(partition.settings), "PriorityTier")
+    return _number({"prioritytier": "1"} | partition.lowered, "PriorityTier")
 
 
 def time_limit(partition: Partition) -> int:
-    return minutes(lowered(partition.settings).get("maxtime", "")) or UNLIMITED
+    return minutes(partition.lowered.get("maxtime", "")) or UNLIMITED
 
 
 def limits_time(cluster: SlurmCluster) -> bool:
@@ -138,27 +130,27 @@ def has_access_lists(cluster: SlurmCluster) -> bool:
 
 
 def default_memory_per_gpu(cluster: SlurmCluster, partition: Partition) -> int:
-    return _number(lowered(cluster.settings) | lowered(partition.settings), "DefMemPerGPU")
+    return _number(cluster.lowered | partition.lowered, "DefMemPerGPU")
 
 
 def with_defaults(
     demand: Demand, cluster: SlurmCluster, partition: Partition, others: Iterable[Partition] = ()
 ) -> Demand:
     """The demand with the partition's defaults, which beat the cluster's. `others` are the job's other partitions."""
-    job, own, general = demand.job, lowered(partition.settings), lowered(cluster.settings)
+    job, own, general = demand.job, partition.lowered, cluster.lowered
     least = min(map(least_nodes, (partition, *others)))
     counts_one = demand.has(TASKS_COUNT_ONE_NODE if job.tasks or job.wants_gpus else COUNTS_ONE_NODE_AGAINST_MIN_NODES)
     is_counted = job.min_nodes or job.nodelist or counts_one
     is_raised = not is_counted or general.get("enforcepartlimits") == "no" or own.get("state") == "down"
     if least > node_limit(partition):
-        raise _unmodelled([f"MinNodes={least} with MaxNodes={node_limit(partition)}"])
+        raise Stop(unmodelled_finding([f"MinNodes={least} with MaxNodes={node_limit(partition)}"]))
     if is_raised and demand.sent_nodes < least <= (demand.max_nodes or least):
         if 0 < demand.gpus < least:
             raise erratic(job, "a job with fewer GPUs than its partition's MinNodes", *GPU_OPTIONS)
         demand = replace(demand, sent_nodes=least, min_nodes=max(least, demand.min_nodes))
     parameters = own.get("selecttypeparameters", "none").replace("none", "") or general.get("selecttypeparameters", "")
     per_cpu, per_node = job.memory_per_cpu or 0, job.memory or 0
-    if job.memory is None and job.memory_per_cpu is None:
+    if not job.names_memory:
         defaults = own if _number(own, "DefMemPerCPU") or _number(own, "DefMemPerNode") else general
         per_cpu = _number(defaults, "DefMemPerCPU")
         per_node = 0 if per_cpu else _number(defaults, "DefMemPerNode")

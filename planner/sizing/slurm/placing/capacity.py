@@ -168,12 +168,11 @@ def _gpu_offer(
         return None
     counted = min(cpus, needed_cpus)
     follows_gpus = bool(job.cpus_per_gpu or (demand.cpus_per_gpu and not job.tasks_per_gpu))
+    ceiling = cpus if with_gpus and not follows_gpus else counted
     if not with_gpus:
         gpus = min(backed, counted // per_gpu) if per_gpu else backed
-        ceiling = min(cpus, needed_cpus)
     else:
         most = min(most, gpu_cpus or most)
-        ceiling = min(cpus, needed_cpus) if follows_gpus else cpus
     if not follows_gpus:
         counted = min(counted, most * per_task)
     floor = needed_cpus if follows_gpus and with_gpus else 0

@@ -18,7 +18,7 @@ from planner.sizing.slurm.cluster.model import NodeGroup
 from planner.sizing.slurm.cluster.state import Topology
 from planner.sizing.slurm.placing.capacity import NodeCapacity, offer_of, threads, usable_memory
 from planner.sizing.slurm.placing.node_sets import NodeSet
-from planner.sizing.slurm.placing.topology import Entry, Lack, cpus_of, in_order, nodes_of, rank
+from planner.sizing.slurm.placing.topology import Entry, Lack, cpus_of, gpus_of, has_required, in_order, nodes_of, rank
 from planner.sizing.slurm.request.demand import Demand
 from planner.sizing.slurm.request.irregular import erratic
 from planner.sizing.slurm.request.job import MAX_JOB_NODES, Stop
@@ -79,14 +79,7 @@ def _without_smallest(stock: Stock, keep: int) -> Stock | None:
         dropped = min(node_set.count, spare) if offer.size == smallest and not node_set.required else 0
         spare -= dropped
         if node_set.count > dropped:
-            left.append(
-                (
-                    replace(node_set, first=node_set.first + dropped, count=node_set.count - dropped)
-                    if dropped
-                    else node_set,
-                    offer,
-                )
-            )
+            left.append((node_set.after(dropped), offer))
     return left
 
 
@@ -97,8 +90,7 @@ class _Neighbours:
 
     @cached_property
     def sums(self) -> tuple[int, int, int]:
-        entries = self.entries
-        return nodes_of(entries), cpus_of(entries), sum(offer.gpus * node_set.count for node_set, offer in entries)
+        return nodes_of(self.entries), cpus_of(self.entries), gpus_of(self.entries)
 
     @cached_property
     def rank(self) -> tuple[int, int]:
@@ -109,17 +101,13 @@ def _neighbours(stock: Stock, picks: int) -> list[_Neighbours]:
     runs: list[Run] = []
     for node_set, offer in stock:
         last, last_offer = runs[-1][-1] if runs else (node_set, None)
-        if not last_offer or last.first + last.count != node_set.first or rank(offer) != rank(last_offer):
+        if not last_offer or not last.adjoins(node_set) or rank(offer) != rank(last_offer):
             runs.append([])
         runs[-1].append((node_set, offer))
     if len(runs) * min(len(runs), picks) > MAX_COMPARISONS:
         ranked = sorted(stock, key=lambda entry: rank(entry[1]))
         runs = [list(run) for _, run in groupby(ranked, key=lambda entry: rank(entry[1]))]
-    return [
-        _Neighbours(_from_required(run), any(node_set.required for node_set, _ in run))
-        for run in runs
-        if not all(node_set.required for node_set, _ in run)
-    ]
+    return [_Neighbours(others, has_required(run)) for run in runs if (others := _from_required(run))]
 
 
 def _from_required(run: Run) -> Run:
@@ -158,10 +146,10 @@ class _Choice:
                     break
         else:
             self._among_neighbours(stock)
-        has_required = nodes_of(entry for entry in self.chosen if entry[0].required) >= len(self.demand.required)
+        has_named = nodes_of(entry for entry in self.chosen if entry[0].required) >= len(self.demand.required)
         enough = self.taken >= self.demand.min_nodes and self.cpus <= 0 and self.gpus <= 0
         in_segments = 0 < self.demand.job.segment < self.demand.min_nodes  # they are then chosen among the required
-        return self.chosen if enough and (has_required or in_segments) else []
+        return self.chosen if enough and (has_named or in_segments) else []
 
     def _among_neighbours(self, stock: Stock) -> None:
         for entry in stock:
@@ -223,7 +211,7 @@ class _Choice:
                 raise Stop(warning("slurm_job_too_large", message, "Check a smaller job of the same shape."))
             own = share if self.demand.has(TASKS_STAY_WITH_GPUS) else replace(share, gpus=offer.gpus)
             self.chosen.append((replace(node_set, count=count), own))
-            node_set = replace(node_set, first=node_set.first + count, count=node_set.count - count)
+            node_set = node_set.after(count)
 
     def _others(self, ahead: int = 0) -> int:
         """The nodes that the job needs after the next one."""

@@ -22,6 +22,17 @@ class NodeSet:
     required: bool = False  # by --nodelist
     busy: bool = False
 
+    def after(self, count: int) -> "NodeSet":
+        """What is left once its first nodes are taken."""
+        return replace(self, first=self.first + count, count=self.count - count) if count else self
+
+    def adjoins(self, later: "NodeSet") -> bool:
+        return self.first + self.count == later.first
+
+
+def groups_of(node_sets: Iterable[NodeSet]) -> tuple[NodeGroup, ...]:
+    return tuple({id(node_set.group): node_set.group for node_set in node_sets}.values())
+
 
 def name_order(node: NodeGroup) -> list[str]:
     """Slurm keeps its nodes in the natural order of their names."""
@@ -31,10 +42,8 @@ def name_order(node: NodeGroup) -> list[str]:
 
 def idle_node_sets(groups: Iterable[NodeGroup], job: Job) -> list[NodeSet]:
     ordered = sorted(groups, key=name_order)
-    firsts = accumulate((group.count for group in ordered), initial=0)
-    return [
-        NodeSet(group, room_of(group, job), group.count, first) for group, first in zip(ordered, firsts, strict=False)
-    ]
+    places = zip(ordered, accumulate((group.count for group in ordered), initial=0), strict=False)
+    return [NodeSet(group, room_of(group, job), group.count, first) for group, first in places]
 
 
 def cpus_to_a_slot(group: NodeGroup, job: Job) -> int:

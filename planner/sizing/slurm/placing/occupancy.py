@@ -18,14 +18,13 @@ from planner.sizing.slurm.placing.shares import takes_all_memory
 from planner.sizing.slurm.placing.stock import Stock, oversubscription
 from planner.sizing.slurm.request.irregular import erratic
 from planner.sizing.slurm.request.job import Held, Outcome, Stop, time_text
-from planner.sizing.slurm.request.obstacles import Obstacle, may_differ
+from planner.sizing.slurm.request.obstacles import Obstacle, may_differ, may_wait
 from planner.sizing.wording import counted, listed, quoted
 
 _QUEUE = "Jobs that wait in the queue are not known, and may go first."
 _THEN = "When the cluster's state was taken,"
 _TOLD = 3  # causes in one message
 TOO_FEW_IN_SERVICE = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
-MAY_WAIT = "May wait for busy nodes."
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,22 +79,15 @@ class Occupancy:
     def shareable(self) -> int:
         """Of the nodes that it gets now, the most that could be ones on which other jobs run."""
         named_idle = sum(node_set.count for node_set in self._able if node_set.required and not node_set.busy)
-        return (
-            min(sum(node_set.count for node_set in self._able if node_set.busy), len(self.now.held) - named_idle)
-            if self.now
-            else 0
-        )
+        busy = sum(node_set.count for node_set in self._able if node_set.busy)
+        return min(busy, len(self.now.held) - named_idle) if self.now else 0
 
     @cached_property
     def nodes_ready(self) -> int:
         if self.now:
             return len(self.now.held)
         held, named = self.idle.held[-1], len(self.stock.demand.required) >= len(self.idle.held)
-        ready = sum(
-            node_set.count
-            for node_set in self._able
-            if self._copies(node_set, held) and (node_set.required or not named)
-        )
+        ready = sum(each.count for each in self._able if self._copies(each, held) and (each.required or not named))
         return min(ready, len(self.idle.held))
 
     @property
@@ -109,44 +101,41 @@ class Occupancy:
         if demand.whole_node:
             return 1
         cpus, memory = room.cpus * cpus_to_a_slot(node_set.group, demand.job), usable_memory(room)
-        pairs = (
-            (cpus, held.cpus),
-            (memory, memory if takes_all_memory(demand) else held.memory),
-            (room.gpu_count, held.gpus),
-        )
+        each_memory = memory if takes_all_memory(demand) else held.memory
+        pairs = ((cpus, held.cpus), (memory, each_memory), (room.gpu_count, held.gpus))
         return min(free // each for free, each in pairs if each)
 
     def obstacle(self) -> Obstacle:
         """What the nodes have to say: that there is room, or why the job waits."""
         job, needed = self.stock.demand.job, counted(len(self.idle.held), "node")
         if self.now and self.now.leaves > job.switches > 0 and self.stock.topology and self.stock.topology.switches:
-            return self._may_wait(f"The nodes with room lie under {self.now.leaves} switches, more than --switches.")
+            return _may_wait(f"The nodes with room lie under {self.now.leaves} switches, more than --switches.")
         magnets = (each.name for each in self.stock.booking.in_doubt.values() if "MAGNETIC" in each.flags)
         if job.nodelist and self.in_service and (magnet := next(magnets, "")):
-            return self._may_wait(f"The reservation {magnet} may draw it in, away from the nodes that it names.")
+            return _may_wait(f"The reservation {magnet} may draw it in, away from the nodes that it names.")
         if self._has_small_block(self._able):
             if self._has_small_block(self.stock.in_service()) and not self._has_small_block(self.stock.idle):
                 what = "a job with no --nodes beside a block with too few nodes in service, where it may wait for ever"
                 return Obstacle("nodes", "unknown", erratic(job, what, "ntasks", "gpus").findings[0])
-            return self._may_wait("Without --nodes, Slurm may try only a block that has too few nodes with room.")
+            return _may_wait("Without --nodes, Slurm may try only a block that has too few nodes with room.")
         if self.now:
             return Obstacle("nodes", "clear", info("slurm_room_now", f"{_THEN} it had room to start the job.", _QUEUE))
         if isinstance(self._attempt, Stop):
-            return self._may_wait(
+            return _may_wait(
                 f"On the nodes as they are, it is not known where it goes. {self._attempt.findings[0].message}"
             )
         if doubts := self._doubts():
-            return self._may_wait(f"It is not known whether the job has room now: {doubts}.")
+            return _may_wait(f"It is not known whether the job has room now: {doubts}.")
         if not self.in_service:
             return self._withheld()
         if self._needs_reserved_nodes():
-            return self._may_wait(f"It may have to wait for more than the running jobs: {self._in_doubt}.")
+            return _may_wait(f"It may have to wait for more than the running jobs: {self._in_doubt}.")
         message = f"{_THEN} {self.nodes_ready} of the {needed} that the job needs had room."
         if self.nodes_ready == len(self.idle.held):
             message = f"{_THEN} the nodes with room did not lie together as the job needs."
         message += "".join(f" {cause}." for cause, _ in self._causes[:1])
         if leeway := list(self._leeway()):
-            return self._may_wait(f"{message} With {listed(leeway)}, it may start all the same.")
+            return _may_wait(f"{message} With {listed(leeway)}, it may start all the same.")
         finding = warning("slurm_waits", message, "Wait, ask for less, or add nodes.")
         return Obstacle("nodes", "waits", finding, "Resources", "Waits for busy nodes.")
 
@@ -159,15 +148,6 @@ class Occupancy:
         for node_set in node_sets:
             in_block[node_set.leaf] += node_set.count
         return min(in_block.values()) < nodes
-
-    @staticmethod
-    def _may_wait(message: str) -> Obstacle:
-        fix = (
-            "Give the output of `scontrol -d show nodes`."
-            if "GPUs are in use" in message
-            else "Try sbatch --test-only."
-        )
-        return Obstacle("nodes", "may_wait", warning("slurm_may_wait", message, fix), lead=MAY_WAIT)
 
     def _doubts(self) -> str:
         """Empty unless the job could start if they all went its way."""
@@ -257,14 +237,17 @@ class Occupancy:
         stock, demand = self.stock, self.stock.demand
         if any(map(stock.is_withheld, stock.required)):
             return "ReqNodeNotAvail"
-        if (
-            sum(len(each.names) for each in stock.snapshot.stretches(stock.partition) if not each.use.is_out)
-            < demand.min_nodes
-        ):
+        working = (each for each in stock.snapshot.stretches(stock.partition) if not each.use.is_out)
+        if sum(len(each.names) for each in working) < demand.min_nodes:
             return TOO_FEW_IN_SERVICE
         others = (each for each in stock.stretches if not stock.is_withheld(each))
         is_busy = any(each.use.cpus >= (1 if demand.whole_node else each.group.cpus) for each in others)
         return "Resources" if is_busy else "ReqNodeNotAvail"
+
+
+def _may_wait(message: str) -> Obstacle:
+    lacks_use = "GPUs are in use" in message
+    return may_wait(message, "Give the output of `scontrol -d show nodes`." if lacks_use else "Try sbatch --test-only.")
 
 
 def _hosts(names: list[str]) -> str:

@@ -9,7 +9,7 @@ from planner.sizing.slurm.cluster.behaviours import TASKS_PER_NODE_ARE_EXACT
 from planner.sizing.slurm.cluster.model import NodeGroup, Partition
 from planner.sizing.slurm.cluster.state import Topology
 from planner.sizing.slurm.placing.node_choice import choose
-from planner.sizing.slurm.placing.node_sets import NodeSet, cpus_to_a_slot
+from planner.sizing.slurm.placing.node_sets import NodeSet, cpus_to_a_slot, groups_of
 from planner.sizing.slurm.placing.shares import dealt
 from planner.sizing.slurm.placing.shortfalls import refusal
 from planner.sizing.slurm.placing.topology import nodes_of, segment_fault, segment_size
@@ -36,11 +36,8 @@ def place(
     if not held:
         return None
     irregular.require_regular_shares(demand, held)
-    shared, leaves = (
-        nodes_of(entry for entry in chosen if entry[0].busy),
-        len({node_set.leaf for node_set, _ in chosen}),
-    )
-    return Outcome(True, held, partition, shared_nodes=shared, leaves=leaves)
+    shared = nodes_of(entry for entry in chosen if entry[0].busy)
+    return Outcome(True, held, partition, shared_nodes=shared, leaves=len({node_set.leaf for node_set, _ in chosen}))
 
 
 def _on_whole_node(demand: Demand, held: Held, group: NodeGroup) -> Held:
@@ -53,7 +50,7 @@ def place_on_idle(
     demand: Demand, partition: Partition, node_sets: Sequence[NodeSet], limit: int, topology: Topology | None = None
 ) -> Outcome:
     """The same, except that it raises Stop with the cause."""
-    eligible = {id(node_set.group): node_set.group for node_set in node_sets}.values()
+    eligible = groups_of(node_sets)
     irregular.require_plain_cpus(demand.job, eligible)
     irregular.require_regular_options(demand, eligible)
     if topology and demand.job.max_nodes > demand.job.min_nodes:
@@ -71,10 +68,8 @@ def _shortfall(demand: Demand, partition: Partition, node_sets: Sequence[NodeSet
     is_all_named = len(demand.required) >= most
     for node_set in node_sets:
         counts[node_set.room] += node_set.count if node_set.required or not is_all_named else 0
-    if narrowing and (
-        counts.total() < demand.min_nodes
-        or sum(node_set.count * node_set.required for node_set in node_sets) < len(demand.required)
-    ):
+    named = sum(node_set.count for node_set in node_sets if node_set.required)
+    if narrowing and (counts.total() < demand.min_nodes or named < len(demand.required)):
         narrowing += ["constraint"] * bool(job.constraint)
         message = (
             f"The job needs {counted(demand.min_nodes, 'node')}, and {listed(f'--{name}' for name in narrowing)} "
@@ -82,9 +77,7 @@ def _shortfall(demand: Demand, partition: Partition, node_sets: Sequence[NodeSet
             f"{', without some that it names' if counts.total() >= demand.min_nodes else ''}."
         )
         return Stop(error("slurm_too_many_nodes", message, "Allow it more nodes.", line=job.line(*narrowing)))
-    rooms = tuple(
-        room if room.count == count else replace(room, count=count) for room, count in counts.items() if count
-    )
+    rooms = tuple(room if room.count == n else replace(room, count=n) for room, n in counts.items() if n)
     return refusal(demand, replace(partition, groups=rooms) if rooms else partition, rooms, most)
 
 

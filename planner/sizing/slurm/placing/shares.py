@@ -31,7 +31,7 @@ def dealt(demand: Demand, offers: Sequence[tuple[NodeCapacity, int]]) -> Shares:
     """Each offer with its number of nodes. Empty when the job cannot be laid out on these after all."""
     hands = _with_gpus(demand, _with_tasks(demand, [_Hand(*each) for each in offers]))
     shares = tuple((_held(demand, hand), hand.nodes) for hand in hands)
-    by_cpu = demand.memory_per_cpu and not by_gpu(demand)
+    by_cpu = demand.memory_per_cpu and not _by_gpu(demand)
     return () if by_cpu and any(own.memory > usable_memory(own.node) for own, _ in shares) else shares
 
 
@@ -138,18 +138,18 @@ def _with_gpus(demand: Demand, hands: list[_Hand]) -> list[_Hand]:
     return _topped_up(hands, "gpus", demand.gpus, lambda hand: hand.offer.node.gpu_count)
 
 
-def by_gpu(demand: Demand) -> bool:
-    """Whether memory follows the GPUs: the job's own --mem or --mem-per-cpu beats a partition's default."""
-    return bool(demand.memory_per_gpu) and demand.job.memory is None and demand.job.memory_per_cpu is None
+def _by_gpu(demand: Demand) -> bool:
+    """Whether memory follows the GPUs."""
+    return bool(demand.memory_per_gpu) and not demand.job.names_memory
 
 
 def takes_all_memory(demand: Demand) -> bool:
-    return demand.counts_memory and not (by_gpu(demand) or demand.memory_per_cpu or demand.memory_per_node)
+    return demand.counts_memory and not (_by_gpu(demand) or demand.memory_per_cpu or demand.memory_per_node)
 
 
 def _memory(demand: Demand, offer: NodeCapacity, cpus: int, gpus: int) -> int:
     if not demand.counts_memory:
         return 0
-    if by_gpu(demand):
+    if _by_gpu(demand):
         return demand.memory_per_gpu * gpus
     return demand.memory_per_cpu * cpus or demand.memory_per_node or usable_memory(offer.node)

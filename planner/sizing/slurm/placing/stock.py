@@ -1,13 +1,13 @@
 """The nodes of a partition that one job may have: as they are when idle, and as they are now."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
 
 from planner.sizing.slurm.cluster.features import meets_constraint
 from planner.sizing.slurm.cluster.model import NodeGroup, Partition
-from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, Stretch, Use, lowered
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, Stretch, Use
 from planner.sizing.slurm.cluster.state import Topology
 from planner.sizing.slurm.partition.reservations import Booking
 from planner.sizing.slurm.placing.node_sets import NO_LEAF, NodeSet, idle_node_sets, room_of
@@ -21,7 +21,7 @@ _DEFAULT_DEPTH = 4  # of OverSubscribe=YES and FORCE, in slurm.conf(5)
 
 def oversubscription(partition: Partition) -> tuple[str, int]:
     """Its mode, and how many jobs may share a core."""
-    mode, _, depth = lowered(partition.settings).get("oversubscribe", "no").partition(":")
+    mode, _, depth = partition.lowered.get("oversubscribe", "no").partition(":")
     return mode, 1 if mode not in ("yes", "force") else int(depth[:9]) if depth.isdecimal() else _DEFAULT_DEPTH
 
 
@@ -64,10 +64,8 @@ class Stock:
     def idle(self) -> list[NodeSet]:
         job = self.demand.job
         if self.snapshot.nodes or job.nodelist or job.exclude or self.topology:
-            return list(self._node_sets(lambda _: Use()))
-        return [
-            node_set for node_set in idle_node_sets(self.partition.groups, job) if meets_constraint(node_set.group, job)
-        ]
+            return self._node_sets(lambda _: Use())
+        return [each for each in idle_node_sets(self.partition.groups, job) if meets_constraint(each.group, job)]
 
     def is_withheld(self, stretch: Stretch) -> bool:
         """Whether it stays out of the job's reach even once its jobs have ended."""
@@ -76,7 +74,7 @@ class Stock:
         return (stretch.use.is_out and not is_own_repair) or is_reserved or stretch.names[0] in self.booking.kept_from
 
     def in_service(self, without: Container[str] = ()) -> list[NodeSet]:
-        return list(self._node_sets(lambda each: None if self.is_withheld(each) or each.names[0] in without else Use()))
+        return self._node_sets(lambda each: None if self.is_withheld(each) or each.names[0] in without else Use())
 
     def doubt(self, stretch: Stretch) -> str:
         """Why it is not known whether the job can have what seems free there."""
@@ -92,7 +90,7 @@ class Stock:
             return "" if self.user else f"only {use.owner} may add jobs"
         if use.cpus and (self._asks_to_oversubscribe or not self._shared_with_rivals.isdisjoint(stretch.names)):
             return "OverSubscribe may keep it apart from the jobs that run"
-        own = lowered(self.partition.settings)
+        own = self.partition.lowered
         shuns = job.shuns_others or own.get("exclusiveuser") == "yes" or own.get("exclusive") == "user"
         return "it may not join another user's jobs" if shuns and use.cpus else ""
 
@@ -108,7 +106,7 @@ class Stock:
         others = (one for one in self.snapshot.cluster.partitions if one.name != self.partition.name)
         modes = ((one, *oversubscription(one)) for one in others)
         rivals = (one for one, mode, depth in modes if depth > 1 or is_forced != (mode == "force"))
-        return frozenset(name for one in rivals for each in self.snapshot.stretches(one) for name in each.names)
+        return frozenset(name for one in rivals for name in self.snapshot.names_of(one))
 
     def now(self, hopeful: bool) -> list[NodeSet]:
         """With every doubt settled for the job if `hopeful`, or else against it."""
@@ -121,36 +119,26 @@ class Stock:
             is_out = self.is_withheld(stretch) or is_taken or is_anothers or (not hopeful and self.doubt(stretch))
             return None if is_out else use
 
-        return list(self._node_sets(use_of))
+        return self._node_sets(use_of)
 
-    def _node_sets(self, use_of: Callable[[Stretch], Use | None]) -> Iterator[NodeSet]:
+    def _node_sets(self, use_of: Callable[[Stretch], Use | None]) -> list[NodeSet]:
         rooms: dict[tuple[int, Use], NodeGroup] = {}  # one object for alike nodes, so that they are judged once
-        last: NodeSet | None = None
+        found: list[NodeSet] = []
         for stretch in self.stretches:
             if (use := use_of(stretch)) is None:
                 continue
             group, weight = stretch.group, ASLEEP * ("POWERED_DOWN" in use.flags)
             if (room := rooms.get((id(group), use))) is None:
-                room = rooms[id(group), use] = room_of(
-                    group, self.demand.job, use.cpus, use.memory, use.gpus or 0, weight
-                )
+                room = room_of(group, self.demand.job, use.cpus, use.memory, use.gpus or 0, weight)
+                rooms[id(group), use] = room
             is_required = stretch.names[0] in self.demand.required
-            node_set = NodeSet(
-                group, room, len(stretch.names), stretch.first, stretch.leaf, is_required, bool(use.cpus)
-            )
-            if (
-                last
-                and last.room is room
-                and (last.first + last.count, last.leaf, last.required)
-                == (
-                    node_set.first,
-                    node_set.leaf,
-                    node_set.required,
-                )
-            ):
-                node_set = replace(last, count=last.count + node_set.count)
-            elif last:
-                yield last
-            last = node_set
-        if last:
-            yield last
+            new = NodeSet(group, room, len(stretch.names), stretch.first, stretch.leaf, is_required, bool(use.cpus))
+            if found and _continues(found[-1], new):
+                found[-1] = replace(found[-1], count=found[-1].count + new.count)
+            else:
+                found.append(new)
+        return found
+
+
+def _continues(last: NodeSet, new: NodeSet) -> bool:
+    return last.room is new.room and last.adjoins(new) and (last.leaf, last.required) == (new.leaf, new.required)

@@ -29,8 +29,7 @@ class Lack:
     gpus: int
 
     def is_met_by(self, entries: Sequence[Entry]) -> bool:
-        gpus = sum(offer.gpus * node_set.count for node_set, offer in entries)
-        return nodes_of(entries) >= self.least_nodes and cpus_of(entries) >= self.cpus and gpus >= self.gpus
+        return nodes_of(entries) >= self.least_nodes and cpus_of(entries) >= self.cpus and gpus_of(entries) >= self.gpus
 
 
 def rank(offer: NodeCapacity) -> tuple[int, int]:
@@ -45,12 +44,18 @@ def cpus_of(entries: Iterable[Entry]) -> int:
     return sum(node_set.count * offer.cpus for node_set, offer in entries)
 
 
+def gpus_of(entries: Iterable[Entry]) -> int:
+    return sum(node_set.count * offer.gpus for node_set, offer in entries)
+
+
+def has_required(entries: Iterable[Entry]) -> bool:
+    return any(node_set.required for node_set, _ in entries)
+
+
 def in_order(topology: Topology, demand: Demand, stock: Sequence[Entry], lack: Callable[[], Lack]) -> Iterator[Entry]:
     """The required nodes first. `lack` is asked again as the job takes what is offered. Ends early if none will do."""
     placed = [entry for entry in stock if entry[0].leaf != NO_LEAF]
-    if topology.blocks:
-        return _Blocks(topology, demand).in_order(placed, lack)
-    return _Tree(topology, demand).in_order(placed, lack)
+    return (_Blocks if topology.blocks else _Tree)(topology, demand).in_order(placed, lack)
 
 
 def _by_leaf(entries: Iterable[Entry]) -> dict[int, list[Entry]]:
@@ -154,9 +159,8 @@ class _Blocks:
         if size == nodes:
             yield from self._in_one_block(stock, nodes, lack)
             return
-        left = [(replace(node_set, required=False), offer) for node_set, offer in stock if node_set.required] or list(
-            stock
-        )
+        named = [(replace(node_set, required=False), offer) for node_set, offer in stock if node_set.required]
+        left = named or list(stock)
         each = Lack(size, size, lack().cpus // (nodes // size), 0)
         for _ in range(nodes // size):
             until = lack().least_nodes - size
@@ -166,7 +170,7 @@ class _Blocks:
 
             for node_set, offer in self._in_one_block(left, size, lacking):
                 count = min(node_set.count, lacking().nodes)
-                rest = replace(node_set, first=node_set.first + count, count=node_set.count - count)
+                rest = node_set.after(count)
                 place = next(index for index, (other, _) in enumerate(left) if other is node_set)
                 left[place : place + 1] = [(rest, offer)] * bool(rest.count)
                 yield replace(node_set, count=count), offer
@@ -186,12 +190,10 @@ class _Blocks:
         able = []
         for parts in blocks.values():
             every = [entry for entries in parts.values() for entry in entries]
-            fullest = sorted(
-                parts.values(), key=lambda own: (any(node_set.required for node_set, _ in own), nodes_of(own))
-            )
+            fullest = sorted(parts.values(), key=lambda own: (has_required(own), nodes_of(own)))
             usable = [entry for entries in fullest[-nodes // part :] for entry in entries]
             if nodes_of(usable) >= nodes and cpus_of(every) >= needed.cpus:
-                order = not any(node_set.required for node_set, _ in every), min(rank(offer) for _, offer in every)
+                order = not has_required(every), min(rank(offer) for _, offer in every)
                 able.append(((*order, nodes_of(every)), every if part == sizes[0] else usable))
         if able:
             chosen = min(reversed(able), key=lambda pair: pair[0])[1]
@@ -206,11 +208,8 @@ def _tightest(leaves: dict[int, list[Entry]], nodes: int) -> int:
 def segment_size(demand: Demand) -> int:
     """The nodes that must lie together: the whole job's, unless --segment says otherwise."""
     size = demand.job.segment
-    return (
-        demand.min_nodes
-        if not size or (size > demand.min_nodes and demand.has(IGNORES_SEGMENT_OVER_JOB_SIZE))
-        else size
-    )
+    is_ignored = size > demand.min_nodes and demand.has(IGNORES_SEGMENT_OVER_JOB_SIZE)
+    return size if size and not is_ignored else demand.min_nodes
 
 
 def segment_fault(topology: Topology, demand: Demand) -> str:

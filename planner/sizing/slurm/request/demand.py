@@ -57,8 +57,7 @@ class Demand:
 
 
 def demand_of(job: Job, release: Release) -> Demand:
-    conflicts = _conflicts(job, release)
-    if conflicts:
+    if conflicts := _conflicts(job, release):
         raise Stop(*conflicts)
     demand = _counts(job, release)
     if job.wants_gpus:
@@ -90,11 +89,7 @@ def _conflicts(job: Job, release: Release) -> list[Finding]:
         (job.tasks_per_gpu and job.gpus_per_socket, "--ntasks-per-gpu and --gpus-per-socket", ("ntasks-per-gpu",)),
         (shares_and_not, "--exclusive and --oversubscribe", ("exclusive",)),
     )
-    found = [
-        _conflict(job, f"{names} exclude each other.", "Keep one.", *options)
-        for clash, names, options in pairs
-        if clash
-    ]
+    found = [_conflict(job, f"{names} exclude each other.", "Keep one.", *at) for clash, names, at in pairs if clash]
     per_gpu = {
         "mem-per-gpu": job.memory_per_gpu is not None,
         "cpus-per-gpu": job.cpus_per_gpu and release in REFUSES_CPUS_PER_GPU_ALONE,

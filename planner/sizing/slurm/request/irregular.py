@@ -47,77 +47,39 @@ def require_regular_options(demand: Demand, nodes: Collection[NodeGroup]) -> Non
     undercounted = demand.total_cpus < demand.tasks * demand.cpus_per_task
     with_gpus, is_exact = demand.has(TASKS_STAY_WITH_GPUS), demand.has(TASKS_PER_NODE_ARE_EXACT)
     one_thread = any(cpus_to_a_slot(node, job) > 1 for node in nodes)
-    combinations = (
-        (job.cpus_per_gpu and not job.wants_gpus, "--cpus-per-gpu without GPUs", "cpus-per-gpu"),
-        (demand.gpus and 0 < job.segment < demand.min_nodes, "--segment with GPUs counted over the job", "segment"),
-        (
-            one_thread and per_task and demand.has(ONE_THREAD_MAY_STALL_TASK_GPUS),
-            "--gpus-per-task with one thread to a core, which can stay pending on idle nodes",
-            "gpus-per-task",
-        ),
-        (
-            one_thread and job.tasks_per_core and demand.whole_node and demand.memory_per_cpu and demand.counts_memory,
-            "--ntasks-per-core with memory per CPU on whole nodes",
-            "ntasks-per-core",
-        ),
-        (
-            one_thread and demand.cpus_per_gpu and demand.required and not (with_gpus or demand.whole_node),
-            "CPUs per GPU with one thread to a core on named nodes, which can leave the job held",
-            "nodelist",
-        ),
-        (
-            job.nodelist and demand.sent_nodes > max(job.min_nodes, len(job.nodelist)),
-            "--nodelist with fewer nodes than the job must have",
-            "nodelist",
-        ),
-        (job.both_sharing_options, "--exclusive with --oversubscribe", "oversubscribe"),
-        (
-            job.cpus_per_gpu and per_task and job.gpu_type and demand.tasks > 1 and not demand.whole_node,
-            "--cpus-per-gpu with a GPU type in --gpus-per-task",
-            "cpus-per-gpu",
-        ),
-        (
-            demand.has(CPUS_PER_GPU_COUNT_IN_TOTAL)
-            and job.cpus_per_gpu
-            and job.gres_gpus
-            and job.gpus_per_node not in (0, job.gres_gpus),
-            "--gres=gpu and --gpus-per-node with different counts",
-            "gres",
-        ),
-        (
-            per_task and per_node and demand.gpus != per_node * demand.min_nodes,
-            "GPUs per task and per node that give different totals",
-            "gpus-per-task",
-        ),
-        (
-            not is_exact and demand.gpus and demand.cpus_per_gpu and demand.min_nodes > demand.sent_nodes,
-            "--gpus on nodes that only --ntasks-per-node counts",
-            "gpus",
-        ),
-        (
-            with_gpus and job.tasks_per_gpu and undercounted and demand.min_nodes > 1,
-            "--ntasks-per-gpu with --cpus-per-task on several nodes",
-            "ntasks-per-gpu",
-        ),
-        (
-            demand.counts_memory and job.min_cpus > 1 and demand.memory_per_cpu * job.min_cpus > least_memory,
-            "--mincpus whose memory is more than a node has",
-            "mincpus",
-        ),
-        (
-            is_exact and job.tasks_per_gpu and per_node and demand.max_nodes > demand.min_nodes,
-            "--ntasks-per-gpu with a range of nodes",
-            "ntasks-per-gpu",
-        ),
-        (
-            not with_gpus and job.wants_gpus and any(_backs_part_of_a_core(demand, node) for node in nodes),
-            "memory per CPU that runs out in the middle of a core",
-            "mem-per-cpu",
-        ),
-    )
-    for applies, what, option in combinations:
-        if applies:
-            raise erratic(job, what, option)
+    if job.cpus_per_gpu and not job.wants_gpus:
+        raise erratic(job, "--cpus-per-gpu without GPUs", "cpus-per-gpu")
+    if demand.gpus and 0 < job.segment < demand.min_nodes:
+        raise erratic(job, "--segment with GPUs counted over the job", "segment")
+    if one_thread and per_task and demand.has(ONE_THREAD_MAY_STALL_TASK_GPUS):
+        what = "--gpus-per-task with one thread to a core, which can stay pending on idle nodes"
+        raise erratic(job, what, "gpus-per-task")
+    if one_thread and job.tasks_per_core and demand.whole_node and demand.memory_per_cpu and demand.counts_memory:
+        raise erratic(job, "--ntasks-per-core with memory per CPU on whole nodes", "ntasks-per-core")
+    if one_thread and demand.cpus_per_gpu and demand.required and not (with_gpus or demand.whole_node):
+        what = "CPUs per GPU with one thread to a core on named nodes, which can leave the job held"
+        raise erratic(job, what, "nodelist")
+    if job.nodelist and demand.sent_nodes > max(job.min_nodes, len(job.nodelist)):
+        raise erratic(job, "--nodelist with fewer nodes than the job must have", "nodelist")
+    if job.both_sharing_options:
+        raise erratic(job, "--exclusive with --oversubscribe", "oversubscribe")
+    if job.cpus_per_gpu and per_task and job.gpu_type and demand.tasks > 1 and not demand.whole_node:
+        raise erratic(job, "--cpus-per-gpu with a GPU type in --gpus-per-task", "cpus-per-gpu")
+    counts_differ = job.gres_gpus and job.gpus_per_node not in (0, job.gres_gpus)
+    if demand.has(CPUS_PER_GPU_COUNT_IN_TOTAL) and job.cpus_per_gpu and counts_differ:
+        raise erratic(job, "--gres=gpu and --gpus-per-node with different counts", "gres")
+    if per_task and per_node and demand.gpus != per_node * demand.min_nodes:
+        raise erratic(job, "GPUs per task and per node that give different totals", "gpus-per-task")
+    if not is_exact and demand.gpus and demand.cpus_per_gpu and demand.min_nodes > demand.sent_nodes:
+        raise erratic(job, "--gpus on nodes that only --ntasks-per-node counts", "gpus")
+    if with_gpus and job.tasks_per_gpu and undercounted and demand.min_nodes > 1:
+        raise erratic(job, "--ntasks-per-gpu with --cpus-per-task on several nodes", "ntasks-per-gpu")
+    if demand.counts_memory and job.min_cpus > 1 and demand.memory_per_cpu * job.min_cpus > least_memory:
+        raise erratic(job, "--mincpus whose memory is more than a node has", "mincpus")
+    if is_exact and job.tasks_per_gpu and per_node and demand.max_nodes > demand.min_nodes:
+        raise erratic(job, "--ntasks-per-gpu with a range of nodes", "ntasks-per-gpu")
+    if not with_gpus and job.wants_gpus and any(_backs_part_of_a_core(demand, node) for node in nodes):
+        raise erratic(job, "memory per CPU that runs out in the middle of a core", "mem-per-cpu")
 
 
 def _backs_part_of_a_core(demand: Demand, node: NodeGroup) -> bool:
@@ -146,13 +108,8 @@ def require_regular_nodes(demand: Demand, nodes: int) -> None:
     uneven = demand.tasks_per_node and nodes > 1 and demand.tasks != demand.tasks_per_node * nodes
     if job.gpus_per_task and uneven and not demand.whole_node:
         raise erratic(job, "--gpus-per-task with tasks that do not fill their nodes", "ntasks")
-    if (
-        job.gpus
-        and nodes > 1
-        and job.cpus_per_gpu
-        and job.threads_per_core == 1
-        and not demand.has(TASKS_STAY_WITH_GPUS)
-    ):
+    one_thread = job.threads_per_core == 1 and not demand.has(TASKS_STAY_WITH_GPUS)
+    if job.gpus and nodes > 1 and job.cpus_per_gpu and one_thread:
         raise erratic(job, "--cpus-per-gpu over several nodes with one thread to a core", "cpus-per-gpu")
     if demand.gpus and nodes > 1 and job.min_cpus > demand.cpus_per_task:
         raise erratic(job, "--mincpus with GPUs counted over several nodes", "mincpus")
@@ -161,18 +118,13 @@ def require_regular_nodes(demand: Demand, nodes: int) -> None:
 def require_regular_offers(demand: Demand, offers: Iterable[NodeCapacity]) -> None:
     for offer in offers:
         if loses_a_cpu(offer.node, demand) and offer.tasks * demand.cpus_per_task % threads(offer.node) == 0:
-            raise erratic(
-                demand.job, "memory per CPU with GPUs and tasks that end in the middle of a core", "mem-per-cpu"
-            )
+            what = "memory per CPU with GPUs and tasks that end in the middle of a core"
+            raise erratic(demand.job, what, "mem-per-cpu")
 
 
 def require_regular_shares(demand: Demand, held: Sequence[Held]) -> None:
-    if (
-        demand.has(WHOLE_NODES_EVEN_OUT_GPUS)
-        and demand.whole_node
-        and demand.job.gpus_per_task
-        and len({own.gpus for own in held}) > 1
-    ):
+    evens_out = demand.has(WHOLE_NODES_EVEN_OUT_GPUS) and demand.whole_node and demand.job.gpus_per_task
+    if evens_out and len({own.gpus for own in held}) > 1:
         raise erratic(demand.job, "--gpus-per-task on whole nodes with different numbers of GPUs", "gpus-per-task")
     if demand.gpus and not demand.whole_node and sum(map(attrgetter("gpus"), held)) != demand.gpus:
         raise erratic(demand.job, "GPUs counted over tasks that do not match the job's CPUs", *GPU_OPTIONS)

@@ -7,6 +7,7 @@ from itertools import chain, groupby
 from typing import Literal, get_args
 
 from planner.sizing.findings import Finding
+from planner.sizing.gates import GateName
 from planner.sizing.slurm.cluster.model import NodeGroup, Partition
 from planner.sizing.wording import listed
 
@@ -74,6 +75,11 @@ class Job:
         return any(counts) or bool(self.tasks_per_gpu)
 
     @property
+    def names_memory(self) -> bool:
+        """Its own --mem or --mem-per-cpu beats a partition's default."""
+        return self.memory is not None or self.memory_per_cpu is not None
+
+    @property
     def cpus_of_task_gpus(self) -> int:
         """--cpus-per-gpu sets a task's CPUs, unless the task's GPUs have a type."""
         return 0 if self.gpu_type else self.cpus_per_gpu * self.gpus_per_task
@@ -128,8 +134,8 @@ class Outcome:
 class Stop(Exception):
     """Ends the working out of one job: with an error it does not start, otherwise there is no verdict."""
 
-    def __init__(self, *findings: Finding, wanted: Held | None = None) -> None:
-        self.findings, self.wanted = findings, wanted
+    def __init__(self, *findings: Finding, wanted: Held | None = None, gate: GateName = "accepted") -> None:
+        self.findings, self.wanted, self.gate = findings, wanted, gate  # the gate is that of a refusal
 
 
 def memory_text(mib: int) -> str:

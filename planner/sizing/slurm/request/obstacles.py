@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
-from planner.sizing.findings import Finding, info
+from planner.sizing.findings import Action, Finding, info, warning
 from planner.sizing.gates import GateName
 from planner.sizing.slurm.request.job import Options, Outcome
 
@@ -12,7 +12,6 @@ from planner.sizing.slurm.request.job import Options, Outcome
 Fate = Literal["refused", "never", "stops", "unknown", "waits", "may_wait", "may_differ", "unchecked", "clear"]
 FATES: tuple[Fate, ...] = get_args(Fate)
 FAILING: tuple[Fate, ...] = ("refused", "never", "stops")
-OUTLAST_JOBS = ("slurm_partition_down", "slurm_nodes_unavailable")  # codes of waits that the end of no job ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +25,11 @@ class Excess:
     room: int
     minutes: int  # the longest time limit that would keep within it, where time counts
 
+    def scaled(self, count: int) -> int:
+        """Down to keep within a maximum, or up to reach a minimum."""
+        total = count * self.room
+        return total // self.asked if self.room < self.asked else -(-total // max(self.asked, 1))
+
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
@@ -37,6 +41,18 @@ class Obstacle:
     reason: str = ""  # the word that squeue would show
     lead: str = ""  # for the headline: why it waits, or what was not checked
     excess: Excess | None = None
+
+    @property
+    def outlasts_jobs(self) -> bool:
+        """Whether it is a wait that the end of no job ends."""
+        return self.finding.code in ("slurm_partition_down", "slurm_nodes_unavailable")
+
+    def with_fix(self, fix: str, *actions: Action) -> "Obstacle":
+        return replace(self, finding=replace(self.finding, fix=fix, actions=actions))
+
+
+def may_wait(message: str, fix: str) -> Obstacle:
+    return Obstacle("nodes", "may_wait", warning("slurm_may_wait", message, fix), lead="May wait for busy nodes.")
 
 
 def may_differ(message: str) -> Obstacle:
@@ -72,10 +88,3 @@ class Submission:
     @property
     def reason(self) -> str:
         return next((each.reason for each in self.obstacles if each.reason), "")
-
-
-class Refusal(Exception):
-    """sbatch refuses the job before its limits or nodes are looked at."""
-
-    def __init__(self, finding: Finding, gate: GateName = "accepted") -> None:
-        self.obstacle = Obstacle(gate, "refused", finding)

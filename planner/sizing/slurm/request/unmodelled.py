@@ -19,6 +19,7 @@ from planner.sizing.slurm.request.job import Held, Outcome
 from planner.sizing.wording import listed, quoted
 
 _FLAT = ("topology/none", "topology/default", "topology/flat")
+_FOLLOWED_TOPOLOGIES = ("topology/tree", "topology/block")
 _FOLLOWED_PARAMETERS = (
     *("none", "cr_cpu", "cr_cpu_memory", "cr_core", "cr_core_memory", "cr_core_default_dist_block"),
     *("multiple_sharing_gres_pj", "one_task_per_sharing_gres", "ll_shared_gres"),  # for shards and MPS only
@@ -118,7 +119,7 @@ def _is_unread(snapshot: SlurmSnapshot, name: str) -> bool:
 
 
 def _topology(case: Case, value: str) -> bool:
-    is_followed = value in ("topology/tree", "topology/block") and case.snapshot.state.topology
+    is_followed = value in _FOLLOWED_TOPOLOGIES and case.snapshot.state.topology
     return value not in _FLAT and not is_followed and (case.is_spread or case.choice_matters)
 
 
@@ -145,9 +146,8 @@ def unmodelled_finding(settings: list[str]) -> Finding:
         f"The cluster sets {listed(settings)}, which can change what this job gets and which Nodefit does not follow."
     )
     fix = "Try the job there with sbatch --test-only."
-    if any(
-        each.lower().startswith(("topologyplugin=topology/tree", "topologyplugin=topology/block")) for each in settings
-    ):
+    plugins = tuple(f"topologyplugin={name}" for name in _FOLLOWED_TOPOLOGIES)
+    if any(each.lower().startswith(plugins) for each in settings):
         fix = "Add the output of `scontrol show topology`."
     elif any(each.startswith("Topology=") for each in settings):
         fix = "Add the line `scontrol show topology NAME` and that command's output below it, or use --live."

@@ -10,7 +10,6 @@ from planner.sizing.gates import (
     NO_MODEL,
     STARTS_NOW,
     Gate,
-    GateName,
     Gates,
     GateState,
     first_sentence,
@@ -19,7 +18,7 @@ from planner.sizing.gates import (
 )
 from planner.sizing.slurm.placing.occupancy import SlurmPlacement
 from planner.sizing.slurm.request.job import Job
-from planner.sizing.slurm.request.obstacles import FAILING, FATES, OUTLAST_JOBS, Fate, Obstacle, Submission
+from planner.sizing.slurm.request.obstacles import FAILING, FATES, Fate, Obstacle, Submission
 from planner.sizing.slurm.verdict.sharing import Sharing
 
 _NO_ACCOUNTING = "The limits of accounts and QOS are not checked. Give the output of scontrol and sacctmgr, and user."
@@ -60,26 +59,6 @@ def stopped_gates(fits: bool | None, findings: Iterable[Finding]) -> Gates:
     return gates
 
 
-def started_gates(
-    sharing: Sharing, placement: SlurmPlacement | None, is_observed: bool, findings: Sequence[Finding]
-) -> Gates:
-    """For a job that starts on the idle cluster. `is_observed` is whether the nodes are known to exist."""
-    now = _with_codes(findings, "slurm_room_now", "slurm_waits", "slurm_may_wait")
-    if placement is None:
-        nodes = Gate("passes", "Idle nodes have room for it.")
-    elif placement.state == "starts_now":
-        nodes = Gate("passes", "The cluster had room for it when it was saved.", now, lead=STARTS_NOW)
-    else:
-        lead = "Waits for busy nodes." if placement.state else "May wait for busy nodes."
-        nodes = Gate("waits", "There is room once running jobs end, or nodes return.", now, lead=lead)
-    gates: dict[GateName, Gate] = {"nodes": nodes}
-    if not is_observed:
-        gates["launch"] = NO_LAUNCH_DATA
-    if sharing.used:
-        gates["gpu_memory"] = NO_MODEL
-    return worst_of((script_gates(findings), gates))
-
-
 _STATES: dict[Fate, GateState] = {
     "refused": "fails",
     "never": "fails",
@@ -96,10 +75,17 @@ _STATES: dict[Fate, GateState] = {
 def submitted_gates(
     submitted: Submission, sharing: Sharing | None, is_observed: bool, findings: Sequence[Finding]
 ) -> Gates:
-    """From the job's obstacles. `findings` are all of the answer's, and `sharing` is None unless the job fits."""
+    """From the job's obstacles. `findings` are all of the answer's, and `sharing` is None unless the job fits.
+
+    `is_observed` is whether the nodes are known to exist.
+    """
     gates = dict(script_gates(findings))
     if sharing:
-        gates = dict(started_gates(sharing, None, is_observed, findings))
+        gates["nodes"] = Gate("passes", "Idle nodes have room for it.")
+        if not is_observed:
+            gates["launch"] = NO_LAUNCH_DATA
+        if sharing.used:
+            gates["gpu_memory"] = NO_MODEL
     else:
         gates["nodes"] = Gate("unchecked", "Mend what stops the job, and check again.")
     for name in ("accepted", "quota", "nodes"):
@@ -118,7 +104,7 @@ def submitted_gates(
 
 
 def _worst_first(obstacle: Obstacle) -> tuple[int, bool]:
-    return FATES.index(obstacle.fate), obstacle.finding.code not in OUTLAST_JOBS
+    return FATES.index(obstacle.fate), not obstacle.outlasts_jobs
 
 
 def _gate(own: list[Obstacle], submitted: Submission) -> Gate:
@@ -131,16 +117,13 @@ def _gate(own: list[Obstacle], submitted: Submission) -> Gate:
         worst = min(submitted.obstacles, key=_worst_first)
         lead = first.lead if first.lead and first.fate == worst.fate == "waits" else worst.lead or first.lead
     elif first.fate == "never":
-        lead = f"Waits for ever{_in_brackets(submitted.reason)}. {reason}"
+        is_word = submitted.reason not in ("", "Resources") and " " not in submitted.reason
+        lead = f"Waits for ever ({submitted.reason}). {reason}" if is_word else f"Waits for ever. {reason}"
     elif first.fate == "refused" and first.gate == "quota":
         lead = reason if reason.startswith("sbatch") else f"sbatch refuses it. {reason}"
     elif first.fate == "clear" and first.gate == "nodes":
         lead = STARTS_NOW
     return Gate(_STATES[first.fate], reason, tuple(each.finding for each in own), lead, caveat)
-
-
-def _in_brackets(reason: str) -> str:
-    return f" ({reason})" if reason not in ("", "Resources") and " " not in reason else ""
 
 
 def placement_of(submitted: Submission, job: Job, is_observed: bool) -> SlurmPlacement | None:

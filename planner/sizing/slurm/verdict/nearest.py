@@ -13,6 +13,7 @@ from planner.sizing.wording import listed
 
 MAX_STEPS = 4  # limits that one offer mends
 MAX_SWAPS = 8  # other QOS and accounts that are tried
+_PLAN_FIELDS = {"gpus-per-node": "accelerators", "cpus-per-task": "vcpu"}
 Run = Callable[[Job], Submission]
 Change = tuple[Job, Options]
 
@@ -34,10 +35,8 @@ class Nearest:
         passes = "passes now" if waits else "passes"
         parts = [f"The nearest job that {passes} has {_as_code(self.resized)}."] if self.resized else []
         parts += [f"As it is, it {passes} with {listed(map(_as_code, self.swaps), 'or')}."] if self.swaps else []
-        actions = tuple(filter(None, map(_action, (self.resized, *self.swaps))))
-        told = replace(
-            first, finding=replace(first.finding, fix=" ".join([first.finding.fix] * waits + parts), actions=actions)
-        )
+        actions = filter(None, map(_action, (self.resized, *self.swaps)))
+        told = first.with_fix(" ".join([first.finding.fix] * waits + parts), *actions)
         return replace(submitted, obstacles=tuple(told if each is first else each for each in submitted.obstacles))
 
 
@@ -59,8 +58,9 @@ def nearest(job: Job, submitted: Submission, run: Run, snapshot: SlurmSnapshot, 
         return None
     resized, result, options = job, submitted, Options()
     for _ in range(MAX_STEPS):
-        excess = next((each.excess for each in barring(result) if each.excess), None)
-        tried = ((change, run(change[0])) for change in (_changes(resized, excess) if excess else ()))
+        if not (excess := next((each.excess for each in barring(result) if each.excess), None)):
+            break
+        tried = ((change, run(change[0])) for change in _changes(resized, excess))
         mended = next(((change, after) for change, after in tried if _mends(excess, barring(after))), None)
         if mended is None:
             break
@@ -71,8 +71,8 @@ def nearest(job: Job, submitted: Submission, run: Run, snapshot: SlurmSnapshot, 
     return found if found.resized or found.swaps else None
 
 
-def _mends(excess: Excess | None, left: list[Obstacle]) -> bool:
-    return all(each.excess is None or excess is None or each.excess.limit != excess.limit for each in left)
+def _mends(excess: Excess, left: list[Obstacle]) -> bool:
+    return not any(each.excess and each.excess.limit == excess.limit for each in left)
 
 
 def _swaps(job: Job, snapshot: SlurmSnapshot, user: str) -> Iterator[Change]:
@@ -86,14 +86,6 @@ def _swaps(job: Job, snapshot: SlurmSnapshot, user: str) -> Iterator[Change]:
 
 def _changes(job: Job, excess: Excess) -> Iterator[Change]:
     """Those that may mend it, the least harmful first. A job keeps its GPUs unless it is they that are too many."""
-
-    def scaled(count: int) -> int:
-        return (
-            count * excess.room // excess.asked
-            if excess.room < excess.asked
-            else -(-count * excess.room // max(excess.asked, 1))
-        )
-
     if excess.measure in ("wall", "tres_minutes") and excess.minutes > 0:
         yield replace(job, minutes=excess.minutes), {"time": time_text(excess.minutes)}
     if excess.measure == "submitted" and job.array_size > excess.room > 0:
@@ -104,8 +96,8 @@ def _changes(job: Job, excess: Excess) -> Iterator[Change]:
     if not excess.tres or excess.room <= 0 or excess.asked >= UNLIMITED:
         return
     own = {"cpu": _cpus, "billing": _cpus, "mem": _memory}.get(excess.tres)
-    yield from own(job, scaled, excess) if own else ()
-    by_size = [*_nodes(job, scaled), *_gpus(job, scaled, excess)]
+    yield from own(job, excess) if own else ()
+    by_size = [*_nodes(job, excess), *_gpus(job, excess)]
     yield from sorted(by_size, key=lambda change: -_gpus_in_all(change[0]))
     if job.exclusive:
         yield replace(job, exclusive=False), {"exclusive": None}
@@ -117,38 +109,38 @@ def _gpus_in_all(job: Job) -> int:
     return job.gpus or (job.gres_gpus or job.gpus_per_node) * nodes or by_task
 
 
-def _cpus(job: Job, scaled: Callable[[int], int], excess: Excess) -> Iterator[Change]:
+def _cpus(job: Job, excess: Excess) -> Iterator[Change]:
     """One fewer too, since a job may be charged for whole cores."""
     name, field = ("cpus-per-gpu", "cpus_per_gpu") if job.cpus_per_gpu else ("cpus-per-task", "cpus_per_task")
-    count = scaled(getattr(job, field) or 1)
+    count = excess.scaled(getattr(job, field) or 1)
     for each in (count, count - 1):
         if each > 0:
             yield replace(job, **{field: each}), {name: str(each)}  # type: ignore[arg-type]
-    if job.tasks and not job.wants_gpus and not job.tasks_per_node and scaled(job.tasks):
-        yield replace(job, tasks=scaled(job.tasks)), {"ntasks": str(scaled(job.tasks))}
+    if job.tasks and not job.wants_gpus and not job.tasks_per_node and (tasks := excess.scaled(job.tasks)):
+        yield replace(job, tasks=tasks), {"ntasks": str(tasks)}
 
 
-def _memory(job: Job, scaled: Callable[[int], int], excess: Excess) -> Iterator[Change]:
-    if job.memory_per_gpu and (size := scaled(job.memory_per_gpu)):
+def _memory(job: Job, excess: Excess) -> Iterator[Change]:
+    if job.memory_per_gpu and (size := excess.scaled(job.memory_per_gpu)):
         yield replace(job, memory_per_gpu=size), {"mem-per-gpu": memory_text(size)}
-    elif job.memory_per_cpu and (size := scaled(job.memory_per_cpu)):
+    elif job.memory_per_cpu and (size := excess.scaled(job.memory_per_cpu)):
         yield replace(job, memory_per_cpu=size), {"mem-per-cpu": memory_text(size)}
     elif size := excess.room // (1 if excess.measure == "per_node" else max(job.min_nodes, 1)):
         yield replace(job, memory=size), {"mem": memory_text(size)}
 
 
-def _nodes(job: Job, scaled: Callable[[int], int]) -> Iterator[Change]:
-    nodes = scaled(job.min_nodes)
+def _nodes(job: Job, excess: Excess) -> Iterator[Change]:
+    nodes = excess.scaled(job.min_nodes)
     if nodes and not (job.nodelist or job.gpus):
         tasks = job.tasks * nodes // job.min_nodes
         options: Options = {"nodes": str(nodes), **({"ntasks": str(tasks)} if tasks else {})}
         yield replace(job, min_nodes=nodes, max_nodes=nodes, tasks=tasks), options
 
 
-def _gpus(job: Job, scaled: Callable[[int], int], excess: Excess) -> Iterator[Change]:
+def _gpus(job: Job, excess: Excess) -> Iterator[Change]:
     """A job with a task for each GPU keeps that."""
     kind, each = f"{job.gpu_type}:" * bool(job.gpu_type), job.gres_gpus or job.gpus_per_node
-    count = scaled(each or job.gpus or job.tasks or job.tasks_per_node)
+    count = excess.scaled(each or job.gpus or job.tasks or job.tasks_per_node)
     if not job.wants_gpus and excess.room > excess.asked and excess.tres.startswith("gres"):
         yield replace(job, gpus=excess.room), {"gpus": str(excess.room)}
     elif count and each:
@@ -173,13 +165,8 @@ def _action(options: Options) -> Action | None:
             fields["exclusive"] = False
         elif name == "mem":
             fields["memory"] = f"{value}i"
-        elif name in _PLAN_FIELDS:
-            fields[_PLAN_FIELDS[name]] = value
+        elif name in (*_PLAN_FIELDS, "nodes", "time", "qos", "account"):
+            fields[_PLAN_FIELDS.get(name, name)] = value
         else:
             return None
     return Action(f"Use {option_text(options)}", fields) if fields else None
-
-
-_PLAN_FIELDS = {"gpus-per-node": "accelerators", "cpus-per-task": "vcpu"} | {
-    n: n for n in ("nodes", "time", "qos", "account")
-}

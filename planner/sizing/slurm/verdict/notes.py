@@ -6,9 +6,8 @@ from dataclasses import replace
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.resources import noun
 from planner.sizing.slurm.accounting.identity import enforced
-from planner.sizing.slurm.accounting.model import ASSOCIATIONS_COMMAND, QOS_COMMAND, USAGE_COMMAND
 from planner.sizing.slurm.cluster.site import SlurmSite
-from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, lowered
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 from planner.sizing.slurm.planning.header import PartitionDefaults
 from planner.sizing.slurm.request.demand import demand_of
 from planner.sizing.slurm.request.job import Job, Outcome, Release, Stop
@@ -23,9 +22,8 @@ def priced_type(site: SlurmSite, outcome: Outcome, sharing: Sharing) -> tuple[st
     name = site.assumed_type or (own[0] if len(own) == 1 and sharing.hardware else None)
     types = sorted({one for held, _ in outcome.shares for one in held.node.instance_types or ("an unknown type",)})
     if name is None or len(types) > 1:
-        return name, info(
-            "slurm_cost_unknown", f"No cost is given: the job's nodes may be {listed(map(quoted, types[:6]), 'or')}."
-        )
+        message = f"No cost is given: the job's nodes may be {listed(map(quoted, types[:6]), 'or')}."
+        return name, info("slurm_cost_unknown", message)
     return name, None
 
 
@@ -97,8 +95,8 @@ def limits_of_verdicts(snapshot: SlurmSnapshot) -> list[Finding]:
         return found
     lacking = ["scontrol show config"] * (not state.config_known)
     lacking += ["scontrol show reservation"] * (state.reservations is None)
-    if enforced(snapshot) or any("qos" in lowered(one.settings) for one in snapshot.cluster.partitions):
-        lacking += state.accounting.missing if state.accounting else (USAGE_COMMAND, QOS_COMMAND, ASSOCIATIONS_COMMAND)
+    if enforced(snapshot) or any("qos" in one.lowered for one in snapshot.cluster.partitions):
+        lacking += state.missing_accounting
     if lacking:
         message = f"Verdicts leave out what these would show: {listed(f'`{command}`' for command in lacking)}."
         found.append(info("slurm_output_missing", message, "Add their output, or use `nodefit cluster push --live`."))

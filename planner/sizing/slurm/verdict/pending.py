@@ -10,16 +10,17 @@ from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import Gate, GateName, Gates, GateState
 from planner.sizing.slurm.accounting.charges import requested
 from planner.sizing.slurm.accounting.kinds import KINDS, TRES_WORDED, LimitKind
-from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot, lowered
+from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 from planner.sizing.slurm.partition.rules import partitions_of, with_defaults
 from planner.sizing.slurm.request.demand import demand_of
 from planner.sizing.slurm.request.job import Job, Release, Stop, time_text
-from planner.sizing.slurm.request.obstacles import FAILING, OUTLAST_JOBS, Obstacle, Submission
+from planner.sizing.slurm.request.obstacles import FAILING, Obstacle, Submission
 from planner.sizing.slurm.verdict.reasons import MEANINGS, UNKNOWN, Meaning
 from planner.sizing.wording import counted, quoted
 
 MAX_JOBS = 50  # that one answer explains
 _WELL = ("CONFIGURING", "RUNNING", "COMPLETING", "COMPLETED")
+_TAKEN = Gate("passes", "sbatch took it.")
 _UNLESS = "It starts once others end, unless it is over the limit by itself."
 _GIVE = "Add the output of scontrol and sacctmgr, or run `nodefit why` on a login node, to learn which."
 _OVERCOUNTED = "That is Slurm's estimate while no node has room. Once placed, it is within the limit."
@@ -69,10 +70,9 @@ def with_own_memory(queued: Queued, snapshot: SlurmSnapshot, releases: Sequence[
 
 
 def _of_limit(queued: Queued) -> Meaning | None:
-    for kind in KINDS:
-        for in_qos, tres in ((in_qos, tres) for in_qos in (True, False) for tres in TRES_WORDED):
-            if (kind.in_qos if in_qos else kind.in_association) and kind.reason(tres, in_qos) == queued.reason:
-                return _limit_meaning(queued, kind, _NOUNS[tres], in_qos)
+    for kind, in_qos, tres in product(KINDS, (True, False), TRES_WORDED):
+        if kind.gives(queued.reason, tres, in_qos):
+            return _limit_meaning(queued, kind, _NOUNS[tres], in_qos)
     return None
 
 
@@ -93,9 +93,7 @@ def _limit_meaning(queued: Queued, kind: LimitKind, noun: str, in_qos: bool) -> 
     if kind.is_budget:
         return Meaning("quota", cause, False, "Ask an admin for more, shorten it, or use another account or QOS.")
     change = f"Ask for {'more' if kind.is_minimum else 'less'}, or use another QOS or account."
-    if kind.pool == "job":
-        return Meaning("quota", cause, False, change)
-    return Meaning("quota", cause, None, change)
+    return Meaning("quota", cause, False if kind.pool == "job" else None, change)
 
 
 def _meaning(queued: Queued) -> Meaning:
@@ -132,7 +130,7 @@ def _telling(queued: Queued, meaning: Meaning, submitted: Submission) -> Obstacl
         own = [each for each in (*same, *lasting) if each.fate in FAILING and each.gate == meaning.gate]
         return next(iter([*own, *(() if lasting else of_one_choice)]), None)
     of_nodes = [each for each in waiting if each.gate == meaning.gate == "nodes" and queued.reason != "Priority"]
-    outlasting = [each for each in waiting if each.finding.code in OUTLAST_JOBS]
+    outlasting = [each for each in waiting if each.outlasts_jobs]
     return next(iter([*lasting, *outlasting, *same, *of_nodes]), None)
 
 
@@ -144,7 +142,7 @@ def _with_obstacle(queued: Queued, meaning: Meaning, told: Obstacle) -> Meaning:
         lead = "Slurm's reason holds for only one of its partitions."
     elif (is_lasting and meaning.waiting_helps) or told.gate != meaning.gate:
         lead += " But more holds it back."
-    helps = False if is_lasting else None if told.finding.code in OUTLAST_JOBS else True
+    helps = False if is_lasting else None if told.outlasts_jobs else True
     return Meaning(told.gate, f"{lead} {told.finding.message}".strip(), helps, told.finding.fix)
 
 
@@ -161,7 +159,7 @@ def _of_other_gres(queued: Queued, meaning: Meaning, snapshot: SlurmSnapshot) ->
     accounting, job = snapshot.state.accounting, queued.job
     if not accounting:
         return None
-    partitions = (lowered(each.settings) for each in snapshot.cluster.partitions if each.name in job.partitions)
+    partitions = (each.lowered for each in snapshot.cluster.partitions if each.name in job.partitions)
     names = {job.qos, *(each.get("qos") for each in partitions)}
     parents = {each.account: each.parent for each in accounting.associations if not each.user}
     accounts, account = set(), job.account
@@ -175,9 +173,7 @@ def _of_other_gres(queued: Queued, meaning: Meaning, snapshot: SlurmSnapshot) ->
     found = [
         (limit - asked, tres.removeprefix("gres/"), asked, limit)
         for (in_qos, limits), kind, (tres, asked) in product(owners, KINDS, queued.other_gres.items())
-        if kind.measure == "tres"
-        and (kind.in_qos if in_qos else kind.in_association)
-        and kind.reason("gres", in_qos) == queued.reason
+        if kind.measure == "tres" and kind.gives(queued.reason, "gres", in_qos)
         if (limit := limits.get(kind.name, {}).get(tres)) is not None
     ]
     if not found:
@@ -199,7 +195,7 @@ def _is_overcounted(queued: Queued, meaning: Meaning, submitted: Submission) -> 
 
 def _may_outlast(obstacle: Obstacle) -> bool:
     """Whether it can hold a job back once the others have ended."""
-    return (obstacle.gate, obstacle.fate) == ("quota", "unknown") or obstacle.finding.code in OUTLAST_JOBS
+    return (obstacle.gate, obstacle.fate) == ("quota", "unknown") or obstacle.outlasts_jobs
 
 
 def explained(
@@ -210,11 +206,7 @@ def explained(
         cause = f"It is not pending: its state is {queued.state}."
         pending = Pending(queued.id, queued.state, queued.reason, cause, None, "")
         doubt = "" if queued.state in _WELL else f"Its state is {queued.state}."
-        return (
-            pending,
-            {"accepted": Gate("passes", "sbatch took it.", caveat=doubt)},
-            (info("slurm_job_not_pending", cause),),
-        )
+        return pending, {"accepted": replace(_TAKEN, caveat=doubt)}, (info("slurm_job_not_pending", cause),)
     meaning = _meaning(queued)
     if submitted and (told := _telling(queued, meaning, submitted)):
         meaning = _with_obstacle(queued, meaning, told)
@@ -226,22 +218,15 @@ def explained(
         meaning = told_by_gres or _of_shared_limit(meaning, submitted.obstacles if submitted else None)
     if submitted and meaning.waiting_helps and (also := next(filter(_may_outlast, submitted.obstacles), None)):
         meaning = Meaning(meaning.gate, f"{meaning.cause} {also.finding.message}", None, also.finding.fix)
-    pending = Pending(queued.id, queued.state, queued.reason, meaning.cause, meaning.waiting_helps, meaning.change)
-    level = error if meaning.waiting_helps is False else warning
-    finding = level("slurm_job_pending", meaning.cause, meaning.change)
+    helps = meaning.waiting_helps
+    pending = Pending(queued.id, queued.state, queued.reason, meaning.cause, helps, meaning.change)
+    finding = (error if helps is False else warning)("slurm_job_pending", meaning.cause, meaning.change)
     is_open = meaning.gate == "quota" or meaning.cause.startswith(UNKNOWN.cause)
-    state: GateState = (
-        "fails"
-        if meaning.waiting_helps is False
-        else "unknown"
-        if meaning.waiting_helps is None and is_open
-        else "waits"
-    )
+    state: GateState = "fails" if helps is False else "unknown" if helps is None and is_open else "waits"
     # sbatch took it, so a hold is told where it keeps the job: from the nodes.
     gate: GateName = "nodes" if meaning.gate == "accepted" and state == "fails" else meaning.gate
-    gates: dict[GateName, Gate] = {"accepted": Gate("passes", "sbatch took it.")}
-    doubt = "Waiting may not help." if meaning.waiting_helps is None else ""
-    return pending, gates | {gate: Gate(state, meaning.cause, (finding,), caveat=doubt)}, (finding,)
+    doubt = "Waiting may not help." if helps is None else ""
+    return pending, {"accepted": _TAKEN, gate: Gate(state, meaning.cause, (finding,), caveat=doubt)}, (finding,)
 
 
 def left_out(jobs: int) -> tuple[Finding, ...]:

@@ -12,7 +12,7 @@ from planner.sizing.llm.model import FindModel
 from planner.sizing.llm.programs import Program
 from planner.sizing.slurm.cluster.model import NodeGroup
 from planner.sizing.slurm.cluster.site import SlurmSite, on_assumed_nodes, site_for_script
-from planner.sizing.slurm.cluster.snapshot import Use, lowered
+from planner.sizing.slurm.cluster.snapshot import Use
 from planner.sizing.slurm.cluster.state import SlurmState
 from planner.sizing.slurm.partition.rules import has_access_lists, limits_time
 from planner.sizing.slurm.request.job import Job, Release
@@ -103,20 +103,11 @@ def _has_nodes_of_its_own(job: Job, one: JudgedJob, every: Sequence[JudgedJob]) 
         return True
     if snapshot.state.reservations or snapshot.topology_of(partition) or not snapshot.can_name_nodes:
         return False
-    if len(job.partitions) > 1 or "maxnodes" in lowered(partition.settings):
+    if len(job.partitions) > 1 or "maxnodes" in partition.lowered:
         return False
-    stretches = snapshot.stretches(partition)
-    names = {name for each in stretches for name in each.names}
-    idle = Counter[NodeGroup]()
-    for each in stretches:
+    names, idle = snapshot.names_of(partition), Counter[NodeGroup]()
+    for each in snapshot.stretches(partition):
         idle[each.group] += len(each.names) * (each.use in (Use(), Use(flags=("POWERED_DOWN",))))
-    wanted = 0
-    for other in every:
-        theirs = other.submitted.outcome if other.submitted else None
-        if (
-            theirs
-            and theirs.partition
-            and any(names.intersection(s.names) for s in snapshot.stretches(theirs.partition))
-        ):
-            wanted += len(theirs.held)
+    outcomes = (other.submitted.outcome for other in every if other.submitted)
+    wanted = sum(len(each.held) for each in outcomes if each.partition and snapshot.has_any_of(each.partition, names))
     return all(idle[held.node] >= wanted for held, _ in one.submitted.outcome.shares)

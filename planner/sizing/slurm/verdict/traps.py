@@ -1,6 +1,6 @@
 """Jobs that start, but not as their authors meant. One function per trap."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from planner.sizing.findings import Action, Finding, info, warning
@@ -44,13 +44,9 @@ def _all_memory(sharing: Sharing) -> Iterator[Advice]:
     if held.memory < usable_memory(node) or not unsized or sharing.exclusive or others == 1:
         return
     share = held.memory * held.gpus // node.gpu_count if held.gpus else held.memory * held.cpus // node.cpus
-    cause = (
-        "--mem=0 means all of a node's memory"
-        if job.memory == 0
-        else "With no --mem, a job holds all of a node's memory"
-    )
+    cause = "--mem=0 means" if job.memory == 0 else "With no --mem, a job holds"
     lost = f" That leaves {counted(sharing.idle, 'GPU')} stranded." if held.gpus else ""
-    message = f"{cause}, {held.memory} MiB, so no other job can start there.{lost}"
+    message = f"{cause} all of a node's memory, {held.memory} MiB, so no other job can start there.{lost}"
     fix = f"Use --mem={memory_text(share)}, its share."
     finding = warning("slurm_takes_all_memory", message, fix, line=job.line("mem", *GPU_OPTIONS))
     yield Advice(finding, {"mem": memory_text(share)} if held.gpus and job.memory is None else {})
@@ -141,10 +137,8 @@ def _idle_devices(sharing: Sharing) -> Iterator[Advice]:
         action = Action(f"Use its share of {short}", dict.fromkeys(fields))
     else:
         count = max(size for size in range(1, sharing.used) if devices.count % size == 0)
-        message, fix = (
-            f"{message}.",
-            f"Smaller jobs can use the rest; or ask for a number that divides {devices.count}.",
-        )
+        message += "."
+        fix = f"Smaller jobs can use the rest; or ask for a number that divides {devices.count}."
     action = action or Action(f"Use {counted(count, name)}", {"accelerators": count})
     yield Advice(warning("slurm_devices_idle", message, fix, action, line=job.line("exclusive", *GPU_OPTIONS)))
 
@@ -164,11 +158,4 @@ def _spread(job: Job, held: Sequence[Held]) -> Iterator[Advice]:
         yield Advice(warning("slurm_gpus_spread", message, fix, line=job.line(*GPU_OPTIONS)))
 
 
-_TRAPS: tuple[Callable[[Sharing], Iterator[Advice]], ...] = (
-    _all_memory,
-    _few_cpus,
-    _no_gpu,
-    _shared_devices,
-    _unscheduled_memory,
-    _just_over_a_share,
-)
+_TRAPS = (_all_memory, _few_cpus, _no_gpu, _shared_devices, _unscheduled_memory, _just_over_a_share)
