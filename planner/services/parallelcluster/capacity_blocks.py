@@ -12,18 +12,8 @@ from planner.formats.slurm_conf import conf_text, topology_lines
 from planner.services.access import Caller
 from planner.services.questions import Answer, Copies, Name, Part, Question
 from planner.sizing.capacity_blocks.blocks import Block, blocks_of
-from planner.sizing.capacity_blocks.health import (
-    DomainFit,
-    Health,
-    domain_fit,
-    domains,
-    health,
-    marked,
-)
-from planner.sizing.capacity_blocks.matching import (
-    BlockIndex,
-    type_findings,
-)
+from planner.sizing.capacity_blocks.health import DomainFit, Health, domain_fit, domains, health, marked
+from planner.sizing.capacity_blocks.matching import type_findings
 from planner.sizing.capacity_blocks.survey import (
     ASSUMED_FAMILY,
     Known,
@@ -110,14 +100,14 @@ def known_blocks(question: CapacityFields, caller: Caller, region: str) -> Known
         blocks = blocks_of((r for one in pasted for r in one.reservations), (s for one in pasted for s in one.statuses))
         if any(len(block.capacity_reservation_ids) > MAX_PER_BLOCK for block in blocks):
             raise TooLarge(f"A pasted block is limited to {MAX_PER_BLOCK} reservations. Send fewer.", "statuses")
-        return Known(BlockIndex(blocks), datetime.now(UTC), "pasted", more_pages=any(one.more_pages for one in pasted))
+        return Known(blocks, datetime.now(UTC), "pasted", more_pages=any(one.more_pages for one in pasted))
     if not caller.signed_in:
-        return Known(BlockIndex(), datetime.now(UTC), "nothing")
+        return Known((), datetime.now(UTC), "nothing")
     from planner.catalogue import reservations  # models, which an anonymous answer does without
 
     cache = reservations.cached(region)
-    index = BlockIndex(blocks_of(cache.reservations, cache.statuses))
-    return Known(index, datetime.now(UTC), "cache", region, cache.fetched_at, cache.stale)
+    blocks = blocks_of(cache.reservations, cache.statuses)
+    return Known(blocks, datetime.now(UTC), "cache", region, cache.fetched_at, cache.stale)
 
 
 def check_capacity_blocks(question: CapacityBlocksQuestion, caller: Caller) -> CapacityBlocksAnswer:
@@ -174,7 +164,7 @@ def block_report(block: Block, now: datetime) -> BlockReport:
         start=min((one.start for one in block.reservations if one.start), default=None),
         end=min((one.end for one in block.reservations if one.end), default=None),
         health=health(block, now),
-        interconnect=(block.status.interconnect if block.status else "") or None,
+        interconnect=block.interconnect or None,
         size=block.size,
         healthy=block.healthy,
         unavailable=block.unavailable,

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from planner.formats.cluster_config.reader import read_compute_resource
-from planner.services.parallelcluster.config_blocks import ConfigBlocks
-from planner.sizing.capacity_blocks.matching import BlockIndex
+from planner.formats.cluster_config.values import has_placeholder
+from planner.sizing.capacity_blocks.in_config import BlocksInConfig
 from planner.sizing.capacity_blocks.survey import Known
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
@@ -40,7 +40,7 @@ def snapshot_of_config(catalogue: Catalogue, read: ReadConfig) -> tuple[SlurmSna
     """With the blocks that its UltraServers make. A compute resource that cannot be sized is left out, and told."""
     sized = size_config(catalogue, read)
     cluster, findings = _cluster(sized, "text")
-    blocks = ConfigBlocks(sized, Known(BlockIndex(), datetime.now(UTC), "nothing"))
+    blocks = BlocksInConfig(sized, Known((), datetime.now(UTC), "nothing"), has_placeholder)
     topology = Topology(blocks=tuple(blocks.hostlists), block_sizes=blocks.block_sizes) if blocks.hostlists else None
     return SlurmSnapshot(cluster, (), SlurmState(topology=topology)), findings
 

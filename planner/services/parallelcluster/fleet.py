@@ -17,8 +17,8 @@ from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.catalogue_notes import catalogue_findings
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, distinct, has_error
-from planner.sizing.fleet.checks import launch_findings, zone_findings
-from planner.sizing.fleet.grid import LaunchGrid, LaunchSubnet, TypeInRegion, launch_grid
+from planner.sizing.fleet.checks import launch_findings
+from planner.sizing.fleet.grid import LaunchGrid, LaunchSubnet, launch_grid
 from planner.sizing.fleet.launch import (
     DEFAULT_CLUSTER_NAME,
     Launch,
@@ -122,8 +122,7 @@ class Launcher:
         scaling = question.scaling_strategy or config.scaling_strategy
         launch = Launch(queue, resource, question.count or default_count(resource), scaling, question.cluster_name)
         subnets = tuple(self._subnet(subnet_id) for subnet_id in launch.subnet_ids)
-        grid = launch_grid(launch, subnets, {name: self._offer(name) for name in resource.instance_types})
-        hardware = [self.catalogue.types[name] for name in resource.instance_types]
+        grid = launch_grid(launch, subnets, self.catalogue)
         plan = LaunchPlan(
             operation=launch.operation,
             request=launch_request(launch),
@@ -134,10 +133,7 @@ class Launcher:
             order=order_text(launch),
             grid=grid,
         )
-        return plan, [
-            *launch_findings(launch, grid, hardware),
-            *zone_findings(queue, subnets, self.catalogue.status.region, self._region_zones),
-        ]
+        return plan, launch_findings(launch, grid, self.catalogue, self._region_zones)
 
     def lacking(self, config: ClusterConfig, resource: ComputeResource) -> list[Finding]:
         return lacking_findings(config, resource, self.catalogue, bool(self.question.region))
@@ -151,19 +147,9 @@ class Launcher:
             if _ZONE_ID.fullmatch(zone):
                 return LaunchSubnet(subnet_id, zone_id=zone)
             return LaunchSubnet(subnet_id, self.catalogue.zone_ids.get(zone), zone)
-        cached = self.catalogue.subnets.get(subnet_id) if self.caller.signed_in else None
-        return (
-            LaunchSubnet(subnet_id, cached.zone_id or None, cached.zone_name or None)
-            if cached
-            else LaunchSubnet(subnet_id)
-        )
-
-    def _offer(self, name: str) -> TypeInRegion:
-        catalogue = self.catalogue
-        zones = catalogue.zones.get(name)
-        if not zones:  # EC2 has said nothing about a type that an admin or a product page supplied
-            zones = () if self._region_zones and name not in catalogue.origins else None
-        return TypeInRegion(zones, catalogue.prices_of(name).on_demand, catalogue.spot_by_zone.get(name, {}))
+        if self.caller.signed_in and (cached := self.catalogue.subnets.get(subnet_id)):
+            return LaunchSubnet(subnet_id, cached.zone_id or None, cached.zone_name or None)
+        return LaunchSubnet(subnet_id)
 
 
 def plan_fleet(question: FleetQuestion, caller: Caller) -> FleetAnswer:
@@ -175,11 +161,8 @@ def plan_fleet(question: FleetQuestion, caller: Caller) -> FleetAnswer:
 
 def fleet_answer(read: ReadConfig, index: int, launcher: Launcher) -> FleetAnswer:
     """The launch of one of a config's compute resources."""
-    (queue, resource), noted, catalogue = (
-        read.config.resources[index],
-        read.resource_findings[index],
-        launcher.catalogue,
-    )
+    queue, resource = read.config.resources[index]
+    noted, catalogue = read.resource_findings[index], launcher.catalogue
     hardware = [catalogue.hardware(name, "compute_resource") for name in resource.instance_types]
     if resource.incomplete or not hardware:
         gap = next((f"{one.message} Fill it in." for one in noted if one.code == "config_value_needed"), "")

@@ -9,22 +9,18 @@ from pydantic import BeforeValidator, Field, StringConstraints, WithJsonSchema
 
 from planner.catalogue.store import current
 from planner.formats.cluster_config.reader import read_compute_resource, read_config
-from planner.formats.slurm_conf import cluster_lines, conf_text, gres_lines
+from planner.formats.cluster_config.values import has_placeholder
+from planner.formats.slurm_conf import cluster_lines, conf_text, gres_lines, topology_lines
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.checks.question import MAX_VARIABLES
 from planner.services.gates import GateAnswers, gate_answers, gates_of
-from planner.services.parallelcluster.capacity_blocks import (
-    BlockReport,
-    CapacityFields,
-    block_report,
-    known_blocks,
-)
-from planner.services.parallelcluster.config_blocks import ConfigBlocks
+from planner.services.parallelcluster.capacity_blocks import BlockReport, CapacityFields, block_report, known_blocks
 from planner.services.parallelcluster.fleet import FleetAnswer, Launcher, LaunchFields, ResourceFields, fleet_answer
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan, resource_plan
 from planner.services.questions import Answer, Name, Part
 from planner.sizing.capacity_blocks.blocks import Block
 from planner.sizing.capacity_blocks.health import DomainFit, domain_fit, marked
+from planner.sizing.capacity_blocks.in_config import BlocksInConfig
 from planner.sizing.capacity_blocks.survey import verdict
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
 from planner.sizing.errors import BadInput, TooLarge
@@ -117,10 +113,8 @@ def plan_slurm_nodes(question: SlurmNodesQuestion, caller: Caller) -> SlurmNodes
     cluster = plan_cluster(read, question, caller, catalogue)
     [plan] = cluster.workloads
     findings = distinct([*plan.findings, *cluster.findings])
-    fields = dict(plan) | {name: getattr(cluster, name) for name in TopologyFields.model_fields}
-    return SlurmNodesAnswer(
-        **fields | {"fits": cluster.fits, "summary": cluster.summary, "gates": cluster.gates, "findings": findings}
-    )
+    of_cluster = {name: getattr(cluster, name) for name in ("fits", "summary", "gates", *TopologyFields.model_fields)}
+    return SlurmNodesAnswer(**dict(plan) | of_cluster | {"findings": findings})
 
 
 def plan_cluster_config(question: ClusterConfigQuestion, caller: Caller) -> ClusterConfigAnswer:
@@ -161,13 +155,14 @@ def plan_cluster(
     # The cache is left alone when it is not needed, or is that of a region which only stands in for the config's.
     wants_cache = names_reservation and (question.region or config.region in ("", catalogue.status.region))
     known = known_blocks(question, caller if wants_cache else ANONYMOUS, catalogue.status.region)
-    reserved_types = {one: block.instance_type for one, block in known.index.by_reservation_id.items()}
+    reserved_types = {one: block.instance_type for one, block in known.by_reservation_id.items()}
     sized = size_config(catalogue, read, question.memory_ratio or DEFAULT_MEMORY_RATIO, reserved_types)
-    blocks, launcher = ConfigBlocks(sized, known), Launcher(question, caller, catalogue)
+    blocks, launcher = BlocksInConfig(sized, known, has_placeholder), Launcher(question, caller, catalogue)
     workloads = tuple(_workload(one, launcher, blocks) for one in sized.resources)
     findings, job = [*with_refusals(sized.findings, config), *known.age_findings()], None
     findings += other_node_findings(config, catalogue, bool(question.region))
-    findings += unsaid(read.of_schema, [*findings, *(found for one in workloads for found in one.findings)])
+    of_workloads = [found for one in workloads for found in one.findings]
+    findings += unsaid(read.of_schema, [*findings, *of_workloads])
     judged = [marked(block, _findings_on(block, workloads)) for block in blocks.blocks]
     if question.nodes and judged:
         job, finding = domain_fit(judged, question.nodes, known.now)
@@ -176,18 +171,16 @@ def plan_cluster(
         findings.append(BLOCKS_UNUSED)
     complete = not any(finding.code == "config_value_needed" for finding in findings)
     fits = all_fit([verdict(findings, complete), *(workload.fits for workload in workloads)])
-    gates = worst_of(
-        [config_gates(findings, (), complete), *(gates_of(each.gates, each.findings) for each in workloads)]
-    )
-    every = distinct([*findings, *(found for workload in workloads for found in workload.findings)])
+    gates = worst_of([config_gates(findings, (), complete), *(gates_of(one.gates, one.findings) for one in workloads)])
+    every = distinct([*findings, *of_workloads])
     return ClusterConfigAnswer(
         fits=fits,
         summary=summary_of(fits, _description(config, workloads), every),
         workloads=workloads,
         memory_scheduling=schedules_memory(config),
-        slurm_conf=conf_text(cluster_lines(config, sized.queues, block_topology=bool(blocks.topology_conf))),
+        slurm_conf=conf_text(cluster_lines(config, sized.queues, block_topology=bool(blocks.hostlists))),
         gres_conf=conf_text(line for one in sized.resources if one.node for line in gres_lines(one.node)),
-        topology_conf=blocks.topology_conf,
+        topology_conf=conf_text(topology_lines(blocks.hostlists, blocks.block_sizes)),
         block_sizes=blocks.block_sizes,
         blocks=tuple(block_report(block, known.now) for block in judged),
         job=job,
@@ -209,7 +202,7 @@ def _bound(config: ClusterConfig) -> None:
         raise TooLarge(f"A config is limited to {MAX_PAIRS:,} pairs of instance type and subnet. Send fewer.", "text")
 
 
-def _workload(one: SizedResource, launcher: Launcher, blocks: ConfigBlocks) -> ComputeResourcePlan:
+def _workload(one: SizedResource, launcher: Launcher, blocks: BlocksInConfig) -> ComputeResourcePlan:
     config, findings, launch = blocks.sized.config, [], None
     if one.node:
         launch, own = launcher.plan(config, one.queue, one.resource)

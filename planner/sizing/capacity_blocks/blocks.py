@@ -75,6 +75,14 @@ class Block:
         return next((one.instance_type for one in self.reservations if one.instance_type), self.assumed_type)
 
     @property
+    def shares(self) -> tuple[ReservationShare, ...]:
+        return self.status.reservations if self.status else ()
+
+    @property
+    def interconnect(self) -> str:
+        return self.status.interconnect if self.status else ""
+
+    @property
     def allowed_sizes(self) -> tuple[int, ...]:
         """Empty unless it is an UltraServer."""
         return ultraserver_sizes(self.instance_type)
@@ -83,8 +91,7 @@ class Block:
     def size(self) -> int | None:
         if self.status and self.status.total is not None:
             return self.status.total
-        shares = self.status.reservations if self.status else ()
-        return _total(share.total for share in shares) or _total(one.size for one in self.reservations)
+        return _total(share.total for share in self.shares) or _total(one.size for one in self.reservations)
 
     @property
     def unavailable(self) -> int:
@@ -97,20 +104,18 @@ class Block:
 
     @property
     def in_use(self) -> int:
-        if self.status and self.status.reservations:
-            used = sum(share.in_use or 0 for share in self.status.reservations)
+        if self.shares:
+            used = sum(share.in_use or 0 for share in self.shares)
         else:
-            counted = [
-                one for one in self.reservations if one.state == "active" and one.available_instances is not None
-            ]
-            used = sum(max(0, (one.total_instances or 0) - (one.available_instances or 0)) for one in counted)
+            active = (one for one in self.reservations if one.state == "active")
+            counts = ((one.total_instances or 0, one.available_instances) for one in active)
+            used = sum(max(0, total - available) for total, available in counts if available is not None)
         return used if self.healthy is None else min(used, self.healthy)
 
     def reserved(self, capacity_reservation_id: str) -> int | None:
         """The size of one of its reservations."""
-        shares = self.status.reservations if self.status else ()
         sizes = [one.size for one in self.reservations if one.capacity_reservation_id == capacity_reservation_id]
-        sizes += [share.total for share in shares if share.capacity_reservation_id == capacity_reservation_id]
+        sizes += [share.total for share in self.shares if share.capacity_reservation_id == capacity_reservation_id]
         return next((size for size in sizes if size is not None), self.size)
 
     @property

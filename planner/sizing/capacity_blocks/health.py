@@ -58,10 +58,9 @@ def health(block: Block, now: datetime) -> Health:
 
 
 def _condition(block: Block, now: datetime) -> Health:
-    interconnect = block.status.interconnect if block.status else ""
     if any(_ended(one, now) for one in block.reservations):
         return "ended"
-    if interconnect == "impaired":
+    if block.interconnect == "impaired":
         return "impaired"
     if any(_upcoming(one, now) for one in block.reservations):
         return "upcoming"
@@ -69,7 +68,7 @@ def _condition(block: Block, now: datetime) -> Health:
         return "impaired"
     if block.unavailable:
         return "degraded"
-    if interconnect not in ("ok", "") or (block.allowed_sizes and block.healthy is None):
+    if block.interconnect not in ("ok", "") or (block.allowed_sizes and block.healthy is None):
         return "unknown"
     return "busy" if block.in_use else "healthy"
 
@@ -106,7 +105,7 @@ def _window(block: Block, reservation: CapacityReservation, now: datetime) -> It
 
 
 def _status(block: Block, needed: int | None) -> Iterator[Finding]:
-    if block.status and block.status.interconnect == "impaired":
+    if block.interconnect == "impaired":
         message = f"{block.label} has an impaired accelerator interconnect."
         yield error("interconnect_impaired", message, "Use another block, and report this one to AWS Support.")
     if not block.unavailable:
@@ -123,7 +122,6 @@ def _status(block: Block, needed: int | None) -> Iterator[Finding]:
 
 
 def _in_service(block: Block) -> Iterator[Finding]:
-    status = block.status
     if unlaunchable := _unlaunchable(block):
         message = f"{block.label}: EC2 marks {listed(unlaunchable)} as unlaunchable."
         yield error("reservation_unlaunchable", message, "Use another block, or ask AWS Support.")
@@ -131,10 +129,10 @@ def _in_service(block: Block) -> Iterator[Finding]:
         message = f"{block.label} has no status with a TotalCapacity, so its size and health cannot be checked."
         fix = "Refresh the catalogue, or paste the output of `aws ec2 describe-capacity-block-status`."
         yield warning("block_status_missing", message, fix)
-    elif status and status.interconnect not in ("ok", "impaired", ""):
-        message = f"{block.label} has the interconnect status {status.interconnect}, so its health is not known."
+    elif block.interconnect not in ("ok", "impaired", ""):
+        message = f"{block.label} has the interconnect status {block.interconnect}, so its health is not known."
         yield warning("interconnect_unknown", message, "Check again later. ParallelCluster accepts only ok.")
-    elif status and not status.interconnect:
+    elif block.status and not block.interconnect:
         yield info("interconnect_not_given", f"{block.label} has no InterconnectStatus. It is taken to be ok.")
     if block.in_use:
         message = f"{block.label} is busy: {counted(block.in_use, 'instance')} in use. That is no fault."
@@ -144,7 +142,7 @@ def _in_service(block: Block) -> Iterator[Finding]:
 
 
 def _disagreements(block: Block) -> Iterator[Finding]:
-    shares = {share.capacity_reservation_id: share.total for share in block.status.reservations} if block.status else {}
+    shares = {share.capacity_reservation_id: share.total for share in block.shares}
     for one in block.reservations:
         total = shares.get(one.capacity_reservation_id)
         if total is not None and one.size is not None and total != one.size:
@@ -193,17 +191,13 @@ def domain_fit(blocks: Sequence[Block], nodes: int, now: datetime) -> tuple[Doma
     undecided = [block for block in ultraservers if health(block, now) in ("upcoming", "unknown")]
     if hopeful := [block for block in undecided if block.size is None or block.size - block.unavailable >= nodes]:
         message = f"{job} may fit in one NVLink domain. {hopeful[0].label} could hold it, but its health is not known."
-        return DomainFit(nodes, None, None, most), warning(
-            "job_domain_unknown", message, "Check again with its status."
-        )
+        finding = warning("job_domain_unknown", message, "Check again with its status.")
+        return DomainFit(nodes, None, None, most), finding
     if not ultraservers:
         message = f"{job} has no NVLink domain to fit in: none of these blocks is a known UltraServer."
         return DomainFit(nodes, None, None, 0), info("job_without_domain", message)
     room = f"{largest.label} has the most healthy instances, {most}." if largest else "No block is usable."
-    fix = (
-        f"Use at most {counted(most, 'node')}, or accept slower links between domains."
-        if most
-        else "Use another block."
-    )
+    fewer = f"Use at most {counted(most, 'node')}, or accept slower links between domains."
+    fix = fewer if most else "Use another block."
     finding = error("job_spans_domains", f"{job} does not fit in one NVLink domain. {room}", fix)
     return DomainFit(nodes, False, None, most), finding

@@ -31,7 +31,7 @@ class BlocksInConfig:
         return nodes
 
     def block_of(self, one: SizedResource) -> Block | None:
-        block = self.known.index.by_reservation_id.get(one.resource.capacity_reservation_id)
+        block = self.known.by_reservation_id.get(one.resource.capacity_reservation_id)
         return block and replace(block, assumed_type="".join(one.resource.instance_types[:1]))
 
     @cached_property
@@ -63,7 +63,7 @@ class BlocksInConfig:
     def _missing(self, one: SizedResource) -> Finding:
         """Statuses list only UltraServers, so by themselves they cannot show that another reservation is unknown."""
         known = self.known
-        only_statuses = known.source == "pasted" and not any(block.reservations for block in known.index.blocks)
+        only_statuses = known.source == "pasted" and not any(block.reservations for block in known.blocks)
         if only_statuses and not self._allowed_sizes(one):
             known = replace(known, source="nothing")
         return known.missing(one.resource.capacity_reservation_id)

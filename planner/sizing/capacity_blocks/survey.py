@@ -3,30 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
-from planner.sizing.capacity_blocks.blocks import Block
-from planner.sizing.capacity_blocks.health import (
-    Health,
-    block_findings,
-    size_findings,
-)
-from planner.sizing.capacity_blocks.matching import (
-    BlockIndex,
-    count_findings,
-    type_findings,
-    unknown_reservation,
-    wrong_kind,
-)
+from planner.sizing.capacity_blocks.blocks import RESERVATION_PREFIX, Block
+from planner.sizing.capacity_blocks.health import Health, block_findings, size_findings
+from planner.sizing.capacity_blocks.matching import count_findings, type_findings
 from planner.sizing.facts import ULTRASERVER_SIZES
-from planner.sizing.findings import Finding, has_error, info, warning
+from planner.sizing.findings import Finding, error, has_error, info, warning
 from planner.sizing.slurm.parallelcluster.config import ASSUMED_QUEUE_NAME
 from planner.sizing.slurm.parallelcluster.nodes import hostlist
 from planner.sizing.wording import ago, counted, listed, quoted
 
 ASSUMED_FAMILY = next(iter(ULTRASERVER_SIZES))
-
-
+_LOOK_UP = "`aws ec2 describe-capacity-reservations` lists each CapacityReservationId with its CapacityBlockId."
 _NO_VERDICT = frozenset(
     (
         *("capacity_block_not_active", "block_status_missing", "interconnect_unknown", "job_domain_unknown"),
@@ -39,7 +29,7 @@ _NO_VERDICT = frozenset(
 class Known:
     """The reservations and statuses that a question may draw on."""
 
-    index: BlockIndex
+    blocks: Sequence[Block]
     now: datetime
     source: Literal["pasted", "cache", "nothing"]
     region: str = ""
@@ -47,20 +37,34 @@ class Known:
     stale: bool = False
     more_pages: bool = False
 
+    @cached_property
+    def by_reservation_id(self) -> dict[str, Block]:
+        return {one: block for block in self.blocks for one in block.capacity_reservation_ids}
+
+    @cached_property
+    def _by_block_id(self) -> dict[str, Block]:
+        return {block.capacity_block_id: block for block in self.blocks if block.capacity_block_id}
+
     def missing(self, given: str) -> Finding:
         """Why an id matches no reservation."""
-        if finding := wrong_kind(self.index, given):
-            return finding
+        if block := self._by_block_id.get(given):
+            message = f"{given} is a capacity block id. A capacity reservation id (cr-…) is needed."
+            ids = block.capacity_reservation_ids
+            return error("reservation_id_wrong_kind", message, f"Use {listed(ids, 'or')}." if ids else _LOOK_UP)
+        name = quoted(given)
+        if not given.startswith(RESERVATION_PREFIX):
+            message = f"{name} is not a capacity reservation id. One that starts with cr- is needed, not a block id."
+            return error("reservation_id_wrong_kind", message, _LOOK_UP)
         if self.source == "nothing" or (self.source == "cache" and not self.fetched_at):
-            message = (
-                f"The reservation {quoted(given)} is not checked: its type, size, dates and health are unknown here."
-            )
+            message = f"The reservation {name} is not checked: its type, size, dates and health are unknown here."
             first = "Sign in" if self.source == "nothing" else "Ask an admin to refresh the catalogue"
             return warning("reservation_unchecked", message, f"{first}, or paste its record from the AWS CLI.")
         if self.more_pages:
-            message = f"The reservation {quoted(given)} is not in the pasted output, which ends with a NextToken."
+            message = f"The reservation {name} is not in the pasted output, which ends with a NextToken."
             return warning("reservation_not_on_page", message, "Paste the other pages too.")
-        return unknown_reservation(given, "the pasted records" if self.source == "pasted" else f"{self.region}'s cache")
+        source = "the pasted records" if self.source == "pasted" else f"{self.region}'s cache"
+        fix = "Check the id and the region. A block that has not started has a reservation record, but no status."
+        return error("reservation_unknown", f"There is no capacity reservation {name} in {source}.", fix)
 
     def age_findings(self) -> list[Finding]:
         if not self.fetched_at:
@@ -78,17 +82,15 @@ def verdict(findings: Sequence[Finding], complete: bool = True) -> bool | None:
 
 
 def chosen_blocks(known: Known, reservation_ids: Sequence[str]) -> tuple[list[Block], list[Finding]]:
-    index = known.index
     if reservation_ids:
-        found = {id(block): block for one in reservation_ids if (block := index.by_reservation_id.get(one))}
-        missing = [one for one in dict.fromkeys(reservation_ids) if one not in index.by_reservation_id]
+        found = {id(block): block for one in reservation_ids if (block := known.by_reservation_id.get(one))}
+        missing = [one for one in dict.fromkeys(reservation_ids) if one not in known.by_reservation_id]
         return list(found.values()), [known.missing(one) for one in missing]
-    blocks = [b for b in index.blocks if b.status or any(r.reservation_type != "default" for r in b.reservations)]
+    blocks = [b for b in known.blocks if b.status or any(r.reservation_type != "default" for r in b.reservations)]
     if known.source == "cache" and not known.fetched_at:
         message = f"No refresh has fetched the reservations of {known.region} yet."
-        return [], [
-            warning("reservations_not_fetched", message, "Ask an admin to refresh, or paste the AWS CLI's JSON.")
-        ]
+        fix = "Ask an admin to refresh, or paste the AWS CLI's JSON."
+        return [], [warning("reservations_not_fetched", message, fix)]
     if known.more_pages:
         message = "The pasted output ends with a NextToken, so there are more blocks than those checked."
         return blocks, [warning("records_incomplete", message, "Paste the other pages too.")]

@@ -1,26 +1,27 @@
 """What keeps a compute resource's nodes from launching, or from launching as its author expects."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 
+from planner.sizing.catalogue import Catalogue
 from planner.sizing.findings import Finding, error, info, warning
-from planner.sizing.fleet.grid import LaunchGrid, LaunchSubnet
+from planner.sizing.fleet.grid import LaunchGrid
 from planner.sizing.fleet.launch import MAX_BATCH, PRIORITY_STRATEGY, SUITED_STRATEGIES, Launch
-from planner.sizing.hardware import Hardware
-from planner.sizing.slurm.parallelcluster.config import Queue
 from planner.sizing.wording import counted, listed, quoted
 
 LEAST_SPOT_PRICE = Decimal("0.001")  # US dollars; EC2's API reference: MaxPrice must be more than this
 MAX_NAMED = 20  # pairs that one message names; the grid marks them all
 
 
-def launch_findings(launch: Launch, grid: LaunchGrid, hardware: Sequence[Hardware]) -> list[Finding]:
+def launch_findings(launch: Launch, grid: LaunchGrid, catalogue: Catalogue, zones: Collection[str]) -> list[Finding]:
+    """`zones` are the ids of all those in the region."""
     return [
         *(finding for check in _CHECKS for finding in check(launch)),
-        *_usage_classes(launch, hardware),
+        *_usage_classes(launch, catalogue),
         *_zones(launch, grid),
         *_offerings(launch, grid),
         *_spot_price(launch, grid),
+        *_zone_ids(launch, grid, catalogue.status.region, zones),
     ]
 
 
@@ -138,10 +139,9 @@ def _placement(launch: Launch) -> Iterator[Finding]:
             yield warning("placement_group_off", "EFA is slower without a placement group.", fix, line=line)
 
 
-def _usage_classes(launch: Launch, hardware: Sequence[Hardware]) -> Iterator[Finding]:
-    kind = launch.queue.capacity_type
-    unsupported = [one for one in hardware if one.usage_classes and kind not in one.usage_classes]
-    if unsupported:
+def _usage_classes(launch: Launch, catalogue: Catalogue) -> Iterator[Finding]:
+    kind, hardware = launch.queue.capacity_type, (catalogue.types[name] for name in launch.resource.instance_types)
+    if unsupported := [one for one in hardware if one.usage_classes and kind not in one.usage_classes]:
         names = listed(f"{one.name} (only {listed(one.usage_classes, 'or')})" for one in unsupported)
         message = f"EC2 sells no {kind} capacity of {names}."
         yield error(
@@ -210,20 +210,19 @@ def _spot_price(launch: Launch, grid: LaunchGrid) -> Iterator[Finding]:
         yield info("spot_price_in_template", message, line=line)
 
 
-_CHECKS = (_subnets, _strategy, _single_zone, _all_or_nothing, _count, _reservation, _placement)
-
-
-def zone_findings(queue: Queue, subnets: Sequence[LaunchSubnet], region: str, zones: Collection[str]) -> list[Finding]:
-    findings, line = [], queue.line("SubnetIds", "Networking")
+def _zone_ids(launch: Launch, grid: LaunchGrid, region: str, zones: Collection[str]) -> Iterator[Finding]:
+    subnets, line = grid.subnets, launch.queue.line("SubnetIds", "Networking")
     if unknown := [quoted(subnet.subnet_id) for subnet in subnets if not subnet.zone_id]:
         message = f"No zone id is known for {listed(unknown)}, so what EC2 offers there is not checked."
         if any(subnet.zone_name and not subnet.zone_id for subnet in subnets):
             message += " A zone's name means a different zone in each account."
         example = min(zones, default="use1-az1")
         fix = f"Map each subnet to a zone id such as {example}, or sign in to use those of the last refresh."
-        findings.append(info("subnet_zone_unknown", message, fix, line=line))
+        yield info("subnet_zone_unknown", message, fix, line=line)
     if foreign := [quoted(one.zone_id) for one in subnets if one.zone_id and zones and one.zone_id not in zones]:
         message = f"{region} has no zone {listed(foreign, 'or')}."
         fix = f"Choose the right region, or one of {listed(sorted(zones), 'or')}."
-        findings.append(warning("zone_not_in_region", message, fix, line=line))
-    return findings
+        yield warning("zone_not_in_region", message, fix, line=line)
+
+
+_CHECKS = (_subnets, _strategy, _single_zone, _all_or_nothing, _count, _reservation, _placement)

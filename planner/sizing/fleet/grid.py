@@ -1,11 +1,11 @@
 """A launch as a grid of instance types by subnets: what is tried in which order, where it exists, and its price."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from planner.sizing.cost import Price
+from planner.sizing.catalogue import Catalogue
 from planner.sizing.fleet.launch import Launch
 
 
@@ -20,15 +20,6 @@ class LaunchSubnet:
     @property
     def zone(self) -> str | None:
         return self.zone_id or self.zone_name
-
-
-@dataclass(frozen=True)
-class TypeInRegion:
-    """Where a region has one instance type, and what it costs."""
-
-    zone_ids: tuple[str, ...] | None = None  # None when the catalogue cannot say
-    on_demand: Price | None = None
-    spot: Mapping[str, Price] = field(default_factory=dict)  # by zone id
 
 
 @dataclass(frozen=True)
@@ -59,23 +50,23 @@ class LaunchGrid:
         return [(row.instance_type, cell) for row in self.rows for cell in row.cells]
 
 
-def launch_grid(launch: Launch, subnets: tuple[LaunchSubnet, ...], offers: Mapping[str, TypeInRegion]) -> LaunchGrid:
-    rows = []
-    for type_index, name in enumerate(launch.resource.instance_types):
-        cells = [
-            _cell(launch, offers[name], subnet, launch.priority(type_index, subnet_index))
-            for subnet_index, subnet in enumerate(subnets)
-        ]
-        rows.append(LaunchRow(name, tuple(cells)))
+def launch_grid(launch: Launch, subnets: tuple[LaunchSubnet, ...], catalogue: Catalogue) -> LaunchGrid:
+    rows = (
+        LaunchRow(name, tuple(_cells(launch, type_index, subnets, catalogue)))
+        for type_index, name in enumerate(launch.resource.instance_types)
+    )
     return LaunchGrid(subnets, tuple(rows))
 
 
-def _cell(launch: Launch, offer: TypeInRegion, subnet: LaunchSubnet, priority: int | None) -> LaunchCell:
-    offered = None
-    if offer.zone_ids is not None and (subnet.zone_id or not offer.zone_ids):
-        offered = subnet.zone_id in offer.zone_ids
-    prices = {"on-demand": offer.on_demand, "spot": offer.spot.get(subnet.zone_id or "")}  # a block is paid up front
-    price = None if offered is False else prices.get(launch.queue.capacity_type)
-    return LaunchCell(
-        subnet.subnet_id, priority, offered, price.hourly if price else None, price.as_of if price else None
-    )
+def _cells(launch: Launch, row: int, subnets: tuple[LaunchSubnet, ...], catalogue: Catalogue) -> Iterator[LaunchCell]:
+    name = launch.resource.instance_types[row]
+    zones, spot = catalogue.zones.get(name), catalogue.spot_by_zone.get(name, {})
+    on_demand = catalogue.prices_of(name).on_demand
+    # EC2 has said nothing about a type that an admin or a product page supplied.
+    is_absent = not zones and name not in catalogue.origins and any(catalogue.zones.values())
+    for column, subnet in enumerate(subnets):
+        offered = subnet.zone_id in zones if zones and subnet.zone_id else False if is_absent else None
+        prices = {"on-demand": on_demand, "spot": spot.get(subnet.zone_id or "")}  # a block is paid up front
+        price = None if offered is False else prices.get(launch.queue.capacity_type)
+        hourly, as_of = (price.hourly, price.as_of) if price else (None, None)
+        yield LaunchCell(subnet.subnet_id, launch.priority(row, column), offered, hourly, as_of)
