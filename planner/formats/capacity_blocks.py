@@ -33,7 +33,7 @@ class CapacityRecords:
 def read_reservation(record: Mapping[str, Any]) -> CapacityReservation:
     """One record of DescribeCapacityReservations."""
     reservation_id = _id(record, "CapacityReservationId")
-    tags = _tags(record)
+    tags = {str(tag.get("Key")): tag.get("Value") for tag in _list(record, "Tags")}
     return CapacityReservation(
         reservation_id,
         _id(record, "CapacityBlockId") if record.get("CapacityBlockId") else "",
@@ -96,10 +96,8 @@ def _outputs(text: str) -> Iterator[object]:
 
 def _records(outputs: list[object]) -> CapacityRecords:
     records = [record for output in outputs for record in _unwrapped(output)]
-    if (
-        len(records) > 2 * MAX_RECORDS
-        or sum(len(_list(r, "CapacityReservationStatuses")) for r in records) > MAX_RECORDS
-    ):
+    shares = (share for record in records for share in _list(record, "CapacityReservationStatuses"))
+    if len(records) > 2 * MAX_RECORDS or len(list(shares)) > MAX_RECORDS:
         raise TooLarge(f"At most {MAX_RECORDS:,} reservations and as many blocks are read at once. Send fewer.")
     last_pages = {key: output for output in outputs for key in _WRAPPERS if isinstance(output, dict) and key in output}
     return CapacityRecords(
@@ -126,12 +124,8 @@ def _list(record: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
     return items or []
 
 
-def _tags(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {str(tag.get("Key")): tag.get("Value") for tag in _list(record, "Tags")}
-
-
-def _id(record: object, key: str) -> str:
-    value = record.get(key) if isinstance(record, Mapping) else None
+def _id(record: Mapping[str, Any], key: str) -> str:
+    value = record.get(key)
     if not isinstance(value, str) or not _ID.fullmatch(value.strip()):
         found = "" if value is None else f", not {quoted(value)}"
         raise BadInput(f"Each record needs a {key} of letters, digits and hyphens{found}.")

@@ -33,5 +33,4 @@ def as_one(texts: Sequence[str]) -> str:
     """Several files about one cluster."""
     if any(source_of(text) == "scontrol" for text in texts):
         return "\n".join(map(clean, texts))
-
     return joined(texts)

@@ -102,10 +102,7 @@ def secret_findings(line: str | None, job_name: str | None = None, namespace: st
     message = f"The command reads {listed(names)} from its environment. Nodefit keeps no secret in a plan."
     fix = f"Run `export {' '.join(f'{name}=…' for name in names)}` before sbatch, which passes it on."
     if job_name:
-        words = [
-            secret_name(job_name),
-            *[f"-n {namespace}"] * bool(namespace),
-            *(f"--from-literal={n}=…" for n in names),
-        ]
-        fix = f"The pod starts only once its Secret exists: `kubectl create secret generic {' '.join(words)}`."
+        secret = secret_name(job_name) + (f" -n {namespace}" if namespace else "")
+        values = " ".join(f"--from-literal={name}=…" for name in names)
+        fix = f"The pod starts only once its Secret exists: `kubectl create secret generic {secret} {values}`."
     return (warning("command_needs_secret", message, fix),)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -135,9 +136,7 @@ def _row(line: int, columns: list[str | None], cells: list[str], delimiter: str)
         raise ValueError("it has more cells than the header. Write prices with a decimal point, such as 5.67")
     if delimiter == ",":
         _refuse_split_price(columns, cells[: len(columns)])
-    values = dict.fromkeys(_HEADINGS, "") | {
-        column: cell for column, cell in zip(columns, cells, strict=False) if column
-    }
+    values = defaultdict(str, zip(columns, cells, strict=False))
     if not values["instance_type"]:
         raise ValueError("the instance type is missing")
     if values["currency"].upper() not in ("", "USD", "$"):

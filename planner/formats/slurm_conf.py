@@ -20,14 +20,9 @@ def node_lines(node: DeclaredNode) -> list[str]:
     gres = [f"Gres=gpu:{gpus.gpu_type}:{gpus.gpu_count}"] if gpus.gpu_count else []
     custom = _words(setting for setting in node.resource.settings if setting.key != MERGED_FEATURE_KEY)
     size = f"CPUs={node.declared_cpus} RealMemory={node.declared_memory} State=CLOUD"
+    rest = "".join(f" {word}" for word in (*gres, *custom))
     return [
-        " ".join(
-            [
-                f"NodeName={nodes.hostlist} {size} Feature={','.join(nodes.features)} Weight={nodes.weight}",
-                *gres,
-                *custom,
-            ]
-        )
+        f"NodeName={nodes.hostlist} {size} Feature={','.join(nodes.features)} Weight={nodes.weight}{rest}"
         for nodes in node_ranges(node)
     ]
 

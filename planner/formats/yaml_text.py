@@ -23,12 +23,7 @@ _USE_JSON = "For kubectl's output, use -o json."
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER = yaml.resolver.Resolver()
 _SCALARS = yaml.constructor.SafeConstructor()
-_BUILDERS = {
-    "tag:yaml.org,2002:null": _SCALARS.construct_yaml_null,
-    "tag:yaml.org,2002:bool": _SCALARS.construct_yaml_bool,
-    "tag:yaml.org,2002:int": _SCALARS.construct_yaml_int,
-    "tag:yaml.org,2002:float": _SCALARS.construct_yaml_float,
-}
+_TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{kind}" for kind in ("null", "bool", "int", "float"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,10 +207,10 @@ def _scalar(event: Any) -> Any:
     if len(event.value) > _MAX_NUMBER_LENGTH or ":" in event.value:
         return event.value
     tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)
-    if tag not in _BUILDERS:
+    if tag not in _TYPED_TAGS:
         return event.value
     try:
-        return _BUILDERS[tag](yaml.ScalarNode(tag, event.value))
+        return _SCALARS.yaml_constructors[tag](_SCALARS, yaml.ScalarNode(tag, event.value))
     except (ValueError, LookupError):
         return event.value
 

@@ -55,13 +55,6 @@ class ReadQueue:
     findings: tuple[tuple[Finding, ...], ...]
 
 
-@dataclass(frozen=True)
-class _Inherited:
-    capacity_reservation_id: str
-    placement_group: PlacementGroup
-    incomplete: bool
-
-
 def read_queue(
     section: Section, resources: list[Section], noted: Sequence[Finding] = (), alone: bool = False
 ) -> ReadQueue:
@@ -80,7 +73,8 @@ def read_queue(
         lines=networking.lines() | section.lines(),
     )
     reservation_id, group = _reservation_id(section) or "", _placement_group(networking) or PlacementGroup()
-    inherited = _Inherited(reservation_id, group, reading.gaps > gaps)
+    incomplete = reading.gaps > gaps
+    inherited = ComputeResource(capacity_reservation_id=reservation_id, placement_group=group, incomplete=incomplete)
     shared = [*noted, *reading.findings[mark:]]
     reading.bound(len(shared) * len(resources))
     read, findings = [], []
@@ -91,13 +85,12 @@ def read_queue(
     return ReadQueue(replace(queue, resources=tuple(read)), tuple(findings))
 
 
-def _resource(section: Section, inherited: _Inherited, alone: bool) -> ComputeResource:
+def _resource(section: Section, inherited: ComputeResource, alone: bool) -> ComputeResource:
     gaps = section.reading.gaps
     section.expect((*RESOURCE_KEYS, *QUEUE_ONLY_KEYS, "ScalingStrategy") if alone else RESOURCE_KEYS, _RESOURCE_HINTS)
     efa = section.section("Efa").expect(("Enabled", "GdrSupport"))
-    group = (
-        None if alone else _placement_group(section.section("Networking").expect(["PlacementGroup"], _RESOURCE_HINTS))
-    )
+    networking = None if alone else section.section("Networking").expect(["PlacementGroup"], _RESOURCE_HINTS)
+    group = _placement_group(networking) if networking else None
     reservation_id = _reservation_id(section)
     types, flexible = _instance_types(section)
     resource = ComputeResource(
@@ -142,9 +135,8 @@ def _instance_types(section: Section) -> tuple[tuple[str, ...], bool]:
     names = Counter(ec2_name(name) for _, name in written if name)
     if repeated := [quoted(name) for name, times in names.items() if times > 1]:
         message = f"Instances lists {listed(repeated)} more than once."
-        section.reading.note(
-            error("instance_type_repeated", message, "List each once.", line=section.line("Instances"))
-        )
+        line = section.line("Instances")
+        section.reading.note(error("instance_type_repeated", message, "List each once.", line=line))
     return tuple(names), bool(entries)
 
 
@@ -162,10 +154,8 @@ def _subnets(networking: Section) -> tuple[str, ...]:
     entries = networking.data.get("SubnetIds")
     if isinstance(entries, str):
         networking.note_spelling("SubnetIds", entries, "a list")
-        entries = entries.split(",")[: MAX_SUBNETS + 1]
-        networking = Section(
-            {"SubnetIds": entries}, networking.path, networking.field, networking.reading, networking.start
-        )
+        data = {"SubnetIds": entries.split(",")[: MAX_SUBNETS + 1]}
+        networking = Section(data, networking.path, networking.field, networking.reading, networking.start)
     subnets = Counter(networking.identifier("SubnetIds", one) for one in networking.entries("SubnetIds", MAX_SUBNETS))
     if repeated := [quoted(subnet) for subnet, times in subnets.items() if subnet and times > 1]:
         message = f"SubnetIds lists {listed(repeated)} more than once."

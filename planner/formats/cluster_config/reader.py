@@ -80,9 +80,8 @@ def read_compute_resource(resource: Mapping[str, Any], queue: Mapping[str, Any] 
     try:
         return _lone_resource(resource, queue, "compute_resource", ConfigReading())
     except RecursionError:
-        raise BadInput(
-            "The compute resource is nested too deeply. Flatten it.", "compute_resource", "too_deep"
-        ) from None
+        message = "The compute resource is nested too deeply. Flatten it."
+        raise BadInput(message, "compute_resource", "too_deep") from None
 
 
 def _only_document(text: str) -> Any:
@@ -102,15 +101,14 @@ def _whole(top: Section) -> ReadConfig:
         top.note_spelling(region_key, region, region := region.lower())
     system = top.section("Image").text("Os", needed=False)
     head_node = top.section("HeadNode")
-    head_node_type = head_node.text("InstanceType", needed=False)
-    others = [(head_node_type, head_node.line("InstanceType"))]
-    others += _login_types(top)
+    head_node_type, head_node_line = head_node.text("InstanceType", needed=False), head_node.line("InstanceType")
+    others = tuple(each for each in ((head_node_type, head_node_line), *_login_types(top)) if each[0])
     read = _scheduling(top.section("Scheduling"))
     lines = {**read.config.lines, **top.lines()}
-    if line := head_node.line("InstanceType"):
-        lines["HeadNode"] = line
+    if head_node_line:
+        lines["HeadNode"] = head_node_line
     config = replace(read.config, whole=True, region=region, os=system, head_node_type=head_node_type, lines=lines)
-    config = replace(config, other_types=tuple(each for each in others if each[0]))
+    config = replace(config, other_types=others)
     notes = [_ONLY_SCHEDULING] if top.data.keys() == {"Scheduling"} else []
     return replace(read, config=config, of_schema=(*refusals(top.data, top.reading.variables), *notes))
 
@@ -143,11 +141,10 @@ def _scheduling(section: Section) -> ReadConfig:
     sections = section.sections("SlurmQueues", MAX_RESOURCES)
     if not sections:
         raise section.refusal("SlurmQueues", "is missing or empty. Add a queue, and check its indentation")
-    findings, queues, total = list(reading.findings), [], 0
+    findings, queues = list(reading.findings), []
     for one in sections:
         queues.append(_queue(one))
-        total += len(queues[-1].findings)
-        if total > MAX_RESOURCES:
+        if sum(len(read.queue.resources) for read in queues) > MAX_RESOURCES:
             raise TooLarge(f"A config is limited to {MAX_RESOURCES} compute resources. Send fewer.", "text")
     return _result(config, findings, queues, reading)
 
@@ -160,9 +157,8 @@ def _queue(section: Section) -> ReadQueue:
     mark = len(section.reading.findings)
     resources = section.expect(QUEUE_KEYS).sections("ComputeResources", MAX_RESOURCES)
     if not resources:
-        raise section.refusal(
-            "ComputeResources", "is missing or empty. Add a compute resource, and check its indentation"
-        )
+        cause = "is missing or empty. Add a compute resource, and check its indentation"
+        raise section.refusal("ComputeResources", cause)
     return read_queue(section, resources, section.reading.findings[mark:])
 
 

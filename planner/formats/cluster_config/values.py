@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -27,6 +27,7 @@ FLAGS = {
 _BASE_SIXTY = re.compile(r"[1-9]\d{0,8}(:[0-5]?\d){1,4}", re.ASCII)
 _SLURM_KEY = re.compile(r"[A-Za-z]\w{0,63}", re.ASCII)
 _SLURM_VALUE = re.compile(r'[^\s"#\\]+|"[^"#\\]*"')  # "#" would open a comment, and "\" join the next line
+_ONE_WORD = 'Write one setting per key, without "#" or "\\". Put double quotes inside a value that has spaces.'
 
 
 @dataclass
@@ -136,9 +137,8 @@ class Section:
         if len(text) <= MAX_TEXT:
             text = self._filled(key, text)
         if len(text) > MAX_TEXT or not text.isprintable():
-            raise self.refusal(
-                key, f"must be one line of at most {MAX_TEXT:,} printable characters, not {quoted(text)}"
-            )
+            cause = f"must be one line of at most {MAX_TEXT:,} printable characters, not {quoted(text)}"
+            raise self.refusal(key, cause)
         self.reading.count(key + text)
         return text
 
@@ -154,16 +154,13 @@ class Section:
         """False, with a finding, when a placeholder still stands in the text."""
         if not has_placeholder(text):
             return True
-        message, fix = f"{self.name(key)} holds a placeholder, {quoted(text)}", "Give its value as a variable."
+        message = f"{self.name(key)} holds a placeholder, {quoted(text)}"
+        fix, line = "Give its value as a variable.", self.line(key)
         if needed:
             self.reading.gaps += 1
-            self.reading.note(
-                warning("config_value_needed", f"{message}, so there is no verdict.", fix, line=self.line(key))
-            )
+            self.reading.note(warning("config_value_needed", f"{message}, so there is no verdict.", fix, line=line))
         else:
-            self.reading.note(
-                info("config_value_skipped", f"{message}, so it is not checked.", fix, line=self.line(key))
-            )
+            self.reading.note(info("config_value_skipped", f"{message}, so it is not checked.", fix, line=line))
         return False
 
     def text(self, key: str, needed: bool = True) -> str:
@@ -179,26 +176,21 @@ class Section:
         self.settled(key, text, needed=False)
         return text
 
+    def _written_as(self, key: str, is_valid: Callable[[str], object], expected: str) -> str:
+        if (text := self.text(key)) and not is_valid(text):
+            raise self.refusal(key, f"must be {expected}, not {quoted(text)}")
+        return text
+
     def whole(self, key: str) -> int | None:
-        if not (text := self.text(key)):
-            return None
-        if not _WHOLE.fullmatch(text):
-            raise self.refusal(key, f"must be a whole number with no unit, of at most 12 digits, not {quoted(text)}")
-        return int(text.partition(".")[0])
+        text = self._written_as(key, _WHOLE.fullmatch, "a whole number with no unit, of at most 12 digits")
+        return int(text.partition(".")[0]) if text else None
 
     def dollars(self, key: str) -> Decimal | None:
-        if not (text := self.text(key)):
-            return None
-        if not _DOLLARS.fullmatch(text):
-            raise self.refusal(key, f"must be US dollars per hour, such as 1.25, not {quoted(text)}")
-        return Decimal(text)
+        text = self._written_as(key, _DOLLARS.fullmatch, "US dollars per hour, such as 1.25")
+        return Decimal(text) if text else None
 
     def flag(self, key: str) -> bool | None:
-        if not (text := self.text(key)):
-            return None
-        if text.lower() not in FLAGS:
-            raise self.refusal(key, f"must be true or false, not {quoted(text)}")
-        return FLAGS[text.lower()]
+        return FLAGS.get(self._written_as(key, lambda text: text.lower() in FLAGS, "true or false").lower())
 
     def choice(self, key: str, choices: Collection[str]) -> str:
         """One of `choices`, written in any case and with any separators; empty when absent."""
@@ -224,10 +216,7 @@ class Section:
                 settings.append(CustomSetting(key, text, self.line(key)))
             else:
                 message = f"The value of {key}, {quoted(text)}, is not one word of slurm.conf, so it is left out."
-                fix = (
-                    'Write one setting per key, without "#" or "\\". Put double quotes inside a value that has spaces.'
-                )
-                self.reading.note(error("custom_setting_unsafe", message, fix, line=self.line(key)))
+                self.reading.note(error("custom_setting_unsafe", message, _ONE_WORD, line=self.line(key)))
         return tuple(settings)
 
     def _as_parallelcluster_reads(self, key: str, text: str) -> str:

@@ -14,7 +14,6 @@ from planner.formats.policies.kinds import KINDS, is_policy
 from planner.formats.policies.reader import read_policies, stripped
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.inventory.use import RunningPod, pod_findings, running_of, with_pods
 
@@ -74,18 +73,12 @@ def described(objects: Objects) -> Described:
         message = "The metadata of a namespace is not as kubectl prints it. Give its output unchanged."
         raise BadInput(message, "text", "invalid_object") from None
     nodes = node_list.nodes_of(objects["Node"]) if objects.get("Node") else ()
-    snapshot = Snapshot(nodes, namespaces=labels, policies=_policies(objects))
+    snapshot = Snapshot(nodes, namespaces=labels, policies=read_policies(_governing(objects), listed=True))
     return with_running(snapshot, pods_of(objects["Pod"])) if "Pod" in objects else Described(snapshot)
 
 
 def _governing(objects: Objects) -> list[tuple[str, dict[str, Any]]]:
     return [(kind, each) for kind in KINDS for each in objects.get(kind, ()) if is_policy(kind, each)]
-
-
-def _policies(objects: Objects) -> Policies:
-    if governing := _governing(objects):
-        return read_policies(governing, listed=True)
-    return NO_POLICIES
 
 
 def with_running(snapshot: Snapshot, pods: tuple[RunningPod, ...]) -> Described:

@@ -21,7 +21,7 @@ def looks_like_description(text: str) -> bool:
     return start is not None and not _YAML_KEY.search(text, 0, start.start())  # else it is inside an annotation
 
 
-def described_nodes(text: str, most: int | None = None) -> list[dict[str, Any]]:
+def described_nodes(text: str, most: int) -> list[dict[str, Any]]:
     """`text` is clean, and `looks_like_description`."""
     text = text.replace("\xa0", " ")
     start = _START.search(text)

@@ -123,11 +123,8 @@ class _Reader:
         return tuple(nodes)
 
     def _node(self, item: dict[str, Any]) -> Node:
-        metadata, spec, status = (
-            item.get("metadata") or _EMPTY,
-            item.get("spec") or _EMPTY,
-            item.get("status") or _EMPTY,
-        )
+        metadata = item.get("metadata") or _EMPTY
+        spec, status = item.get("spec") or _EMPTY, item.get("status") or _EMPTY
         name = metadata.get("name")
         if not is_name(name):
             raise _Invalid("has no valid metadata.name")

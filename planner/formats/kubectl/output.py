@@ -65,9 +65,8 @@ def _json_documents(text: str) -> list[Any]:
     position = 0
     try:
         while (gap := _JSON_GAP.match(text, position)) and gap.end() < len(text):
-            if (gap[1] or text.startswith(("apiVersion:", "kind:", "#"), gap.end())) and not _JSON_START.match(
-                text, gap.end()
-            ):
+            may_be_yaml = gap[1] or text.startswith(("apiVersion:", "kind:", "#"), gap.end())
+            if may_be_yaml and not _JSON_START.match(text, gap.end()):
                 return found + _yaml_documents("\n" * text.count("\n", 0, gap.end()) + text[gap.end() :])
             value, position = DECODER.raw_decode(text, gap.end())
             found.append(value)
@@ -88,9 +87,7 @@ def by_kind(loaded: list[Any], usual: str, command: str) -> dict[str, list[dict[
                 raise BadInput(f"This is not a list of {usual}s. Give the output of `{command}`.", "text", "wrong_kind")
             stated = item.get("kind") or implied
             is_valid = isinstance(stated, str) and (stated in found or _KIND.fullmatch(stated))
-            if not is_valid or (
-                stated != usual and stated.lower() == usual.lower()
-            ):  # or a node would be lost unnoticed
+            if not is_valid or (stated != usual and stated.lower() == usual.lower()):  # or it would be lost unnoticed
                 cause = f"has the kind {quoted(stated)}, not {usual}" if stated else "has no kind"
                 raise BadInput(f"An object {cause}. Give the output of `{command}`.", "text", "wrong_kind")
             found.setdefault(stated, []).append(item)
@@ -99,9 +96,8 @@ def by_kind(loaded: list[Any], usual: str, command: str) -> dict[str, list[dict[
 
 def require_kind(objects: Mapping[str, list[dict[str, Any]]], kind: str, command: str) -> None:
     if not objects.get(kind) and (other := next((name for name, items in objects.items() if items), None)):
-        raise BadInput(
-            f"This holds {other} objects, not {kind}s. Give the output of `{command}`.", "text", "wrong_kind"
-        )
+        message = f"This holds {other} objects, not {kind}s. Give the output of `{command}`."
+        raise BadInput(message, "text", "wrong_kind")
 
 
 def _items(document: Any, kind: str) -> tuple[list[Any], str]:

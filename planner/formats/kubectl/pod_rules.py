@@ -12,6 +12,7 @@ from planner.sizing.kubernetes.cluster.model import ANY_ADDRESS, HostPort, Pod, 
 from planner.sizing.resources import Resources
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 MAX_PARTS = 2000  # in one list of terms, requirements, values or ports
 Data = Mapping[str, Any]
 _EMPTY: Data = {}
@@ -81,10 +82,8 @@ def pod_term(stated: Data, namespace: str, labels: Mapping[str, str]) -> PodTerm
     for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
         own = (Requirement(key, operator, (labels[key],)) for key in _list(stated, field) if key in labels)
         selector = None if selector is None else tuple(dict.fromkeys((*selector, *own)))
-    namespaces, by_label = (
-        tuple(map(text_of, _list(stated, "namespaces"))),
-        selector_of(stated.get("namespaceSelector")),
-    )
+    namespaces = tuple(map(text_of, _list(stated, "namespaces")))
+    by_label = selector_of(stated.get("namespaceSelector"))
     implied = () if namespaces or by_label is not None else (namespace,)
     return PodTerm(text_of(stated.get("topologyKey")), selector, namespaces or implied, by_label)
 
@@ -100,19 +99,16 @@ def spread_of(stated: Data, namespace: str, labels: Mapping[str, str]) -> Spread
 
 
 def lasting_containers(spec: Data) -> list[Any]:
-    return [
-        *(each for each in _list(spec, "initContainers") if init_kind(each) == "sidecar"),
-        *_list(spec, "containers"),
-    ]
+    sidecars = [each for each in _list(spec, "initContainers") if init_kind(each) == "sidecar"]
+    return sidecars + _list(spec, "containers")
 
 
 def _host_ports(spec: Data) -> Iterator[HostPort]:
     for container in lasting_containers(spec):
         for each in _list(container, "ports"):
             if port := each.get("hostPort") or (spec.get("hostNetwork") is True and each.get("containerPort")):
-                yield HostPort(
-                    _number(port), text_of(each.get("protocol")) or "TCP", text_of(each.get("hostIP")) or ANY_ADDRESS
-                )
+                protocol, address = text_of(each.get("protocol")), text_of(each.get("hostIP"))
+                yield HostPort(_number(port), protocol or "TCP", address or ANY_ADDRESS)
 
 
 def spec_data(pod: Pod, container: Data) -> dict[str, Any]:

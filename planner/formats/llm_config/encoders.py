@@ -72,9 +72,8 @@ def _qwen3(vision: ModelConfig, text: int) -> int:
 def _moonvit(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     places = vision.number("init_pos_emb_height") * vision.number("init_pos_emb_width")
-    return (
-        _linear(patch, hidden) + (places + 4) * hidden + depth * _block(hidden, width) + _merger(vision, hidden, text)
-    )
+    ends = _linear(patch, hidden) + (places + 4) * hidden
+    return ends + depth * _block(hidden, width) + _merger(vision, hidden, text)
 
 
 ENCODERS: dict[str, Callable[[ModelConfig, int], int]] = {

@@ -34,10 +34,8 @@ def quantization_of(config: ModelConfig, layers: Sequence[Layer]) -> Quantizatio
 def _format(config: ModelConfig) -> Quantization:
     method, algorithm = config.text("quant_method").lower(), config.text("quant_algo").lower()
     if method in ("fp8", "fbgemm_fp8") or algorithm == "fp8":
-        return replace(
-            FP8,
-            block=ModelConfig({"block": next(iter(config.items("weight_block_size")), 0)}).number("block", default=0),
-        )
+        sizes = ModelConfig({"block": next(iter(config.items("weight_block_size")), 0)})
+        return replace(FP8, block=sizes.number("block", default=0))
     if method == "mxfp4":
         return MXFP4
     if algorithm == "nvfp4":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from types import UnionType
 from typing import Any
 
 from planner.formats.placeholders import fill
@@ -18,15 +19,15 @@ _CAPITALS = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|REPLICAS|GPUS|NODES|CPUS?
 _WHOLE = re.compile(r"\+?\d{1,18}(\.0*)?", re.ASCII)
 
 
+def invalid(line: int | None, cause: str) -> BadInput:
+    return BadInput(f"Line {line}: {cause}", "text", "invalid_manifest")
+
+
 def misshapen(owner: Map, key: str, expected: str) -> BadInput:
-    message = f"Line {line_of(owner, key)}: {quoted(key)} must be {expected}."
-    if (
-        isinstance(value := owner.get(key), str)
-        and expected.startswith(("a mapping", "a list"))
-        and fill(value, {}).names
-    ):
-        message = f"Line {line_of(owner, key)}: a placeholder stands for all of {quoted(key)}. Fill it in first."
-    return BadInput(message, "text", "invalid_manifest")
+    value, line = owner.get(key), line_of(owner, key)
+    if isinstance(value, str) and expected.startswith(("a mapping", "a list")) and fill(value, {}).names:
+        return invalid(line, f"a placeholder stands for all of {quoted(key)}. Fill it in first.")
+    return invalid(line, f"{quoted(key)} must be {expected}.")
 
 
 def child(owner: Map, *path: str) -> Map:
@@ -53,6 +54,12 @@ def children(owner: Map, key: str, most: int = MAX_ITEMS) -> list[Map]:
     if not all(isinstance(item, Map) for item in found):
         raise misshapen(owner, key, "a list of mappings. Check its indentation and dashes")
     return found
+
+
+def items_of_type(owner: Map, key: str, kind: type | UnionType = object) -> list[Any]:
+    """For a list that bears on no verdict: whatever is misshapen in it is passed over."""
+    value = owner.get(key)
+    return [each for each in value if isinstance(each, kind)] if isinstance(value, list) else []
 
 
 def scalar_text(owner: Map, key: str, value: object) -> str:

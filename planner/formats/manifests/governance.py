@@ -3,28 +3,27 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from planner.formats.manifests.fields import Fields, child, children
+from planner.formats.kubectl.pod_rules import PREFERRED, REQUIRED
+from planner.formats.manifests.fields import Fields, child, children, items_of_type
 from planner.formats.manifests.kinds.role import Role
 from planner.formats.placeholders import fill
 from planner.formats.policies.kinds import KINDS, is_policy
 from planner.formats.policies.reader import read_policies
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.model import QUEUE_LABEL
-from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies
+from planner.sizing.kubernetes.cluster.policies import Policies
 from planner.sizing.kubernetes.cluster.workload import AdmissionFacts
 
 _SPELLINGS = {kind.lower(): kind for kind in KINDS}
 _PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 _PARTIAL = "kueue.x-k8s.io/job-min-parallelism"
-_TOPOLOGIES = tuple(f"kueue.x-k8s.io/podset-{how}-topology" for how in ("required", "preferred", "unconstrained"))
+_TOPOLOGIES = ("required", "preferred", "unconstrained")
 
 
 def policies_in(objects: Sequence[Map], fields: Fields) -> tuple[Policies, list[str]]:
     """With the placeholders that stand in the fields that are read."""
     spelt = ((_SPELLINGS.get(found["kind"].lower(), ""), found) for found in objects)
     governing = [(kind, found) for kind, found in spelt if is_policy(kind, found)]
-    if not governing:
-        return NO_POLICIES, []
     names: list[str] = []
 
     def filled(text: str) -> tuple[str, bool]:
@@ -51,7 +50,7 @@ def admission_of(found: Map, role: Role) -> AdmissionFacts:
         crosses_namespaces=any(
             term.get("namespaces") or term.get("namespaceSelector") is not None for term in _terms(spec)
         ),
-        topology=next((key for key in _TOPOLOGIES if key in annotations), "").partition("podset-")[2].partition("-")[0],
+        topology=next((how for how in _TOPOLOGIES if f"kueue.x-k8s.io/podset-{how}-topology" in annotations), ""),
         may_shrink=_PARTIAL in annotations,
     )
 
@@ -60,7 +59,6 @@ def _terms(spec: Map) -> Iterator[Any]:
     """A quota's scope counts the preferred ones too."""
     for kind in ("podAffinity", "podAntiAffinity"):
         rules = child(spec, "affinity", kind)
-        yield from children(rules, "requiredDuringSchedulingIgnoredDuringExecution")
-        preferred = rules.get("preferredDuringSchedulingIgnoredDuringExecution")
-        weighted = (each for each in preferred if isinstance(each, Map)) if isinstance(preferred, list) else ()
-        yield from (term for each in weighted if isinstance(term := each.get("podAffinityTerm"), Map))
+        yield from children(rules, REQUIRED)
+        preferred = items_of_type(rules, PREFERRED, Map)
+        yield from (term for each in preferred if isinstance(term := each.get("podAffinityTerm"), Map))

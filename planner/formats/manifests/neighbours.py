@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planner.formats.kubectl.pod_rules import REQUIRED, lasting_containers, pod_term, selector_of, spread_of
+from planner.formats.kubectl.pod_rules import PREFERRED, REQUIRED, lasting_containers, pod_term, selector_of, spread_of
 from planner.formats.manifests.fields import MAX_ITEMS, MAX_VALUES, Fields, child, children, items, scalar_text
-from planner.formats.manifests.pod_labels import controller_labels, may_be_added
-from planner.formats.manifests.shape import unknown_fields
+from planner.formats.manifests.shape import needs_quotes, unknown_fields
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import TooLarge
@@ -15,6 +14,7 @@ from planner.sizing.findings import error
 from planner.sizing.kubernetes.admission.validation import host_port_fault, spread_fault, term_fault
 from planner.sizing.kubernetes.cluster.model import ANY_ADDRESS, HostPort, Pod, PodTerm, Spread
 from planner.sizing.kubernetes.cluster.workload import Doubt
+from planner.sizing.kubernetes.placing.revisions import REVISION_LABEL
 from planner.sizing.wording import quoted
 
 # From the OpenAPI schema that kube-apiserver 1.34 serves; a test compares them.
@@ -23,8 +23,23 @@ _SHARED_FIELDS = ("labelSelector", "matchLabelKeys", "topologyKey")
 TERM_FIELDS = frozenset((*_SHARED_FIELDS, "mismatchLabelKeys", "namespaces", "namespaceSelector"))
 _POLICIES = ("nodeAffinityPolicy", "nodeTaintsPolicy")
 SPREAD_FIELDS = frozenset((*_SHARED_FIELDS, *_POLICIES, "maxSkew", "minDomains", "whenUnsatisfiable"))
-_RULE_FIELDS = frozenset((REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"))
+_RULE_FIELDS = frozenset((REQUIRED, PREFERRED))
 _MOST_PORT = 2**31 - 1
+
+_KUBEFLOW, _JOB, _JOB_SET = "training.kubeflow.org/", "batch.kubernetes.io/", "jobset.sigs.k8s.io/"
+_LEADER_WORKER, _RAY = "leaderworkerset.sigs.k8s.io/", "ray.io/"
+_OF_JOBS = (_JOB, "job-name", "controller-uid")
+_OF_SETS = ("statefulset.kubernetes.io/", "apps.kubernetes.io/", "controller-revision-hash")
+# Each controller's label keys start with one of these. A kind that is not here may add any label.
+_PREFIXES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("Pod", "Deployment", "ReplicaSet", "ReplicationController", "DaemonSet"), ()),
+    **dict.fromkeys(("Job", "CronJob"), _OF_JOBS),
+    **dict.fromkeys(("JobSet", "TrainJob"), (_JOB_SET, *_OF_JOBS)),
+    **dict.fromkeys(("PyTorchJob", "MPIJob"), (_KUBEFLOW,)),
+    **dict.fromkeys(("RayCluster", "RayJob", "RayService"), (_RAY, "app.kubernetes.io/")),
+    "StatefulSet": _OF_SETS,
+    "LeaderWorkerSet": (_LEADER_WORKER, *_OF_SETS),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +54,7 @@ def with_neighbours(pod: Pod, template: Map, owner: Owner, fields: Fields) -> tu
     """A rule that hangs on a label whose values only the controller knows is left out, with a doubt."""
     stated, spec = child(template, "metadata", "labels"), child(template, "spec")
     labels = {_filled(key, fields): fields.label(stated, key) for key in _keys(stated)}
-    labels |= controller_labels(owner.kind, owner.name, owner.role)
+    labels |= _controller_labels(owner.kind, owner.name, owner.role)
     rules = _Rules(owner, labels, fields)
     seeks, avoids = (tuple(rules.terms(child(spec, "affinity", key))) for key in ("podAffinity", "podAntiAffinity"))
     spread, ports = tuple(rules.spread(spec)), tuple(rules.ports(spec))
@@ -80,21 +95,15 @@ class _Rules:
             skew = fields.count(stated, "maxSkew", int(stated.get("maxSkew") is not None), _MOST_PORT)
             domains = None if stated.get("minDomains") is None else fields.count(stated, "minDomains", 1, _MOST_PORT)
             policies = {name: fields.text(stated, name) or "" for name in _POLICIES}
-            if (
-                key is None
-                or when is None
-                or self._refused(spread_fault(key, when, skew, domains, policies, seen), stated)
-            ):
+            if key is None or when is None:
+                continue
+            if self._refused(spread_fault(key, when, skew, domains, policies, seen), stated):
                 continue
             seen.add((key, when))
             if when == "DoNotSchedule" and (data := self._term(stated, is_spread=True)):
-                counts: dict[str, Any] = {
-                    "maxSkew": skew,
-                    "minDomains": domains,
-                    "namespaces": [],
-                    "namespaceSelector": None,
-                }
-                yield spread_of({**data, **policies, **counts}, self._owner.namespace, self._labels)
+                data |= {**policies, "maxSkew": skew, "minDomains": domains}
+                data |= {"namespaces": [], "namespaceSelector": None}
+                yield spread_of(data, self._owner.namespace, self._labels)
 
     def ports(self, spec: Map) -> Iterator[HostPort]:
         fields, on_host, held = self._fields, spec.get("hostNetwork") is True, set()
@@ -114,9 +123,8 @@ class _Rules:
     def _refused(self, fault: str | None, stated: Map) -> bool:
         if fault:
             message = f"The API server refuses this: {fault}."
-            self._fields.findings.append(
-                error("invalid_neighbour_rule", message, "Correct the rule.", line=stated.line)
-            )
+            finding = error("invalid_neighbour_rule", message, "Correct the rule.", line=stated.line)
+            self._fields.findings.append(finding)
         return bool(fault)
 
     def _term(self, stated: Map, is_spread: bool = False) -> dict[str, Any] | None:
@@ -137,16 +145,12 @@ class _Rules:
         written = [each for selector in selectors for each in selector or ()]
         checkable = [each for each in written if not any(fill(text, {}).names for text in (each.key, *each.values))]
         own_keys = [*data["matchLabelKeys"], *data["mismatchLabelKeys"]]
-        if self._refused(
-            term_fault(None if is_spread else data["topologyKey"], checkable, own_keys, selectors[0] is not None),
-            stated,
-        ):
+        fault = term_fault(None if is_spread else data["topologyKey"], checkable, own_keys, selectors[0] is not None)
+        if self._refused(fault, stated):
             return None
-        read = (*own_keys, *(each.key for each in selectors[0] or ()))
-        if unknown := next(
-            (key for key in read if key not in self._labels and may_be_added(self._owner.kind, key)), None
-        ):
-            effect = f"the controller of a {self._owner.kind} may give it to the pods, so the rule was left out"
+        read, kind = (*own_keys, *(each.key for each in selectors[0] or ())), self._owner.kind
+        if unknown := next((key for key in read if key not in self._labels and _may_be_added(kind, key)), None):
+            effect = f"the controller of a {kind} may give it to the pods, so the rule was left out"
             self.doubts.append(Doubt(f"a rule on the label {quoted(unknown)}", effect, stated.line, "cluster"))
             return None
         return data
@@ -156,10 +160,7 @@ class _Rules:
 
     def _text(self, owner: Map, key: str, value: object) -> str:
         if isinstance(value, int | float):
-            message = "YAML reads a value here as a number or boolean, and the API server takes only text."
-            self._fields.findings.append(
-                error("value_needs_quotes", message, "Put it in quotes.", line=line_of(owner, key))
-            )
+            self._fields.findings.append(needs_quotes(line_of(owner, key)))
         return _filled(scalar_text(owner, key, value), self._fields)
 
     def _selector(self, owner: Map, key: str) -> dict[str, Any] | None:
@@ -171,11 +172,37 @@ class _Rules:
         return {
             "matchLabels": {_filled(name, fields): self._text(labels, name, labels[name]) for name in _keys(labels)},
             "matchExpressions": [
-                {
-                    "key": fields.label(each, "key"),
-                    "operator": fields.label(each, "operator"),
-                    "values": self._texts(each, "values"),
-                }
+                {key: fields.label(each, key) for key in ("key", "operator")} | {"values": self._texts(each, "values")}
                 for each in children(stated, "matchExpressions")
             ],
         }
+
+
+def _controller_labels(kind: str, name: str, role: str) -> dict[str, str]:
+    """Rules often select by these, which all of a role's pods share. A value made up later is no other pod's."""
+    own = f"({kind} {name})"
+    match kind:
+        case "Deployment":
+            return {REVISION_LABEL: own}
+        case "StatefulSet":
+            return {"controller-revision-hash": own}
+        case "Job" | "CronJob":
+            values = {"job-name": name if kind == "Job" else own, "controller-uid": own}
+            return {prefix + key: value for key, value in values.items() for prefix in ("", _JOB)}
+        case "JobSet" | "TrainJob":
+            return {f"{_JOB_SET}jobset-name": name, f"{_JOB_SET}replicatedjob-name": role}
+        case "PyTorchJob":
+            return {f"{_KUBEFLOW}job-name": name, f"{_KUBEFLOW}replica-type": role.lower()}
+        case "MPIJob":
+            return {f"{_KUBEFLOW}job-name": name, f"{_KUBEFLOW}job-role": role.lower()}
+        case "LeaderWorkerSet":
+            return {f"{_LEADER_WORKER}name": name}
+        case "RayCluster" | "RayJob" | "RayService" if role != "submitter":
+            node_type, group = ("head", "headgroup") if role == "head" else ("worker", role)
+            cluster = {f"{_RAY}cluster": name} if kind == "RayCluster" else {}
+            return {f"{_RAY}node-type": node_type, f"{_RAY}group": group, **cluster}
+    return {}
+
+
+def _may_be_added(kind: str, key: str) -> bool:
+    return kind not in _PREFIXES or key.startswith(_PREFIXES[kind])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.formats.json_text import load_json
+from planner.formats.manifests.fields import invalid
 from planner.formats.placeholders import mask, unmask
 from planner.formats.yaml_text import Map, load_documents, require_one_object, unseparated
 from planner.sizing.errors import BadInput, TooLarge
@@ -50,12 +51,13 @@ def load_file(text: str) -> tuple[list[Map], list[Map]]:
             raise _unrendered() from None
         _refuse_placeholder_lines(text)
         if _JSON.match(text) and _JSON_SEPARATOR not in text and "$" not in text:
-            _refuse_yaml_after_json(text)
+            if found := _YAML_AFTER_JSON.search(text):
+                raise unseparated(text.count("\n", 0, found.end()) + 1) from None
             load_json(text)  # says what is wrong in JSON's own terms
         raise
     if ("{{" in text or "{%" in text) and any(_is_template(document) for document in documents):
         raise _unrendered()
-    objects = [found for document in documents for found in _objects(document)]
+    objects = list(_objects(documents))
     if len(objects) > MAX_OBJECTS:
         raise TooLarge(f"A file is limited to {MAX_OBJECTS:,} objects. Split it.", "text")
     if not objects:
@@ -67,11 +69,6 @@ def load_file(text: str) -> tuple[list[Map], list[Map]]:
             )
         raise BadInput(message, "text", "not_a_manifest")
     return objects, [each for each in documents if isinstance(each, Map) and not each.get("kind")]
-
-
-def _refuse_yaml_after_json(text: str) -> None:
-    if found := _YAML_AFTER_JSON.search(text):
-        raise unseparated(text.count("\n", 0, found.end()) + 1)
 
 
 def _has_values_keys(value: Any) -> bool:
@@ -116,7 +113,7 @@ def _objects(value: Any, kind: str = "") -> Iterator[Map]:
         require_one_object(value)
         stated = value.get("kind") or kind
         if not isinstance(stated, str) or (not stated and "apiVersion" in value and "spec" in value):
-            raise BadInput(f"Line {value.line}: this object needs a kind, such as Pod.", "text", "invalid_manifest")
+            raise invalid(value.line, "this object needs a kind, such as Pod.")
         if stated.endswith("List") and "items" in value:
             yield from _objects(value["items"], stated.removesuffix("List"))  # the API leaves items' kinds out
         elif stated:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from planner.formats.kubectl.cluster import Described, described
 from planner.formats.manifests import governance, scheduling, training, unmodelled
@@ -29,14 +29,12 @@ from planner.sizing.kubernetes.cluster.doubts import TIME_SLICING
 from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, Pod, Requirement, Toleration
 from planner.sizing.kubernetes.cluster.pod_resources import effective_requests
 from planner.sizing.kubernetes.cluster.policies import Policies
-from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.cluster.workload import Doubt, Workload, accelerators
 from planner.sizing.kubernetes.filters.taints import admitted_tolerations
 from planner.sizing.wording import quoted
 
 MAX_VARIABLES = 200
 MAX_REFERRED = 500
-_Named = Mapping[tuple[str, str], Map]  # objects by kind and name
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Manifest:
     sources: tuple[ReadResources, ...]  # one for each workload
     findings: tuple[Finding, ...]  # about objects that start no pods
     variables: tuple[str, ...]
-    cluster: Described = field(default_factory=lambda: Described(Snapshot()))  # its nodes, namespaces and policies
+    cluster: Described  # its nodes, namespaces and policies
 
 
 def read_manifest(
@@ -58,19 +56,19 @@ def read_manifest(
     objects, loose = load_file(text)
     blank, budget = Fields(variables or {}), ReadingBudget()
     others = objects_beside(beside, objects) if beside else []
-    named = {(each["kind"], _name(each, blank)): each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS}
-    if len(named) > MAX_REFERRED:
+    referred = (each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS)
+    blank.named = {(each["kind"], _name(each, blank)): each for each in referred}
+    if len(blank.named) > MAX_REFERRED:
         raise TooLarge(f"A file is limited to {MAX_REFERRED} runtimes and classes. Leave out those not in use.", "text")
-    blank.named = named
     workloads: list[Workload] = []
     sources: list[ReadResources] = []
     policies, asked = governance.policies_in([*others, *objects], blank)
     names = dict.fromkeys(asked)
     cluster, submitted = _cluster_in(objects, others, policies, blank)
     by_object = []
-    for found, roles in _roles(submitted, named, blank):
+    for found, roles in _roles(submitted, blank):
         by_object.append((found, roles))
-        read = [_workload(found, role, named, budget, namespace) for role in roles]
+        read = [_workload(found, role, budget, namespace) for role in roles]
         counted = training.counted_devices(found) if any(accelerators(each.pod.requests) for each, _ in read) else None
         workloads += _joined([replace(each, counted_devices=counted) for each, _ in read], roles, len(workloads))
         sources += [source for _, source in read]
@@ -104,17 +102,12 @@ def _cluster_in(
     pods = [found for found in objects if nodes and found["kind"] == "Pod" and child(found, "spec").get("nodeName")]
     running = [found for found in pods if child(found, "status").get("phase")]
     seen = described({"Node": nodes, **({"Pod": running} if running else {})})  # type: ignore[dict-item]
-    labelled = (
-        (_name(found, fields), child(found, "metadata", "labels"))
-        for found in (*others, *objects)
-        if found["kind"] == "Namespace"
-    )
+    stated = (found for found in (*others, *objects) if found["kind"] == "Namespace")
+    labelled = ((_name(found, fields), child(found, "metadata", "labels")) for found in stated)
     namespaces = {name: {key: fields.label(labels, key) for key in labels} for name, labels in labelled}
     observed = set(map(id, running))
-    snapshot = replace(seen.snapshot, policies=policies, namespaces=namespaces)
-    return replace(seen, snapshot=snapshot), [
-        each for each in objects if id(each) not in observed and not is_policy(each["kind"], each)
-    ]
+    submitted = [each for each in objects if id(each) not in observed and not is_policy(each["kind"], each)]
+    return replace(seen, snapshot=replace(seen.snapshot, policies=policies, namespaces=namespaces)), submitted
 
 
 def _name(found: Map, fields: Fields) -> str:
@@ -122,11 +115,11 @@ def _name(found: Map, fields: Fields) -> str:
     return fields.label(metadata, "name") or fields.label(metadata, "generateName")
 
 
-def _roles(objects: list[Map], named: _Named, blank: Fields) -> Iterator[tuple[Map, list[Role]]]:
+def _roles(objects: list[Map], blank: Fields) -> Iterator[tuple[Map, list[Role]]]:
     in_use = {runtime_key(found, blank) for found in objects if found["kind"] == "TrainJob"}
     for found in objects:
         if found["kind"] == "TrainJob":
-            yield found, train_job_roles(found, named, blank.fork())
+            yield found, train_job_roles(found, blank.fork())
         elif found["kind"] not in RUNTIME_KINDS:
             yield found, roles_of(found, blank.fork())
         elif (found["kind"], _name(found, blank)) not in in_use:
@@ -148,11 +141,9 @@ def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Wo
     ]
 
 
-def _workload(
-    found: Map, role: Role, named: _Named, budget: ReadingBudget, namespace: str | None
-) -> tuple[Workload, ReadResources]:
+def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | None) -> tuple[Workload, ReadResources]:
     fields, spec = role.fields, child(role.template, "spec")
-    runtime_class = _runtime_class(spec, named, fields)
+    runtime_class = _runtime_class(spec, fields)
     budget.spend_on_role(role, runtime_class)
     check_shape(spec, fields, role.strict)
     check_name(child(found, "metadata"), fields)
@@ -165,11 +156,8 @@ def _workload(
     owner = Owner(fields.label(found, "kind"), _name(found, fields), role_name, stated or DEFAULT_NAMESPACE)
     pod, doubts = with_neighbours(pod, role.template, replace(owner, kind=role.controller or owner.kind), fields)
     doubts += unmodelled.doubts_of(found, role, pod)
-    doubts += [
-        Doubt(*TIME_SLICING, source.resources.line_of(name), "nothing")
-        for name in pod.requests
-        if name.endswith(".shared")
-    ]
+    sliced = (name for name in pod.requests if name.endswith(".shared"))
+    doubts += [Doubt(*TIME_SLICING, source.resources.line_of(name), "nothing") for name in sliced]
     container, memory_limit = training.device_container(spec, source.resources)
     shared_memory = training.shared_memory(spec, container, memory_limit, fields)
     if role.shared_memory and shared_memory.backing == "default":
@@ -201,15 +189,15 @@ def _workload(
         suspended_at=unmodelled.suspend_line(found, role),
         updates_by_surge=role.updates_by_surge,
         programs=programs,
-        claims_devices=unmodelled.claims_devices(role),
+        claims_devices=bool(spec.get("resourceClaims")),
     )
     budget.spend_on_workload(workload)
     return workload, source
 
 
-def _runtime_class(spec: Map, named: _Named, fields: Fields) -> Map:
+def _runtime_class(spec: Map, fields: Fields) -> Map:
     name = fields.label(spec, "runtimeClassName")
-    found = named.get(("RuntimeClass", name)) if name else None
+    found = fields.named.get(("RuntimeClass", name)) if name else None
     if name and found is None:
         message = f"The RuntimeClass {quoted(name)} is not in this file. It was assumed to exist and to add nothing."
         fix = "If it sets an overhead or a node selector, paste it in too."

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 
-from planner.formats.manifests.fields import Fields, child
+from planner.formats.manifests.fields import Fields, child, invalid
 from planner.formats.manifests.kinds import core, dynamo, hyperpod, kserve, kserve_llm, kubeflow, nim, ray, volcano
 from planner.formats.manifests.kinds.role import Role
 from planner.formats.manifests.kinds.unknown import unknown_roles
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.errors import BadInput
 from planner.sizing.findings import error
 from planner.sizing.wording import quoted
 
@@ -21,7 +20,7 @@ _BUILT_IN: dict[str, _Reader] = {
     **dict.fromkeys(("Job", "CronJob"), core.job_roles),
 }
 _CUSTOM: dict[str, _Reader] = {
-    "JobSet": core.own_job_set_roles,
+    "JobSet": core.job_set_roles,
     "LeaderWorkerSet": core.leader_worker_set_roles,
     "PyTorchJob": kubeflow.pytorch_job_roles,
     "MPIJob": kubeflow.mpi_job_roles,
@@ -61,6 +60,5 @@ def roles_of(found: Map, fields: Fields) -> list[Role]:
         found["kind"] = kind
     roles = list(reader(found, fields))
     if not roles and not child(found, "spec").get("clusterSelector"):
-        message = f"Line {found.line}: this {kind} has no pod template. Check the names and indentation under spec."
-        raise BadInput(message, "text", "invalid_manifest")
+        raise invalid(found.line, f"this {kind} has no pod template. Check the names and indentation under spec.")
     return roles

@@ -41,12 +41,8 @@ def node_affinity(spec: Map, fields: Fields) -> Terms | None:
 
 
 def _term(term: Map, fields: Fields) -> tuple[Requirement, ...]:
-    found = [
-        _requirement(stated, key == "matchFields", fields)
-        for key in ("matchExpressions", "matchFields")
-        for stated in children(term, key)
-    ]
-    return tuple(requirement for requirement in found if requirement)
+    stated = ((key, each) for key in ("matchExpressions", "matchFields") for each in children(term, key))
+    return tuple(filter(None, (_requirement(each, key == "matchFields", fields) for key, each in stated)))
 
 
 def _requirement(stated: Map, is_field: bool, fields: Fields) -> Requirement | None:

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from planner.formats.manifests.fields import Fields, child, children
+from planner.formats.manifests.fields import Fields, child, children, items_of_type
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import Finding, error, warning
@@ -25,6 +25,7 @@ CONTAINER_FIELDS = frozenset(
     terminationMessagePolicy tty volumeDevices volumeMounts workingDir""".split()  # noqa: SIM905
 )
 RESOURCES_FIELDS = frozenset(("claims", "limits", "requests"))
+_HOMES = {"the pod spec": POD_FIELDS, "a container": CONTAINER_FIELDS, "resources": RESOURCES_FIELDS}
 _AFFINITY_FIELDS = frozenset(("nodeAffinity", "podAffinity", "podAntiAffinity"))
 _NEWER_POD_FIELDS = frozenset(("workloadRef", "schedulingGroup"))
 _CONTAINER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -71,18 +72,15 @@ def check_name(owner: Map, fields: Fields, form: re.Pattern[str] = _OBJECT_NAME)
 
 def _unquoted_values(container: Map) -> Iterator[Finding]:
     """Numbers and booleans where the API takes only text."""
-    lists = {key: value for key in ("command", "args", "env") if isinstance(value := container.get(key), list)}
-    lines = [
-        line_of(each, "value") for each in lists.pop("env", []) if isinstance(each, Map) and _is_bare(each.get("value"))
-    ]
-    lines += [line_of(container, key) for key, words in lists.items() if any(map(_is_bare, words))]
-    for line in lines[:_MOST_UNKNOWN]:
-        message = "YAML reads a value here as a number or boolean, and the API server takes only text."
-        yield error("value_needs_quotes", message, "Put it in quotes.", line=line)
+    variables = items_of_type(container, "env", Map)
+    lines = [line_of(each, "value") for each in variables if isinstance(each.get("value"), int | float)]
+    lines += [line_of(container, key) for key in ("command", "args") if items_of_type(container, key, int | float)]
+    return map(needs_quotes, lines[:_MOST_UNKNOWN])
 
 
-def _is_bare(value: object) -> bool:
-    return isinstance(value, int | float)
+def needs_quotes(line: int | None) -> Finding:
+    message = "YAML reads a value here as a number or boolean, and the API server takes only text."
+    return error("value_needs_quotes", message, "Put it in quotes.", line=line)
 
 
 def unknown_fields(mapping: Map, known: frozenset[str], where: str) -> Iterator[Finding]:
@@ -95,11 +93,7 @@ def unknown_fields(mapping: Map, known: frozenset[str], where: str) -> Iterator[
 def _field_fix(key: str, known: frozenset[str]) -> str:
     if known is RESOURCES_FIELDS and ("/" in key or key in ("cpu", "memory")):
         return "Indent it under requests or limits."
-    for home, names in (
-        ("the pod spec", POD_FIELDS),
-        ("a container", CONTAINER_FIELDS),
-        ("resources", RESOURCES_FIELDS),
-    ):
+    for home, names in _HOMES.items():
         if key in names:
             return f"It belongs to {home}. Check its indentation."
     near = difflib.get_close_matches(key[:60], sorted(known), 1)

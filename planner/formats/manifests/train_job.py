@@ -1,11 +1,11 @@
 """Kubeflow Trainer's TrainJob, whose pod templates live in the runtime that it names. After Trainer 2.3."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children, items
-from planner.formats.manifests.kinds.built import merged
+from planner.formats.manifests.kinds.built import made, merged, with_spec
 from planner.formats.manifests.kinds.core import job_set_roles
-from planner.formats.manifests.kinds.role import Role, as_template, check_label, processes
+from planner.formats.manifests.kinds.role import Role, check_label, processes
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
 from planner.sizing.wording import listed, quoted
@@ -20,14 +20,11 @@ def runtime_key(job: Map, fields: Fields) -> tuple[str, str]:
     return fields.label(reference, "kind") or RUNTIME_KINDS[0], fields.label(reference, "name")
 
 
-def train_job_roles(job: Map, runtimes: Mapping[tuple[str, str], Map], fields: Fields) -> list[Role]:
+def train_job_roles(job: Map, fields: Fields) -> list[Role]:
     spec = child(job, "spec")
     check_label(job, fields)
-    runtime = runtimes.get(runtime_key(job, fields))
-    if runtime is None:
-        roles = [_without_runtime(job, fields)]
-    else:
-        roles = runtime_roles(runtime, fields, child(spec, "trainer"))
+    runtime = fields.named.get(runtime_key(job, fields))
+    roles = runtime_roles(runtime, fields, child(spec, "trainer")) if runtime else [_without_runtime(job, fields)]
     for role in roles:
         role.line = None
         role.template = _overridden(role, spec)
@@ -37,7 +34,7 @@ def train_job_roles(job: Map, runtimes: Mapping[tuple[str, str], Map], fields: F
 def runtime_roles(runtime: Map, fields: Fields, trainer: Map | None = None) -> list[Role]:
     trainer = trainer or Map()
     policy = child(runtime, "spec", "mlPolicy")
-    roles = list(job_set_roles(child(runtime, "spec", "template", "spec"), fields))
+    roles = list(job_set_roles(child(runtime, "spec", "template"), fields))
     if roles and policy.get("torch") is not None:
         for variable in children(trainer, "env"):
             if variable.get("name") in _SET_BY_TRAINER:
@@ -61,12 +58,9 @@ def _without_runtime(job: Map, fields: Fields) -> Role:
     kind, name = runtime_key(job, fields)
     line = line_of(child(job, "spec"), "runtimeRef")
     fields.lacks_runtime(f"The {kind} {quoted(name)}", bool(trainer.get("resourcesPerNode")), line)
-    container, spec = Map(trainer.line), Map(trainer.line)
-    container["name"], spec["containers"] = _NODE_NAMES[0], [container]
+    bare = made(trainer.line, {"spec": {"containers": [{"name": _NODE_NAMES[0]}]}})
     nodes = fields.count(trainer, "numNodes")
-    role = Role(
-        _NODE_NAMES[0], _with_trainer(as_template(spec), trainer, fields), nodes, fields, group=nodes, strict=False
-    )
+    role = Role(_NODE_NAMES[0], _with_trainer(bare, trainer, fields), nodes, fields, group=nodes, strict=False)
     role.processes = processes(fields, trainer, "numProcPerNode")
     return role
 
@@ -90,7 +84,7 @@ def _with_trainer(template: Map, trainer: Map, fields: Fields) -> Map:
             fix = "State every resource in resourcesPerNode."
             fields.findings.append(info("runtime_resources_replaced", message, fix, line=own.line))
     spec["containers"] = [changed if each is node else each for each in containers]
-    return _with_spec(template, spec)
+    return with_spec(template, spec)
 
 
 def _resource_names(resources: Map) -> set[str]:
@@ -109,13 +103,7 @@ def _overridden(role: Role, job_spec: Map) -> Map:
             spec["nodeSelector"] = both
     patches = (child(each, "trainingRuntimeSpec", "template", "spec") for each in children(job_spec, "runtimePatches"))
     jobs = (job for patch in patches for job in children(patch, "replicatedJobs") if job.get("name") == role.name)
-    return merged(_with_spec(role.template, spec), *(child(job, "template", "spec", "template") for job in jobs))
-
-
-def _with_spec(template: Map, spec: Map) -> Map:
-    changed = _copy(template)
-    changed["spec"] = spec
-    return changed
+    return merged(with_spec(role.template, spec), *(child(job, "template", "spec", "template") for job in jobs))
 
 
 def _copy(base: Map, other: Map | None = None, keys: Iterable[str] = ()) -> Map:

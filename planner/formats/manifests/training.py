@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from planner.formats.launches import container_programs
-from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children
+from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children, items_of_type
 from planner.formats.placeholders import unmask
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.pod_resources import PodResources, thousandths, whole
@@ -56,13 +56,11 @@ def shared_memory(spec: Map, container: Map, memory_limit: int | None, fields: F
 
 def programs_of(container: Map, fields: Fields, own: Processes | None = None) -> tuple[Program, ...]:
     """`own` is the count that the operator hands torchrun, which a flag overrides."""
-    variables = container.get("env")
     environment = {
         str(each.get("name")): None if "valueFrom" in each else str(each.get("value", ""))
-        for each in (variables if isinstance(variables, list) else ())
-        if isinstance(each, Map)
+        for each in items_of_type(container, "env", Map)
     }
-    command, args = (_words(container, key) for key in ("command", "args"))
+    command, args = (list(map(str, items_of_type(container, key, str | int | float))) for key in ("command", "args"))
     line = line_of(container, "args" if args and len(command) < 3 else "command")
     programs = container_programs(command, args, environment, fields.label(container, "image"), fields.variables, line)
     given = {_NPROC: ProgramOption(own.setting, str(own.count))} if own else {}
@@ -85,9 +83,8 @@ def processes_of(container: Map, programs: Sequence[Program], own: Processes | N
 
 
 def _from_variable(container: Map) -> Processes | None:
-    variables = container.get("env")
-    for each in variables if isinstance(variables, list) else ():
-        if isinstance(each, Map) and each.get("name") == "PET_NPROC_PER_NODE":
+    for each in items_of_type(container, "env", Map):
+        if each.get("name") == "PET_NPROC_PER_NODE":
             count = re.fullmatch(r"[0-9]{1,6}", str(each.get("value")))
             return Processes(int(count[0]), each["name"], each.line) if count else None
     return None
@@ -110,8 +107,3 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(inner)
     else:
         yield str(value)
-
-
-def _words(container: Map, key: str) -> list[str]:
-    words = container.get(key)
-    return [str(word) for word in words if isinstance(word, str | int | float)] if isinstance(words, list) else []

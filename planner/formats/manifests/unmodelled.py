@@ -1,5 +1,6 @@
 """What a manifest uses that Nodefit does not model, and what it assumes instead."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -66,16 +67,12 @@ def _claims_only_nvlink(spec: Map, fields: Fields) -> bool:
     return all(fields.label(each, "resourceClaimTemplateName") in channels for each in claims)
 
 
-def claims_devices(role: Role) -> bool:
-    return bool(child(role.template, "spec").get("resourceClaims"))
-
-
 def _other_scheduler(spec: Map, fields: Fields) -> str:
     name = fields.label(spec, "schedulerName")
     return "" if name == "default-scheduler" else name
 
 
-def _is_neuron_extension(scheduler: str, pod: Pod, found: Map | None) -> bool:
+def _is_neuron_extension(scheduler: str, pod: Pod, found: Map) -> bool:
     """Neuron's Helm chart runs a second kube-scheduler as my-scheduler. Its one rule, on device counts, is modelled."""
     if scheduler != "my-scheduler" and "neuron" not in scheduler:
         return False
@@ -88,7 +85,7 @@ def _names_neuron(value: Any) -> bool:
     return isinstance(value, list) and any(map(_names_neuron, value))
 
 
-def assumptions(role: Role, pod: Pod, found: Map | None = None) -> Iterator[Finding]:
+def assumptions(role: Role, pod: Pod, found: Map) -> Iterator[Finding]:
     spec, fields = child(role.template, "spec"), role.fields
     volumes = children(spec, "volumes", MAX_VALUES)
     if claims := [volume for volume in volumes if "persistentVolumeClaim" in volume or "ephemeral" in volume]:
@@ -110,14 +107,12 @@ def suspend_line(found: Map, role: Role) -> int | None:
 
 def with_outside_doubts(workloads: Sequence[Workload], objects: Sequence[Map], fields: Fields) -> list[Workload]:
     """With those that other objects of the file raise: autoscalers, and a device plugin's settings."""
-    scalers: dict[tuple[str, str], list[Map]] = {}
+    scalers: dict[tuple[str, str], list[Map]] = defaultdict(list)
     for found in objects:
         if found["kind"] in (*_SCALERS, "VerticalPodAutoscaler"):
             target = child(found, "spec", "scaleTargetRef") or child(found, "spec", "targetRef")
-            scalers.setdefault((fields.label(target, "kind") or "Deployment", fields.label(target, "name")), []).append(
-                found
-            )
-    slicing = [Doubt(*TIME_SLICING, found.line, "devices") for found in objects if slices_gpus(found)][:1]
+            scalers[fields.label(target, "kind") or "Deployment", fields.label(target, "name")].append(found)
+    slicing = [Doubt(*TIME_SLICING, found.line, "devices") for found in objects if _slices_gpus(found)][:1]
 
     def doubted(each: Workload) -> Workload:
         doubts = [_scaler_doubt(found, each, fields) for found in scalers.get((each.kind, each.name), [])[:3]]
@@ -127,13 +122,9 @@ def with_outside_doubts(workloads: Sequence[Workload], objects: Sequence[Map], f
     return list(map(doubted, workloads))
 
 
-def slices_gpus(found: Map) -> bool:
-    data = found.get("data")
-    return (
-        found["kind"] == "ConfigMap"
-        and isinstance(data, Map)
-        and any("timeSlicing" in str(text) for text in data.values())
-    )
+def _slices_gpus(found: Map) -> bool:
+    data = found.get("data") if found["kind"] == "ConfigMap" else None
+    return isinstance(data, Map) and any("timeSlicing" in str(text) for text in data.values())
 
 
 def _scaler_doubt(found: Map, workload: Workload, fields: Fields) -> Doubt:

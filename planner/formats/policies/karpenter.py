@@ -154,14 +154,13 @@ class EC2NodeClassObject(Object):
     def policy(self, **common: Any) -> policies.NodeClass:
         spec, interfaces = self.spec, self.spec.network_interfaces
         family = (spec.ami_family or "".join(each.alias for each in spec.ami_selector_terms)).lower().partition("@")[0]
+        efa = None if interfaces is None else sum(each.interface_type == "efa-only" for each in interfaces)
         return policies.NodeClass(
             **common,
             kind="bottlerocket" if family == "bottlerocket" else "al2023",
             disk=self._disk(family),
             uses_instance_store=spec.instance_store_policy == "RAID0",
-            efa_interfaces=None
-            if interfaces is None
-            else sum(each.interface_type == "efa-only" for each in interfaces),
+            efa_interfaces=efa,
             has_reservations=bool(spec.capacity_reservation_selector_terms),
             kubelet=spec.kubelet.kubelet(),
         )

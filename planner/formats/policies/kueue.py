@@ -65,12 +65,10 @@ class QuotaPart(ObjectPart):
     lending_limit: Quantity | None = None
 
     def share(self) -> policies.Share:
-        borrows, lends = (
-            None if x is None else amount(self.name, x) for x in (self.borrowing_limit, self.lending_limit)
-        )
-        return policies.Share(
-            nominal=amount(self.name, self.nominal_quota), borrowing_limit=borrows, lending_limit=lends
-        )
+        limits = (self.borrowing_limit, self.lending_limit)
+        borrows, lends = (None if each is None else amount(self.name, each) for each in limits)
+        nominal = amount(self.name, self.nominal_quota)
+        return policies.Share(nominal=nominal, borrowing_limit=borrows, lending_limit=lends)
 
 
 class FlavorQuotas(ObjectPart):
@@ -287,12 +285,8 @@ class WorkloadObject(Object):
         spec, status, admission = self.spec, self.status, self.status.admission
         if status.condition("Finished") or not (spec.active or admission):
             return None
-        common |= {
-            "name": "",
-            "queue": spec.queue_name,
-            "priority": spec.priority,
-            "since": self.metadata.creation_timestamp,
-        }
+        since = self.metadata.creation_timestamp
+        common.update(name="", queue=spec.queue_name, priority=spec.priority, since=since)
         if admission is None:
             sets = (policies.PodSet(pod=each.template.spec.pod(), count=each.count) for each in spec.pod_sets)
             return policies.QueuedJob(**common, pod_sets=tuple(sets))

@@ -11,7 +11,7 @@ from planner.formats.policies import core, karpenter, kueue
 from planner.formats.policies.kinds import KINDS
 from planner.formats.policies.parts import Metadata, Object
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.kubernetes.cluster.policies import Policies, Policy, Unread
+from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies, Policy, Unread
 from planner.sizing.wording import quoted
 
 MAX_POLICIES = 100_000
@@ -27,6 +27,8 @@ Fill = Callable[[str], tuple[str, bool]]  # gives text with its placeholders fil
 
 def read_policies(objects: Sequence[Found], listed: bool, fill: Fill | None = None) -> Policies:
     """`listed` is for what a cluster printed. An object that cannot be read is kept as such, with the cause."""
+    if not objects:
+        return NO_POLICIES
     if len(objects) > MAX_POLICIES:
         raise TooLarge(f"Quotas, queues, Kueue's workloads and pools are limited to {MAX_POLICIES:,} in all.", "text")
     by_field = defaultdict(list)
@@ -77,11 +79,8 @@ def stripped(objects: Iterable[Found]) -> Iterator[dict[str, Any]]:
             if parsed.policy() is None:
                 continue
         except (ValidationError, BadInput):
-            yield {
-                "kind": kind,
-                "metadata": _metadata(found).model_dump(include={"name", "namespace"}),
-                "spec": "unread",
-            }
+            metadata = _metadata(found).model_dump(include={"name", "namespace"})
+            yield {"kind": kind, "metadata": metadata, "spec": "unread"}
         else:
             unnamed = {"metadata": {"name"}} if kind == "Workload" else None
             yield {"kind": kind, **parsed.model_dump(by_alias=True, exclude_unset=True, exclude=unnamed)}

@@ -41,7 +41,6 @@ PYXIS = _names(  # NVIDIA's container plugin adds these
     "container-mounts container-name container-readonly container-remap-root container-save container-workdir "
     "container-writable no-container-entrypoint no-container-mount-home no-container-remap-root"
 )
-SINCE = OPTIONS_SINCE
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "ntasks-per-tres": "ntasks-per-gpu", "cluster": "clusters"}
 _OPTIONAL_VALUE = _names("exclusive get-user-env nice no-kill oom-kill-step propagate resv-ports")
 _NO_VALUE = _names(
@@ -73,16 +72,9 @@ class Directive:
 
 
 def read_directives(words: Sequence[Word]) -> tuple[list[Directive], list[Finding]]:
-    directives: list[Directive] = []
-    findings: list[Finding] = []
     remaining = iter(words)
-    for word in remaining:
-        for item in _read_word(word, remaining):
-            if isinstance(item, Directive):
-                directives.append(item)
-            else:
-                findings.append(item)
-    return directives, findings
+    read = [item for word in remaining for item in _read_word(word, remaining)]
+    return [each for each in read if isinstance(each, Directive)], [each for each in read if isinstance(each, Finding)]
 
 
 def _read_word(word: Word, following: Iterator[Word]) -> Iterator[Directive | Finding]:
@@ -140,7 +132,7 @@ def _unrecognised(typed: str, names: list[str], line: int) -> Finding:
     shown = quoted(f"--{typed}")
     if names:
         fix = f"Write it in full: {listed([f'--{name}' for name in names[:6]], 'or')}."
-        if sum(name not in SINCE for name in names) == 1:
+        if sum(name not in OPTIONS_SINCE for name in names) == 1:
             return warning("slurm_releases_differ", f"{shown} is ambiguous in newer releases only.", fix, line=line)
         return error("sbatch_ambiguous_option", f"sbatch refuses this: {shown} is short for several.", fix, line=line)
     near = [_RENAMED[typed]] if typed in _RENAMED else difflib.get_close_matches(typed[:40].lower(), OPTIONS, 1, 0.75)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from planner.formats.placeholders import fill
 from planner.formats.sbatch.lines import Header, Word, read_header, split_words
-from planner.formats.sbatch.options import MODELLED, NARROWING, PYXIS, SINCE, UNMODELLED, Directive, read_directives
+from planner.formats.sbatch.options import MODELLED, NARROWING, PYXIS, UNMODELLED, Directive, read_directives
 from planner.formats.sbatch.values import BadValue, Fields, Unmodelled, fields_of, is_harmless
 from planner.formats.text import BOM
 from planner.sizing.findings import Finding, error, has_error, info, warning
+from planner.sizing.slurm.cluster.behaviours import OPTIONS_SINCE
 from planner.sizing.slurm.request.job import Job
 from planner.sizing.wording import listed, quoted
 
@@ -172,5 +173,5 @@ class _Reader:
             self._give_up(warning("sbatch_option_unmodelled", message, "Name the same type in each.", line=line))
         fields["gpu_type"] = min(types, default="")
         fields["both_sharing_options"] = {"exclusive", "oversubscribe"} <= self.lines.keys()
-        newer = tuple((name, SINCE[name]) for name in self.lines if name in SINCE)
+        newer = tuple((name, OPTIONS_SINCE[name]) for name in self.lines if name in OPTIONS_SINCE)
         return Job(**fields, newer_options=newer, lines=self.lines, unfollowed=tuple(self.unfollowed))

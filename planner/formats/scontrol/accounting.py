@@ -118,13 +118,8 @@ def _listed_limits(row: Row) -> Amounts:
 
 def _listed_figures(name: str, text: str) -> Iterator[tuple[str, int]]:
     for item in text.split(","):
-        count = (
-            minutes(item)
-            if BY_NAME[name].measure == "wall"
-            else int(item[:18])
-            if re.fullmatch("[0-9]+", item)
-            else None
-        )
+        number = int(item[:18]) if re.fullmatch("[0-9]+", item) else None
+        count = minutes(item) if BY_NAME[name].measure == "wall" else number
         if "TRES" in name and (found := _SIZE.fullmatch(item)):
             scale = MIB_IN[found[3].lower()] if found[1] == "mem" else 1024 ** " KMGTP".index(found[3] or " ")
             yield found[1].lower(), round(float(found[2]) * scale)

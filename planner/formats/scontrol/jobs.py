@@ -99,12 +99,11 @@ def _job(given: dict[str, str]) -> Job:
         try:
             fields |= {key: own for key, own in fields_of(name, value).items() if own is not None}
         except (BadValue, Unmodelled):
-            message = f"The job's --{name} is not followed, so it was not put to the cluster."
-            unread.append(warning("sbatch_option_unmodelled", message, "Go by the reason alone."))
+            unread.append(f"The job's --{name} is not followed, so it was not put to the cluster.")
     if "," in given.get("Partition", "") and given.get("OverSubscribe") == "NO" and "Exclusive" not in given:
-        message = "The output does not say whether the job or one of its partitions asks for whole nodes."
-        unread.append(warning("sbatch_option_unmodelled", message, "Go by the reason alone."))
-    return Job(**fields, unfollowed=tuple(unread), is_queued=True)
+        unread.append("The output does not say whether the job or one of its partitions asks for whole nodes.")
+    unfollowed = tuple(warning("sbatch_option_unmodelled", message, "Go by the reason alone.") for message in unread)
+    return Job(**fields, unfollowed=unfollowed, is_queued=True)
 
 
 def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
@@ -130,9 +129,8 @@ def _options(given: dict[str, str]) -> Iterator[tuple[str, str]]:
     tasks, per_node = given.get("NumTasks", "1"), given.get("NtasksPerN:B:S:C", "0").partition(":")[0]
     if per_node not in _UNSET:
         yield "ntasks-per-node", per_node
-    if (per_node in _UNSET and (tasks != least or "TresPerTask" in given)) or (
-        not most and tasks not in ("1", per_node)
-    ):
+    is_own_count = per_node in _UNSET and (tasks != least or "TresPerTask" in given)
+    if is_own_count or (not most and tasks not in ("1", per_node)):
         yield "ntasks", tasks
     if given.get("CPUs/Task", "1") != "1" and "CpusPerTres" not in given:
         yield "cpus-per-task", given["CPUs/Task"]

@@ -87,8 +87,8 @@ class Shown:
     nodes: list[Record]
     partitions: list[Record]
     config: Record
-    others: Mapping[str, list[Record]] = field(default_factory=lambda: defaultdict(list))  # by their first key
-    text: str = field(default="", repr=False)
+    others: Mapping[str, list[Record]]  # by their first key
+    text: str = field(repr=False)
 
 
 def node_states(record: Record) -> set[str]:

@@ -1,7 +1,7 @@
 """What scontrol shows beyond slurm.conf: the release, nodes' states, reservations and topology. And `id`'s groups."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from datetime import datetime
 
 from planner.formats.kubectl.nodes import MAX_NODES
@@ -120,11 +120,8 @@ def _topology(shown: Shown, hosts: _Hosts) -> Topology | None:
         base = max(1, blocks[0].number("BlockSize", 0) or min(len(hosts.names(each, "Nodes")) for each in blocks))
         larger = {each.number("BlockSize") for each in shown.others["AggregatedBlock"]}
         return Topology(blocks=tuple(map(hosts.of, blocks)), block_sizes=(base, *sorted(n for n in larger if n > base)))
-    switches = tuple(_switches(shown, hosts))
-    return Topology(switches) if switches else None
-
-
-def _switches(shown: Shown, hosts: _Hosts) -> Iterator[Switch]:
+    switches = []
     for record in shown.others["SwitchName"]:
         children = hosts.names(record, "Switches")
-        yield Switch(record.name, "" if children else hosts.of(record), children)
+        switches.append(Switch(record.name, "" if children else hosts.of(record), children))
+    return Topology(tuple(switches)) if switches else None

@@ -46,10 +46,8 @@ def _padded_rows(text: str, start: int, spans: list[tuple[int, int]]) -> Iterato
             return
         cells = [line[first:end].strip() for first, end in spans]
         if cut := next((cell for cell in cells if cell.endswith("+")), None):
-            fix = "Run `sacctmgr -P show qos` and `... assoc`."
-            raise BadInput(
-                f"sacctmgr cut {quoted(cut)} short, as it does without -P. {fix}", "text", "invalid_scontrol"
-            )
+            cause = f"sacctmgr cut {quoted(cut)} short, as it does without -P."
+            raise BadInput(f"{cause} Run `sacctmgr -P show qos` and `... assoc`.", "text", "invalid_scontrol")
         yield cells
 
 

@@ -24,13 +24,7 @@ def _among_peers(job: JobToWrite, leader: str, rank: str) -> tuple[Started, dict
     """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
     if server := _one_server(job, leader, rank):
         return Started(server), {}
-    flags = {
-        "nnodes": job.replicas,
-        "nproc_per_node": job.processes,
-        "node_rank": rank,
-        "master_addr": leader,
-        "master_port": PORT,
-    }
+    flags = job.rendezvous(leader, rank)
     if (start := started(job.command, job.processes, flags)).is_launched:
         return start, {}
     texts = {name.upper(): str(value) for name, value in flags.items()}

@@ -62,8 +62,7 @@ def _mpirun(job: JobToWrite) -> tuple[list[str], int, tuple[Finding, ...]]:
     if command.program == "remote":
         return argv(line), job.processes, findings
     if command.program == "torchrun":
-        counts = {"nnodes": job.replicas, "nproc_per_node": job.processes, "node_rank": "$OMPI_COMM_WORLD_RANK"}
-        line = command.under("torchrun", {**counts, "master_addr": leader, "master_port": PORT})
+        line = command.under("torchrun", job.rendezvous(leader, "$OMPI_COMM_WORLD_RANK"))
     elif command.program in ("python", "other"):
         slots, findings = job.processes, (*findings, launch_note("mpirun", job.processes))
         line = f"{_RANKS}; {line}"

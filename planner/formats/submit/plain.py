@@ -25,9 +25,8 @@ def job_manifest(
     spec = {"restartPolicy": "Never", **pod_spec({"name": "main", "image": image}, sized, node_selector, tolerations)}
     kind = plain_kind(replicas, queue)
     api, spec = ("v1", spec) if kind == "Pod" else ("batch/v1", indexed_job(replicas, {"spec": spec}))
-    return yaml_documents(
-        [{"apiVersion": api, "kind": kind, "metadata": metadata(name, namespace, queue), "spec": spec}]
-    )
+    head = metadata(name, namespace, queue)
+    return yaml_documents([{"apiVersion": api, "kind": kind, "metadata": head, "spec": spec}])
 
 
 def metadata(name: str, namespace: str | None, queue: str) -> Data:

@@ -8,7 +8,7 @@ from typing import Any
 from planner.formats.command_secrets import secret_name, secret_variables
 from planner.formats.submit.command import argv
 from planner.formats.submit.plain import metadata, pod_spec
-from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
+from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, PORT
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.cluster.model import APP_LABEL, CLIQUE_LABEL
@@ -49,6 +49,11 @@ class JobToWrite:
         neuron = NEURON_EFA_VARIABLES if any(map(requests.get, NEURON_NAMES)) else {}
         # A pod may use only the huge pages that it asks for.
         return {**EFA_VARIABLES, **neuron, **({} if requests.get(HUGEPAGES) else {"FI_EFA_USE_HUGE_PAGE": "0"})}
+
+    def rendezvous(self, leader: str, rank: str) -> dict[str, object]:
+        """torchrun's flags for one of the job's pods."""
+        counts = {"nnodes": self.replicas, "nproc_per_node": self.processes}
+        return {**counts, "node_rank": rank, "master_addr": leader, "master_port": PORT}
 
     def document(self, api: str, kind: str, spec: Data, queued: bool = True) -> Data:
         head = metadata(self.name, self.namespace, self.queue if queued else "")

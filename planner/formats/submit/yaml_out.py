@@ -61,6 +61,5 @@ def _add(events: list[yaml.Event], value: Any) -> None:
 def _scalar(value: str | int, quoted: bool = False) -> yaml.ScalarEvent:
     if not isinstance(value, str):
         return yaml.ScalarEvent(None, None, (True, True), str(value).lower())
-    return yaml.ScalarEvent(
-        None, None, (True, True), value, style="" if _PLAIN.fullmatch(value) and not quoted else '"'
-    )
+    style = "" if _PLAIN.fullmatch(value) and not quoted else '"'
+    return yaml.ScalarEvent(None, None, (True, True), value, style=style)

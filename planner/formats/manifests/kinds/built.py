@@ -65,17 +65,16 @@ def merged(base: Map, *patches: Map) -> Map:
             if isinstance(value, Map) and isinstance(base.get(key), Map):
                 both[key] = merged(base[key], value)
             elif key in _MERGE_KEYS and value and base.get(key):
-                both[key] = _merged_items(
-                    children(base, key, MAX_VALUES), children(patch, key, MAX_VALUES), _MERGE_KEYS[key]
-                )
+                both[key] = _merged_items(base, patch, key)
         base = both
     return base
 
 
-def _merged_items(base: list[Map], patch: list[Map], key: str) -> list[Map]:
-    changes, known = {str(each.get(key)): each for each in patch}, {str(each.get(key)) for each in base}
-    kept = [merged(each, changes.get(str(each.get(key)), Map())) for each in base]
-    return [*kept, *(each for each in patch if str(each.get(key)) not in known)]
+def _merged_items(base: Map, patch: Map, key: str) -> list[Map]:
+    old, new, by = children(base, key, MAX_VALUES), children(patch, key, MAX_VALUES), _MERGE_KEYS[key]
+    changes, known = {str(each.get(by)): each for each in new}, {str(each.get(by)) for each in old}
+    kept = [merged(each, changes.get(str(each.get(by)), Map())) for each in old]
+    return [*kept, *(each for each in new if str(each.get(by)) not in known)]
 
 
 def container(name: str, requests: tuple[str, str], limits: tuple[str, str] | None = None) -> dict[str, Any]:
@@ -89,6 +88,10 @@ def injected(template: Map, key: str, *containers: Mapping[str, Any]) -> Map:
     """With more containers or init containers, after the template's own."""
     spec = picked(child(template, "spec"), child(template, "spec"))
     spec[key] = [*children(spec, key), *(made(spec.line, each) for each in containers)]
+    return with_spec(template, spec)
+
+
+def with_spec(template: Map, spec: Map) -> Map:
     changed = picked(template, template)
     changed["spec"] = spec
     return changed

@@ -4,12 +4,7 @@ import re
 from collections.abc import Iterator
 
 from planner.formats.manifests.fields import Fields, child, children
-from planner.formats.manifests.kinds.role import (
-    INT32_MAX,
-    Role,
-    check_label,
-    template_of,
-)
+from planner.formats.manifests.kinds.role import INT32_MAX, Role, check_label, template_of
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
 
@@ -28,9 +23,8 @@ def replicated_roles(found: Map, fields: Fields) -> Iterator[Role]:
         message = "A DaemonSet runs on every node that it selects. One pod was checked."
         fields.findings.append(info("replicas_assumed", message, line=found.line))
     role = Role("", template_of(spec), fields.count(spec, "replicas"), fields, lasting=True)
-    role.updates_by_surge = found["kind"] == "Deployment" and _only_surges(
-        child(spec, "strategy"), role.replicas, fields
-    )
+    if found["kind"] == "Deployment":
+        role.updates_by_surge = _only_surges(child(spec, "strategy"), role.replicas, fields)
     yield role
 
 
@@ -60,8 +54,8 @@ def job_roles(found: Map, fields: Fields) -> Iterator[Role]:
     yield role
 
 
-def job_set_roles(spec: Map, fields: Fields) -> Iterator[Role]:
-    jobs = children(spec, "replicatedJobs")
+def job_set_roles(found: Map, fields: Fields) -> Iterator[Role]:
+    jobs = children(child(found, "spec"), "replicatedJobs")
     awaited = [
         need.get("name") for job in jobs for need in children(job, "dependsOn") if need.get("status") == "Complete"
     ]
@@ -71,10 +65,6 @@ def job_set_roles(spec: Map, fields: Fields) -> Iterator[Role]:
         role.replicas = role.group = role.replicas * own.count(job, "replicas")
         role.line, role.runs_first = job.line, job.get("name") in awaited
         yield role
-
-
-def own_job_set_roles(found: Map, fields: Fields) -> Iterator[Role]:
-    return job_set_roles(child(found, "spec"), fields)
 
 
 def leader_worker_set_roles(found: Map, fields: Fields) -> Iterator[Role]:

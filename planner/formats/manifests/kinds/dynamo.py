@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from planner.formats.manifests.fields import Fields, child, children, items
 from planner.formats.manifests.kinds.built import OPERATORS_IMAGE, made, merged, picked
@@ -13,6 +14,7 @@ from planner.sizing.quantities import GIB
 from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.wording import quoted
 
+_PACKED = Doubt("Dynamo's topology constraint", "the pods must share a domain", changes="cluster")
 _SHARED_MEMORY = 8 * GIB
 _LEAST_NODES = 2  # of a multinode component, and the default
 
@@ -35,9 +37,7 @@ def dynamo_roles(found: Map, fields: Fields) -> Iterator[Role]:
         for role in in_groups(name, {name: template}, own.count(part, "replicas"), max(1, size), own):
             role.line, role.shared_memory = part.line, _shared_memory(part, role.fields)
             if pack := child(part, "topologyConstraint") or child(spec, "topologyConstraint"):
-                role.doubts = (
-                    Doubt("Dynamo's topology constraint", "the pods must share a domain", pack.line, "cluster"),
-                )
+                role.doubts = (replace(_PACKED, line=pack.line),)
             yield role
 
 

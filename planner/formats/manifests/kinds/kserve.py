@@ -77,10 +77,8 @@ def _own_pod(part: Map, server: Map | None, name: str, has_runtime: bool) -> Map
     """A custom container gets the same defaults that the stock runtimes have."""
     pod, containers = picked(part, POD_FIELDS & part.keys()), children(part, "containers")
     if server is not None:
-        containers = [
-            merged(picked(server, CONTAINER_FIELDS & server.keys()), made(server.line, {"name": name})),
-            *containers,
-        ]
+        first = merged(picked(server, CONTAINER_FIELDS & server.keys()), made(server.line, {"name": name}))
+        containers = [first, *containers]
     elif containers:
         first = merged(made(part.line, {"name": name} if has_runtime else _USUAL), containers[0])
         containers = [first, *containers[1:]]
@@ -132,24 +130,24 @@ def with_model_loader(template: Map, uri: str) -> Map:
 def _with_sidecars(template: Map, found: Map, part: Map, uri: str, fields: Fields) -> Map:
     mode = fields.label(child(found, "metadata", "annotations"), f"{_ANNOTATION}deploymentMode")
     sidecars = [_AGENT] * any(part.get(key) is not None for key in ("logger", "batcher"))
-    return injected(
-        with_model_loader(template, uri), "containers", *sidecars, *[_QUEUE_PROXY] * (mode in ("Serverless", "Knative"))
-    )
+    sidecars += [_QUEUE_PROXY] * (mode in ("Serverless", "Knative"))
+    return injected(with_model_loader(template, uri), "containers", *sidecars)
 
 
 def _vllm(server: Map, form: str, fields: Fields) -> tuple[Program, ...]:
     """The Hugging Face server runs vLLM for text generation, on all of its GPUs unless it is told otherwise."""
     args = [str(word).replace("--model_id", "--model") for word in items(server, "args")]
-    if (
-        form not in ("huggingface", "vllm")
-        or server.get("command")
-        or any("--backend" in w or "--task" in w for w in args)
-    ):
+    may_be_other = server.get("command") or any("--backend" in word or "--task" in word for word in args)
+    if form not in ("huggingface", "vllm") or may_be_other:
         return ()
     uri, gpus = fields.label(server, "storageUri"), fields.label(child(server, "resources", "limits"), NVIDIA_GPU)
-    first = [f"--model={uri.removeprefix('hf://').partition(':')[0]}"] * uri.startswith("hf://")
-    first += [f"--tensor-parallel-size={gpus}"] * (form == "huggingface" and bool(gpus))
-    return container_programs(("vllm", "serve"), [*first, *args], {}, "", fields.variables, line_of(server, "args"))
+    split = [f"--tensor-parallel-size={gpus}"] * (form == "huggingface" and bool(gpus))
+    return vllm_serving(uri, [*split, *args], fields, line_of(server, "args"))
+
+
+def vllm_serving(uri: str, args: list[str], fields: Fields, line: int | None) -> tuple[Program, ...]:
+    model = [f"--model={uri.removeprefix('hf://').partition(':')[0]}"] * uri.startswith("hf://")
+    return container_programs(("vllm", "serve"), [*model, *args], {}, "", fields.variables, line)
 
 
 def _across_nodes(found: Map, head: Role, part: Map, server: Map, runtime: Map) -> Iterator[Role]:
@@ -157,9 +155,8 @@ def _across_nodes(found: Map, head: Role, part: Map, server: Map, runtime: Map) 
     if not fields.label(server, "storageUri").startswith(("pvc://", "oci://", "$")):
         fields.refused("workerSpec needs a pvc:// or oci:// storageUri", "Put the model on a claim.", server.line)
     if fields.label(child(found, "metadata", "annotations"), f"{_ANNOTATION}autoscalerClass") != "none":
-        fields.refused(
-            "workerSpec cannot autoscale", f"Annotate it with {_ANNOTATION}autoscalerClass: none.", found.line
-        )
+        fix = f"Annotate it with {_ANNOTATION}autoscalerClass: none."
+        fields.refused("workerSpec cannot autoscale", fix, found.line)
     sizes = merged(child(runtime, "workerSpec"), stated)
     tensor, pipeline = (max(1, fields.count(sizes, f"{key}ParallelSize")) for key in ("tensor", "pipeline"))
     pod = merged(picked(child(runtime, "workerSpec"), _RUNTIME_POD_KEYS), _own_pod(stated, None, _WORKER, True))
@@ -171,10 +168,8 @@ def _across_nodes(found: Map, head: Role, part: Map, server: Map, runtime: Map) 
     head.template, head.group = _with_gpus(head.template, _MAIN, of_head), 1
     yield head
     if nodes > 1:
-        template, own = _with_gpus(as_template(pod), _WORKER, of_worker), fields.fork()
-        yield replace(
-            head, name="worker", template=template, replicas=nodes - 1, group=nodes - 1, fields=own, line=stated.line
-        )
+        worker = replace(head, name="worker", replicas=nodes - 1, group=nodes - 1, line=stated.line)
+        yield replace(worker, template=_with_gpus(as_template(pod), _WORKER, of_worker), fields=fields.fork())
 
 
 def _gpus(pod: Map, fields: Fields) -> int:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from planner.formats.launches import container_programs
 from planner.formats.manifests.fields import Fields, child, children, items
 from planner.formats.manifests.kinds.built import OPERATORS_IMAGE, container, made, merged
-from planner.formats.manifests.kinds.kserve import with_model_loader
+from planner.formats.manifests.kinds.kserve import vllm_serving, with_model_loader
 from planner.formats.manifests.kinds.role import Role, as_template, in_groups
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.workload import SharedMemory
@@ -68,8 +67,7 @@ def _vllm(role: Role, parallelism: Map, uri: str) -> tuple[Program, ...]:
     fields, main = role.fields, next(iter(children(child(role.template, "spec"), "containers")), Map())
     if main.get("command"):
         return ()
-    words = [f"--model={uri.removeprefix('hf://').partition(':')[0]}"] * uri.startswith("hf://")
-    words += [f"--tensor-parallel-size={fields.label(parallelism, 'tensor')}"] * bool(parallelism.get("tensor"))
+    words = [f"--tensor-parallel-size={fields.label(parallelism, 'tensor')}"] * bool(parallelism.get("tensor"))
     more = (str(each.get("value", "")) for each in children(main, "env") if each.get("name") == "VLLM_ADDITIONAL_ARGS")
     words += [word for text in (*more, *map(str, items(main, "args"))) for word in text.split()]
-    return container_programs(("vllm", "serve"), words, {}, "", fields.variables, parallelism.line)
+    return vllm_serving(uri, words, fields, parallelism.line)

@@ -3,14 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from planner.formats.manifests.fields import Fields, child, children
+from planner.formats.manifests.fields import Fields, child, children, items_of_type
 from planner.formats.manifests.kinds.built import container, injected
-from planner.formats.manifests.kinds.role import (
-    Role,
-    check_label,
-    processes,
-    replica_role,
-)
+from planner.formats.manifests.kinds.role import Role, check_label, processes, replica_role
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.workload import Processes
@@ -79,12 +74,11 @@ def mpi_job_roles(found: Map, fields: Fields) -> Iterator[Role]:
 def _ranks(spec: Map, launcher: Map, fields: Fields) -> Processes | None:
     """One rank a node is the usual way to start torchrun, or a program that drives every device."""
     owner = next(iter(children(child(launcher, "template", "spec"), "containers")), Map())
-    words = (str(word) for key in ("command", "args") if isinstance(owner.get(key), list) for word in owner[key])
+    words = (str(word) for key in ("command", "args") for word in items_of_type(owner, key))
     line = re.sub(r"(?m)(?:^|\s)#.*", "", "\n".join(words))
     ranks = processes(fields, spec, "slotsPerWorker")
     if own := _RANKS_A_NODE.search(line):
-        ranks = Processes(
-            int(own[2]), f"mpirun's {own[1]}", line_of(owner, "command" if "command" in owner else "args")
-        )
+        key = "command" if "command" in owner else "args"
+        ranks = Processes(int(own[2]), f"mpirun's {own[1]}", line_of(owner, key))
     may_be_slip = not own and _RUNS_PYTHON.search(line) and not _OWN_LAUNCHER.search(line)
     return None if ranks and ranks.count == 1 and not may_be_slip else ranks

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from planner.formats.manifests.fields import Fields, child
+from planner.formats.manifests.fields import Fields, child, invalid
+from planner.formats.manifests.kinds.built import made
 from planner.formats.placeholders import fill
 from planner.formats.yaml_text import Map, line_of
-from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.cluster.pod_resources import thousandths, whole
 from planner.sizing.kubernetes.cluster.workload import Doubt, Processes, SharedMemory
 from planner.sizing.llm.programs import Program
@@ -41,17 +41,13 @@ class Role:
 def template_of(owner: Map, key: str = "template") -> Map:
     template = child(owner, key)
     if not child(template, "spec"):
-        message = (
-            f"Line {line_of(owner, key)}: a pod template is missing here. Add {key}.spec, or check its indentation."
-        )
-        raise BadInput(message, "text", "invalid_manifest")
+        cause = f"a pod template is missing here. Add {key}.spec, or check its indentation."
+        raise invalid(line_of(owner, key), cause)
     return template
 
 
 def as_template(spec: Map) -> Map:
-    template = Map(spec.line)
-    template["spec"] = spec
-    return template
+    return made(spec.line, {"spec": spec})
 
 
 def processes(fields: Fields, owner: Map, key: str) -> Processes | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from planner.formats.manifests.fields import Fields, child, children
-from planner.formats.manifests.kinds.built import merged, picked
+from planner.formats.manifests.kinds.built import merged, picked, with_spec
 from planner.formats.manifests.kinds.role import Role, replica_role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import info
@@ -17,17 +17,15 @@ def volcano_roles(found: Map, fields: Fields) -> Iterator[Role]:
     spec = child(found, "spec")
     tasks = children(spec, "tasks")
     names = [fields.label(task, "name") or f"default{index}" for index, task in enumerate(tasks)]
-    roles = [replica_role(name, task, fields, task.line, 0) for name, task in zip(names, tasks, strict=True)]
-    total = sum(role.replicas for role in roles)
-    fewest = sum(
-        role.fields.count(task, "minAvailable", role.replicas) for role, task in zip(roles, tasks, strict=True)
-    )
-    for role, task in zip(roles, tasks, strict=True):
+    roles = [(replica_role(name, task, fields, task.line, 0), task) for name, task in zip(names, tasks, strict=True)]
+    total = sum(role.replicas for role, _ in roles)
+    fewest = sum(role.fields.count(task, "minAvailable", role.replicas) for role, task in roles)
+    for role, task in roles:
         own, least = role.fields, role.fields.count(spec, "minAvailable", 0) or fewest
         if names.count(role.name) > 1:
             own.refused(f"two tasks are named {quoted(role.name)}", "Rename one.", task.line)
         for owner, pods in ((spec, total), (task, role.replicas)):
-            if own.count(owner, "minAvailable", 0) > pods and all(each.fields.complete for each in roles):
+            if own.count(owner, "minAvailable", 0) > pods and all(each.fields.complete for each, _ in roles):
                 fault = f"minAvailable is above its {counted(pods, 'replica')}"
                 own.refused(fault, "Lower it, or add replicas.", line_of(owner, "minAvailable"))
         role.controller = "VolcanoJob"
@@ -55,5 +53,4 @@ def _on_its_scheduler(role: Role, spec: Map) -> None:
         queue = quoted(fields.label(spec, "queue") or "default")
         message = f"Assumed: Volcano has its default plugins, and its queue {queue} is open and has room."
         fields.findings.append(info("scheduler_assumed", message, line=line_of(spec, "queue")))
-    role.template = picked(role.template, role.template)
-    role.template["spec"] = chosen
+    role.template = with_spec(role.template, chosen)
