@@ -9,7 +9,6 @@ TIMEOUT_SECONDS = 1
 
 
 def answers() -> bool:
-
     limits = {"socket_connect_timeout": TIMEOUT_SECONDS, "socket_timeout": TIMEOUT_SECONDS}
     try:
         with Redis.from_url(settings.REDIS_URL, retry=Retry(NoBackoff(), 0), **limits) as client:

@@ -20,6 +20,5 @@ def settings() -> Any:
 @cache
 def _for_a_script() -> SimpleNamespace:
     """From the environment alone. DATABASE_URL may be the script's own, so only the data folder's file is read."""
-
     own = {"CATALOGUE_FILE": data_dir() / DATABASE_FILE, "SLURM_VERSION": ""}
     return SimpleNamespace(**{**vars(defaults), **own})

@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.sizing.hardware import Accelerator, Hardware
 
-COLUMNS = (
+NODE_COLUMNS = (
     "name",
     "vcpus",
     "memory_mib",
@@ -17,33 +17,18 @@ COLUMNS = (
     "default_card_interfaces",
     "ipv4_per_interface",
     "usage_classes",
-    "accelerator_kind",
-    "accelerator_maker",
-    "accelerator_model",
-    "accelerator_count",
-    "accelerator_memory_mib",
-    "accelerator_cores",
-    "accelerator_fraction",
-    "accelerator_listed_as_gpu",
 )
-_DEVICE_START = COLUMNS.index("accelerator_kind")
+_DEVICE_FIELDS = ("kind", "maker", "model", "count", "memory_mib", "cores", "fraction", "listed_as_gpu")
+DEVICE_COLUMNS = tuple(f"accelerator_{name}" for name in _DEVICE_FIELDS)
+COLUMNS = NODE_COLUMNS + DEVICE_COLUMNS
+_DEVICE_START = len(NODE_COLUMNS)
 _NO_DEVICE = ("", "", "", 0, 0, 0, "", False)
 
 
 def to_row(hardware: Hardware) -> tuple[Any, ...]:
-    return (
-        hardware.name,
-        hardware.vcpus,
-        hardware.memory_mib,
-        hardware.threads_per_core,
-        hardware.architecture,
-        hardware.efa_interfaces,
-        hardware.network_cards,
-        hardware.default_card_interfaces,
-        hardware.ipv4_per_interface,
-        " ".join(hardware.usage_classes),
-        *(_device_to_row(hardware.accelerator) if hardware.accelerator else _NO_DEVICE),
-    )
+    *figures, classes = (getattr(hardware, name) for name in NODE_COLUMNS)
+    device = _device_to_row(hardware.accelerator) if hardware.accelerator else _NO_DEVICE
+    return (*figures, " ".join(classes), *device)
 
 
 def to_fields(hardware: Hardware) -> dict[str, Any]:

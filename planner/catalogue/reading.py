@@ -54,14 +54,9 @@ def plain(amount: Decimal | str) -> Decimal:
 
 
 def _regional(region: str, stamps: dict[str, Stamp], tables: dict[str, Any]) -> Catalogue:
-    offerings, zone_ids, subnets, listed = (
-        tables["offerings"],
-        dict(tables["zones"]),
-        tables["subnets"],
-        tables["prices"],
-    )
+    offerings, zone_ids, subnets = tables["offerings"], dict(tables["zones"]), tables["subnets"]
     quotas = [Quota(name, value, stamps[part].as_of.date()) for name, value, part in sorted(tables["quotas"])]
-    on_demand, spot = (_list_prices(listed, market, stamps) for market in ("on_demand", "spot"))
+    on_demand, spot = (_list_prices(tables["prices"], market, stamps) for market in ("on_demand", "spot"))
     stamp = stamps["instance_types"]
     return Catalogue(
         CatalogueStatus(region, stamp.source, stamp.as_of, stale=False),
@@ -112,9 +107,7 @@ def _with_own_prices(catalogue: Catalogue, rows: list[Any]) -> Catalogue:
     prices, spot_by_zone = dict(catalogue.prices), dict(catalogue.spot_by_zone)
     for _, name, market, hourly, as_of in (row for row in rows if row[0] == catalogue.status.region):
         price = Price(plain(hourly), date.fromisoformat(str(as_of)), "imported")
+        prices[name] = replace(prices.get(name, Prices()), **{market: price})
         if market == "spot":
-            prices[name] = replace(prices.get(name, Prices()), spot=price)
             spot_by_zone[name] = dict.fromkeys(catalogue.zones.get(name, ()), price)
-        else:
-            prices[name] = replace(prices.get(name, Prices()), on_demand=price)
     return replace(catalogue, prices=prices, spot_by_zone=spot_by_zone)

@@ -38,9 +38,8 @@ CATALOGUE_DEFAULT_REGION = (
     or _profile_region()
     or "us-east-1"
 )
-CATALOGUE_FILE: Path | None = (
-    None  # a SQLite file whose copy of the catalogue is read in place of the ORM; a command sets it
-)
+# A SQLite file whose copy of the catalogue is read in place of the ORM. A command sets it.
+CATALOGUE_FILE: Path | None = None
 CATALOGUE_STALE_DAYS = number("NODEFIT_STALE_DAYS", 7)
 CATALOGUE_BUNDLED_STALE_DAYS = number("NODEFIT_BUNDLED_STALE_DAYS", 90)
 

@@ -92,7 +92,6 @@ def import_prices(
 
 
 def _cannot_start(message: str, code: str, as_json: bool) -> NoReturn:
-
     if as_json:
         typer.echo(json.dumps(error_body([Problem(message, code=code)]), indent=2))
     else:

@@ -1,6 +1,6 @@
 """nodefit slurm-nodes, fleet and capacity-blocks."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -8,9 +8,6 @@ from planner.cli.output import Json, Region, finish, read_file, reporting_errors
 from planner.cli.runtime import start_for_answers
 from planner.services.access import OPERATOR
 from planner.sizing.errors import BadInput
-
-if TYPE_CHECKING:
-    from planner.services.parallelcluster.nodes import ClusterConfigAnswer
 
 app = typer.Typer()
 
@@ -51,11 +48,11 @@ def slurm_nodes(
     """Slurm's node settings for a ParallelCluster config or compute resource."""
     start_for_answers()
     from planner.cli import launch_text
-    from planner.services.parallelcluster.nodes import SlurmNodesAnswer, SlurmNodesQuestion, plan_slurm_nodes
+    from planner.services.parallelcluster import nodes as service
 
     with reporting_errors(as_json):
         _one_source(file, instance_type, {"--queue": queue})
-        values = {
+        values: dict[str, Any] = {
             "memory_ratio": memory_ratio,
             "memory_scheduling": memory_scheduling,
             "statuses": statuses and read_file(statuses),
@@ -63,12 +60,13 @@ def slurm_nodes(
             "nodes": nodes,
             "region": region,
         }
-        answer: ClusterConfigAnswer | SlurmNodesAnswer
+        answer: service.ClusterConfigAnswer | service.SlurmNodesAnswer
         if file:
-            answer = _config(file, subnet, var, values)
+            values |= _file_values(file, subnet, var)
+            answer = service.plan_cluster_config(service.ClusterConfigQuestion.read(values), OPERATOR)
         else:
             values |= {"queue": queue, **_resource(instance_type, subnet, {})}
-            answer = plan_slurm_nodes(SlurmNodesQuestion.read(values), OPERATOR)
+            answer = service.plan_slurm_nodes(service.SlurmNodesQuestion.read(values), OPERATOR)
     (say_json if as_json else launch_text.say_nodes)(answer)
     finish(answer.fits)
 
@@ -157,14 +155,6 @@ def _one_source(file: str | None, instance_types: list[str] | None, flags: dict[
         raise BadInput("Give either a file or --instance-type.")
     if file and (given := [flag for flag, value in flags.items() if value]):
         raise BadInput(f"{given[0]} goes with --instance-type. With a file, set it there.")
-
-
-def _config(
-    file: str, subnets: list[str] | None, variables: list[str] | None, values: dict[str, Any]
-) -> "ClusterConfigAnswer":
-    from planner.services.parallelcluster.nodes import ClusterConfigQuestion, plan_cluster_config
-
-    return plan_cluster_config(ClusterConfigQuestion.read(values | _file_values(file, subnets, variables)), OPERATOR)
 
 
 def _file_values(file: str, subnets: list[str] | None, variables: list[str] | None) -> dict[str, Any]:

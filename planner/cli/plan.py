@@ -1,6 +1,6 @@
 """nodefit plan."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from planner.cli.runtime import start_for_answers
 from planner.services.access import OPERATOR
 from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.planning.job import KINDS
-
-if TYPE_CHECKING:
-    from planner.services.questions import Question
 
 app = typer.Typer()
 KUBERNETES, SLURM = "Kubernetes", "Slurm"
@@ -95,7 +92,9 @@ def plan(
 
             platform = None if source_of(fields["inventory"]) == "node_list" else "slurm"
         chosen = platform_named(platform)
-        _check_options(fields, chosen.question, chosen.name)
+        for name in fields.keys() - chosen.question.model_fields.keys():
+            flag = f"--{name.replace('_', '-')}"
+            raise BadInput(f"{flag} does not apply to {chosen.name}. Drop it, or set --platform.", name)
         fields = {"instance_type": named_type, **fields}
         question = chosen.question.read(fields)
         answer = server.answer(chosen.path, fields, chosen.answer) if server else chosen.service(question, OPERATOR)
@@ -108,8 +107,3 @@ def plan(
     else:
         say_plan(answer, explain)
     output.finish(answer.fits)
-
-
-def _check_options(fields: dict[str, Any], question: "type[Question]", platform: str) -> None:
-    for name in fields.keys() - question.model_fields.keys():
-        raise BadInput(f"--{name.replace('_', '-')} does not apply to {platform}. Drop it, or set --platform.", name)

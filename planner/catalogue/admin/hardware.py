@@ -6,13 +6,10 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
-from planner.catalogue import hardware_rows
 from planner.catalogue.admin.base import CatalogueAdmin, ReadOnlyAdmin
+from planner.catalogue.hardware_rows import COLUMNS, DEVICE_COLUMNS, NODE_COLUMNS
 from planner.catalogue.models import Correction, InstanceType, Offering, Subnet
 from planner.sizing.hardware import ec2_name
-
-_DEVICE_FIELDS = [name for name in hardware_rows.COLUMNS if name.startswith("accelerator_")]
-_NODE_FIELDS = [name for name in hardware_rows.COLUMNS if name not in _DEVICE_FIELDS]
 
 
 class InstanceTypeForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -54,14 +51,14 @@ class InstanceTypeAdmin(CatalogueAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if not _is_from_aws(obj):
-            return [(None, {"fields": _NODE_FIELDS}), ("Accelerator", {"fields": _DEVICE_FIELDS[:-1]})]
+            return [(None, {"fields": NODE_COLUMNS}), ("Accelerator", {"fields": DEVICE_COLUMNS[:-1]})]
         note = "Refreshes keep these figures up to date. To overrule one, add a correction below."
-        fields = ["origin", *_NODE_FIELDS, *(_DEVICE_FIELDS if obj.accelerator_kind else ())]
+        fields = ["origin", *NODE_COLUMNS, *(DEVICE_COLUMNS if obj.accelerator_kind else ())]
         return [(None, {"fields": fields, "description": note})]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if _is_from_aws(obj):
-            return ["origin", *hardware_rows.COLUMNS]
+            return ["origin", *COLUMNS]
         return ["name"] if obj else []
 
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:

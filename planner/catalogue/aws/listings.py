@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from planner.catalogue.aws import capacity, prices, quotas
+from planner.catalogue.aws import capacity, prices
 from planner.catalogue.aws.account import Account
 from planner.catalogue.aws.failures import NOT_SERVED
 from planner.catalogue.aws.instance_types import read_instance_type
@@ -16,8 +16,11 @@ from planner.catalogue.failure import Failure
 from planner.sizing.account_quota import is_ec2_quota, is_hyperpod_quota
 from planner.sizing.catalogue import Subnet
 from planner.sizing.hardware import Hardware
+from planner.sizing.wording import quoted
 
 T = TypeVar("T")
+LONGEST_QUOTA_NAME = 255
+LARGEST_QUOTA = 10**10  # botocore's service model
 _WITHOUT_DOLLAR_PRICES = ("cn-", "us-gov-")  # China's are in yuan, and GovCloud has no Price List endpoint
 
 
@@ -108,7 +111,7 @@ def hyperpod_quotas(account: Account) -> Fetched[tuple[str, int]]:
 
 def _quotas(account: Account, service: str, is_wanted: Callable[[str], bool]) -> Fetched[tuple[str, int]]:
     records = account.listing("servicequotas:ListServiceQuotas", "Quotas", ServiceCode=service, MaxResults=100)
-    return read_each(records, partial(quotas.read_quota, is_wanted=is_wanted), "QuotaName")
+    return read_each(records, partial(_quota, is_wanted=is_wanted), "QuotaName")
 
 
 def read_each(
@@ -147,6 +150,18 @@ def _subnet(record: Record) -> Subnet:
     if not subnet.zone_id and not subnet.zone_name:
         raise Malformed("its zone is missing")
     return subnet
+
+
+def _quota(record: Record, is_wanted: Callable[[str], bool]) -> tuple[str, int] | None:
+    """A quota's name and value, or None for one that Nodefit does not read."""
+    name, value = record.get("QuotaName"), record.get("Value")
+    if not isinstance(name, str) or len(name) > LONGEST_QUOTA_NAME or not name.isprintable():
+        raise Malformed("QuotaName is missing or unreadable")
+    if not is_wanted(name):
+        return None
+    if not isinstance(value, int | float) or isinstance(value, bool) or not 0 <= value <= LARGEST_QUOTA:
+        raise Malformed(f'the value of "{name}" is {"missing" if value is None else quoted(value)}')
+    return name, int(value)
 
 
 def no_dollar_prices(region: str) -> Failure:

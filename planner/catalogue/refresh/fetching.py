@@ -3,6 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.db import Error as DatabaseError
@@ -26,13 +27,13 @@ STEPS: dict[Part, tuple[Fetch, Save]] = {
     Part.OFFERINGS: (listings.offerings, saving.offerings),
     Part.ZONES: (listings.zones, saving.zones),
     Part.SUBNETS: (listings.subnets, saving.subnets),
-    Part.ON_DEMAND_PRICES: (listings.on_demand_prices, saving.on_demand_prices),
+    Part.ON_DEMAND_PRICES: (listings.on_demand_prices, partial(saving.list_prices, Part.ON_DEMAND_PRICES)),
     Part.SPOT_PRICES: (listings.spot_prices, saving.spot_prices),
     Part.CAPACITY_RESERVATIONS: (listings.capacity_reservations, saving.capacity_reservations),
     Part.CAPACITY_BLOCK_STATUSES: (listings.capacity_block_statuses, saving.capacity_block_statuses),
-    Part.HYPERPOD_PRICES: (listings.hyperpod_prices, saving.hyperpod_prices),
-    Part.EC2_QUOTAS: (listings.ec2_quotas, saving.ec2_quotas),
-    Part.HYPERPOD_QUOTAS: (listings.hyperpod_quotas, saving.hyperpod_quotas),
+    Part.HYPERPOD_PRICES: (listings.hyperpod_prices, partial(saving.list_prices, Part.HYPERPOD_PRICES)),
+    Part.EC2_QUOTAS: (listings.ec2_quotas, partial(saving.quotas, Part.EC2_QUOTAS)),
+    Part.HYPERPOD_QUOTAS: (listings.hyperpod_quotas, partial(saving.quotas, Part.HYPERPOD_QUOTAS)),
 }
 FROM_PUBLIC_FILES = {
     Part.ON_DEMAND_PRICES: price_files.on_demand_prices,

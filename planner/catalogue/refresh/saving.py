@@ -103,12 +103,8 @@ def subnets(region: str, fetched: Fetched[Subnet], guard: Guard) -> Saved:
     return len(new), compare(old, new, lambda subnet: subnet.zone_name or subnet.zone_id)
 
 
-def on_demand_prices(region: str, fetched: Fetched[tuple[str, Decimal]], guard: Guard) -> Saved:
-    return _prices(region, Part.ON_DEMAND_PRICES, {(name, ""): hourly for name, hourly in fetched.items}, guard)
-
-
-def hyperpod_prices(region: str, fetched: Fetched[tuple[str, Decimal]], guard: Guard) -> Saved:
-    return _prices(region, Part.HYPERPOD_PRICES, {(name, ""): hourly for name, hourly in fetched.items}, guard)
+def list_prices(part: Part, region: str, fetched: Fetched[tuple[str, Decimal]], guard: Guard) -> Saved:
+    return _prices(region, part, {(name, ""): hourly for name, hourly in fetched.items}, guard)
 
 
 def spot_prices(region: str, fetched: Fetched[SpotPrice], guard: Guard) -> Saved:
@@ -171,17 +167,9 @@ def _replace_records(region: str, part: Part, new: Mapping[str, dict[str, Any]],
     return len(new), compare(old, new, lambda record: record.get(shown, ""))
 
 
-def ec2_quotas(region: str, fetched: Fetched[tuple[str, int]], guard: Guard) -> Saved:
-    return _quotas(region, Part.EC2_QUOTAS, dict(fetched.items), guard)
-
-
-def hyperpod_quotas(region: str, fetched: Fetched[tuple[str, int]], guard: Guard) -> Saved:
-    return _quotas(region, Part.HYPERPOD_QUOTAS, dict(fetched.items), guard)
-
-
-def _quotas(region: str, part: Part, new: Mapping[str, int], guard: Guard) -> Saved:
+def quotas(part: Part, region: str, fetched: Fetched[tuple[str, int]], guard: Guard) -> Saved:
     stored = AccountQuota.objects.filter(region=region, part=part)
-    old = dict(stored.values_list("name", "value"))
+    old, new = dict(stored.values_list("name", "value")), dict(fetched.items)
     guard.check(len(new), len(old), part.label)
     stored.delete()
     AccountQuota.objects.bulk_create(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -181,9 +181,6 @@ def describe_instance_type(name: str, question: InstanceTypeLookup, caller: Call
     names = (hardware.name, hyperpod_name) if on_hyperpod else (hardware.name,)
     return InstanceTypeAnswer(
         **_figures(hardware, catalogue),
-        network_cards=hardware.network_cards,
-        default_card_interfaces=hardware.default_card_interfaces,
-        ipv4_per_interface=hardware.ipv4_per_interface,
         mig_profiles=MIG_PROFILES.get(hardware.family, {}),
         spot_by_zone=dict(sorted(catalogue.spot_by_zone.get(hardware.name, {}).items())),
         zone_names={zone_id: zone for zone, zone_id in catalogue.zone_ids.items() if caller.signed_in},
@@ -266,16 +263,11 @@ def _hourly(price: Price | None) -> Decimal | None:
 
 
 def _figures(hardware: Hardware, catalogue: Catalogue) -> dict[str, Any]:
+    """Each answer takes those that it has a field for."""
     name, device = hardware.name, hardware.accelerator
     return {
-        "name": name,
-        "vcpus": hardware.vcpus,
-        "memory_mib": hardware.memory_mib,
-        "threads_per_core": hardware.threads_per_core,
-        "architecture": hardware.architecture,
+        **{field.name: getattr(hardware, field.name) for field in fields(hardware)},
         "accelerator": device and AcceleratorFigures.model_validate(device, from_attributes=True),
-        "efa_interfaces": hardware.efa_interfaces,
-        "usage_classes": hardware.usage_classes,
         "region": catalogue.status.region,
         "zones": catalogue.zones.get(name, ()),
         "prices": catalogue.prices_of(name),

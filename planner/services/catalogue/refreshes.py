@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, cast
+from typing import Literal
 
 from django.db.models import QuerySet
 from pydantic import Field
@@ -17,19 +17,7 @@ from planner.services.questions import Name, Part, Question
 
 Trigger = models.Refresh.Trigger
 RefreshState = Literal["queued", "running", "succeeded", "partial", "failed", "skipped"]
-PartName = Literal[
-    "instance_types",
-    "offerings",
-    "zones",
-    "subnets",
-    "on_demand_prices",
-    "spot_prices",
-    "capacity_reservations",
-    "capacity_block_statuses",
-    "hyperpod_prices",
-    "ec2_quotas",
-    "hyperpod_quotas",
-]
+PartName = Literal[*models.Part.values]  # type: ignore[valid-type]
 MOST_REGIONS = 100
 
 
@@ -167,30 +155,18 @@ def _causes(results: list[models.PartResult], state: models.State) -> tuple[Refr
 
 
 def _run(run: models.RegionRun, results: list[models.PartResult]) -> RunReport:
-    return RunReport(
-        region=run.region,
-        state=cast(RefreshState, run.state),
-        started_at=run.started_at,
-        finished_at=run.finished_at,
-        duration_seconds=seconds_between(run.started_at, run.finished_at),
-        parts=tuple(map(_part, results)),
-    )
+    seconds, parts = seconds_between(run.started_at, run.finished_at), tuple(map(_part, results))
+    return RunReport.model_validate(vars(run) | {"duration_seconds": seconds, "parts": parts})
 
 
 def _part(result: models.PartResult) -> PartReport:
-    return PartReport(
-        part=cast(PartName, result.part),
-        label=models.Part(result.part).label,
-        state=cast(RefreshState, result.state),
-        duration_seconds=seconds_between(result.started_at, result.finished_at),
-        records=result.records,
-        added=result.added,
-        removed=result.removed,
-        altered=result.altered,
-        skipped=result.skipped,
-        changes=changes.from_stored(result.changes),
-        error=_error(result),
-    )
+    derived = {
+        "label": result.get_part_display(),
+        "duration_seconds": seconds_between(result.started_at, result.finished_at),
+        "changes": changes.from_stored(result.changes),
+        "error": _error(result),
+    }
+    return PartReport.model_validate(vars(result) | derived)
 
 
 def _error(result: models.PartResult) -> RefreshError | None:

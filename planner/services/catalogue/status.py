@@ -1,6 +1,6 @@
 """What the catalogue holds for each enabled region, and how old it is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from planner.catalogue import store
 from planner.catalogue.freshness import Stamp
@@ -18,7 +18,7 @@ class RegionOverview:
     status: CatalogueStatus
     parts: list[tuple[str, Stamp | None]]  # by label; None if never fetched
     retired: list[str]
-    quotas: list[tuple[Quota, Unit]] = field(default_factory=list)  # signed-in callers only
+    quotas: list[tuple[Quota, Unit]]  # signed-in callers only
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class CatalogueOverview:
     manual_types: int
     corrections: int
     own_prices: int
-    priced_elsewhere: dict[str, list[Stamp | None]] = field(default_factory=dict)  # other regions' list prices
+    priced_elsewhere: dict[str, list[Stamp | None]]  # other regions' list prices
 
 
 def overview(caller: Caller) -> CatalogueOverview:

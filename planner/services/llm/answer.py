@@ -78,7 +78,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
     task, hosts = question.task_for(model.architecture), hosts_for(question, caller)
     if isinstance(hosts, Gate):
         return _unsized(question, model, catalogue, hosts)
-    planner = Planner(model, task, hosts.platform, question.cluster, question.region, question.tokens, caller)
+    planner = Planner(model, task, hosts.platform, question, caller)
     search = Search(task)
     fitting = search.ranked(hosts.asked)
     options = planner.options(fitting)

@@ -47,11 +47,8 @@ def _site(question: LlmQuestion, caller: Caller) -> tuple[PlatformPlanner, Catal
     from planner.services.clusters.lookup import open_cluster  # needs Django's models
 
     found, saved = open_cluster(question.cluster, caller, question.platform)
-    catalogue, kubernetes, slurm = (
-        for_cluster(question.region, saved.region),
-        saved.stored.kubernetes,
-        saved.stored.slurm,
-    )
+    catalogue = for_cluster(question.region, saved.region)
+    kubernetes, slurm = saved.stored.kubernetes, saved.stored.slurm
     groups = [group for partition in slurm.cluster.partitions for group in partition.groups] if slurm else []
     names = [name for group in groups for name in group.instance_types]
     if kubernetes:

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from planner.services.access import Caller
 from planner.services.llm.models import UNNAMED
+from planner.services.llm.question import LlmQuestion
 from planner.services.plans.platforms import PlatformPlanner
 from planner.services.questions import Part
 from planner.sizing.cost import PRECISION, Cost
@@ -59,9 +60,7 @@ class Planner:
     model: Model
     task: Task
     platform: PlatformPlanner
-    cluster: str | None
-    region: str | None
-    tokens: int | None
+    question: LlmQuestion
     caller: Caller
 
     def plan(self, layout: Layout) -> Any:
@@ -81,7 +80,7 @@ class Planner:
         host, fit, request = layout.host, layout.fit, self._request(layout)
         market = plan.cost and plan.cost.best
         hourly = market.nodes if market else None
-        hours = self._hours(layout, self.tokens)
+        hours = self._hours(layout, self.question.tokens)
         billion = self._hours(layout, 10**9)
         slurm = "platform=slurm&" if self.platform.name == "slurm" else ""
         return LlmOption(
@@ -117,8 +116,8 @@ class Planner:
             "instance_type": layout.host.name,
             "accelerators": layout.per_node,
             "nodes" if self.platform.name == "slurm" else "replicas": layout.nodes if layout.nodes > 1 else None,
-            "cluster": self.cluster,
-            "region": self.region,
+            "cluster": self.question.cluster,
+            "region": self.question.region,
             "command": self.task.command(name, self.model.revision, layout.setup, layout.fit),
         }
         if self.platform.name == "kubernetes" and isinstance(layout.setup, Serving):

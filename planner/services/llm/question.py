@@ -65,11 +65,11 @@ def _targets(value: object) -> object:
 
 def _version(value: object) -> str:
     text = f"{value:.2f}" if isinstance(value, float) and value < 0.7 else str(value).strip().lower()
-    if text != "latest" and not (
-        found := re.fullmatch(r"v?([0-9]{1,2}\.[0-9]{1,3}(?:\.[0-9]{1,3})?)([.a-z+][\w.+]*)?", text)
-    ):
-        raise ValueError(f"must be a release, such as {NEWEST}, not {quoted(value)}")
-    return NEWEST if text == "latest" or not found else found[1]
+    if text == "latest":
+        return NEWEST
+    if found := re.fullmatch(r"v?([0-9]{1,2}\.[0-9]{1,3}(?:\.[0-9]{1,3})?)([.a-z+][\w.+]*)?", text):
+        return found[1]
+    raise ValueError(f"must be a release, such as {NEWEST}, not {quoted(value)}")
 
 
 def _one_of(names: dict[str, Any], unset: tuple[str, ...]) -> Any:

@@ -60,7 +60,7 @@ class PodAnswer(Answer):
 def judged_fields(judged: Judged) -> dict[str, Any]:
     """The fields of a PodAnswer that a plan and a check work out alike."""
     workload, verdict = judged.workload, judged.shown
-    fields: dict[str, Any] = verdict_fields(verdict) if verdict else {"requests": quantities(workload.pod.requests)}
+    fields: dict[str, Any] = _verdict_fields(verdict) if verdict else {"requests": quantities(workload.pod.requests)}
     if verdict and not judged.usage.nodes:
         fields |= {"nodes": 0} | ({"pods_per_node": 0} if judged.gates["accepted"].state == "fails" else {})
     elif verdict and not judged.rides_along:
@@ -81,13 +81,12 @@ def judged_fields(judged: Judged) -> dict[str, Any]:
     }
 
 
-def verdict_fields(verdict: Verdict) -> dict[str, Any]:
+def _verdict_fields(verdict: Verdict) -> dict[str, Any]:
     """The fields of a PodAnswer that follow from the verdict alone."""
     node = verdict.target.node
     return {
         "instance_type": node.instance_type or None,
         "requests": quantities(verdict.requests),
-        "replicas": verdict.replicas,
         "pods_per_node": verdict.per_node,
         "nodes": verdict.usage.nodes,
         "stranded": quantities(verdict.stranded),

@@ -26,22 +26,13 @@ Kind = Literal[
 ]
 
 
-def _job_name(name: str) -> str:
-    if not _JOB_NAME.fullmatch(name):
-        raise ValueError("must be up to 56 lower-case letters, digits and inner hyphens, such as my-job")
-    return name
+def _matching(pattern: re.Pattern[str], rule: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not pattern.fullmatch(text):
+            raise ValueError(f"must be {rule}")
+        return text
 
-
-def _queue(name: str) -> str:
-    if not _QUEUE.fullmatch(name):
-        raise ValueError("must be a LocalQueue's name, such as gpu-queue or team-a/gpu-queue")
-    return name
-
-
-def _image(image: str) -> str:
-    if not _IMAGE.fullmatch(image):
-        raise ValueError("must be a container image, such as ubuntu:24.04")
-    return image
+    return AfterValidator(check)
 
 
 def _command(line: str) -> str | None:
@@ -49,13 +40,15 @@ def _command(line: str) -> str | None:
     if not re.sub(r"[\n\t]", "", line).isprintable():
         raise ValueError("must be printable text")
     try:
-        return (
-            without_secrets(line) if "<<" in line or shlex.split(line, comments=True) else None
-        )  # a here-document is free text
+        has_words = "<<" in line or shlex.split(line, comments=True)  # a here-document is free text
+        return without_secrets(line) if has_words else None
     except ValueError:
         raise ValueError("has a quote that is not closed, or ends in a backslash") from None
 
 
+JobName = Annotated[Name, _matching(_JOB_NAME, "up to 56 lower-case letters, digits and inner hyphens, such as my-job")]
+Queue = Annotated[Name, _matching(_QUEUE, "a LocalQueue's name, such as gpu-queue or team-a/gpu-queue")]
+Image = Annotated[Name, _matching(_IMAGE, "a container image, such as ubuntu:24.04")]
 CommandLine = Annotated[str, Field(max_length=MAX_COMMAND), AfterValidator(_command)]
 
 
@@ -94,14 +87,12 @@ class KubernetesQuestion(NodeSettings):
     cluster: Reference | None = Field(
         None, title="Saved cluster", description="A saved cluster's name or id. Needs a login."
     )
-    job_name: Annotated[Name, AfterValidator(_job_name)] = Field("my-job", title="Job name")
-    image: Annotated[Name, AfterValidator(_image)] = Field("ubuntu:24.04", title="Image")
+    job_name: JobName = Field("my-job", title="Job name")
+    image: Image = Field("ubuntu:24.04", title="Image")
     namespace: Namespace | None = Field(
         None, title="Namespace", description="For the manifest, its quotas and running pods' anti-affinity."
     )
-    queue: Annotated[Name, AfterValidator(_queue)] | None = Field(
-        None, title="Kueue queue", description="Kueue's LocalQueue, or NAMESPACE/NAME."
-    )
+    queue: Queue | None = Field(None, title="Kueue queue", description="Kueue's LocalQueue, or NAMESPACE/NAME.")
     inventory: str | None = Field(
         None, description="kubectl's nodes, pods, quotas, queues and pools, instead of a saved cluster."
     )

@@ -166,6 +166,7 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
         ):
             told[reasons[0]] += 1
             misses.append(NearMiss(instance_type=found.hardware.name, reason=f"It {reasons[0]}."))
+    of_prices = ranking_findings(needs, question.capacity_type, catalogue, [bool(row.total_cost) for row in results])
     return RankingAnswer(
         summary=_summary(question, results),
         results=tuple(results),
@@ -173,12 +174,7 @@ def rank(question: RankingQuestion, caller: Caller = ANONYMOUS) -> RankingAnswer
         hours=question.hours,
         capacity_type=question.capacity_type,
         catalogue=catalogue.status,
-        findings=worst_first(
-            [
-                *ranking_findings(needs, question.capacity_type, catalogue, [bool(row.total_cost) for row in results]),
-                *staleness(catalogue),
-            ]
-        ),
+        findings=worst_first([*of_prices, *staleness(catalogue)]),
     )
 
 

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from datetime import datetime
 from functools import cache
@@ -189,10 +189,8 @@ def typed_answer(plan: SavedPlan) -> dict[str, Any]:
     """The stored answer for a template, field by field: one that this release cannot read is left out."""
     typed = {}
     for name, adapter in _adapters(plan.platform).items():
-        try:
+        with suppress(KeyError, ValidationError):
             typed[name] = adapter.validate_python(plan.answer[name])
-        except (KeyError, ValidationError):
-            continue
     return typed
 
 

@@ -164,14 +164,8 @@ def _given(question: SlurmJobQuestion, caller: Caller) -> GivenSlurm:
         return given
     if not question.instance_type:
         raise BadInput("Give instance_type, compute_resource, cluster or inventory.", "instance_type", "required")
-    name = canonical_name(question.instance_type)
-    site = assumed_site(
-        sized_hardware(given.catalogue, name),
-        name,
-        scheduling,
-        question.partition or "queue",
-        question.threads_per_core,
-    )
+    name, partition = canonical_name(question.instance_type), question.partition or "queue"
+    site = assumed_site(sized_hardware(given.catalogue, name), name, scheduling, partition, question.threads_per_core)
     known, user = (given.site.known, given.site.user) if given.site else (None, "")
     return GivenSlurm(given.catalogue, replace(site, sees_account=caller.signed_in, known=known, user=user))
 

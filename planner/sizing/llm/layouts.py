@@ -123,11 +123,9 @@ class Search:
 
     def _layout(self, host: Host, setup: Any, fit: Fit) -> Layout:
         layout = Layout(host, setup, fit, self.task.speed(setup, host.gpu))
-        return (
-            replace(layout, fit=replace(fit, problems=(*fit.problems, *_split_badly(layout))))
-            if layout.lacks_efa
-            else layout
-        )
+        if layout.lacks_efa:
+            return replace(layout, fit=replace(fit, problems=(*fit.problems, *_split_badly(layout))))
+        return layout
 
 
 def _miss(fit: Fit, gpu: Gpu) -> tuple[bool, int, float]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from planner.sizing.findings import Finding
-from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu
 
@@ -21,13 +20,6 @@ class TaskChange:
 
 class Task(Protocol):
     """A setup is a Training or a Serving: the task on a given number of GPUs."""
-
-    @property
-    def architecture(self) -> Architecture: ...
-
-    @property
-    def is_pinned(self) -> bool:
-        """Whether the user said how many GPUs."""
 
     def setups(self, node_gpus: int, may_span: bool) -> Iterator[Any]:
         """Fewest GPUs first."""

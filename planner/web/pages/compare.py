@@ -1,6 +1,5 @@
 """The Compare page, and its results as CSV."""
 
-from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
@@ -24,17 +23,9 @@ def compare(request: HttpRequest) -> HttpResponse:
     form = Form.linked(request, RankingQuestion.model_fields, EXAMPLE)
     answer = form.ask(request, RankingQuestion, rank)
     query = urlencode(form.fields_of(RankingQuestion))
-    context: dict[str, Any] = {
-        "form": form,
-        "answer": answer,
-        "query": query,
-        "chart": _chart(answer),
-        "choices": choices,
-    }
-    context["stand_ins"] = (
-        {row.total_cost.stand_in for row in answer.results if row.total_cost} - {""} if answer else ()
-    )
-    return live_page(request, "compare", context, query)
+    stand_ins = {row.total_cost.stand_in for row in answer.results if row.total_cost} - {""} if answer else ()
+    context = {"form": form, "answer": answer, "query": query, "chart": _chart(answer), "stand_ins": stand_ins}
+    return live_page(request, "compare", {**context, "choices": choices}, query)
 
 
 @require_safe

@@ -1,7 +1,8 @@
 """The Instance types pages."""
 
 from dataclasses import dataclass
-from typing import get_args
+from functools import partial
+from typing import Any, get_args
 from urllib.parse import urlencode
 
 from django.core.paginator import Paginator
@@ -57,7 +58,7 @@ class Column:
 def search(request: HttpRequest) -> HttpResponse:
     form = Form(form_values(request.GET))
     found = form.ask(request, InstanceTypeSearch, search_instance_types)
-    query = {name: value for name, value in form.values.items() if name in InstanceTypeSearch.model_fields}
+    query = form.fields_of(InstanceTypeSearch)
     context = {"form": form, "query": query, "kinds": _KINDS, "efa_choices": _EFA, "columns": _columns(query)}
     shown = found or Form({}).ask(request, InstanceTypeSearch, search_instance_types)
     context["models"] = [("", "Any"), *((model, model) for model in (shown.models if shown else ()))]
@@ -78,20 +79,19 @@ def search(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     form = Form(form_values(request.GET))
     try:
-        answer = form.ask(
-            request, InstanceTypeLookup, lambda asked, caller: describe_instance_type(name, asked, caller)
-        )
+        answer = form.ask(request, InstanceTypeLookup, partial(describe_instance_type, name))
     except UnknownInstanceType as error:
         return render(request, "catalogue/unknown_type.html", {"message": str(error)}, status=404)
-    context: dict[str, object] = {
-        "form": form,
-        "answer": answer,
-        "regions": [(region, region) for region in store.regions()],
-    }
+    context = {"form": form, "answer": answer, **region_choices()}
     if answer:
         zone_ids = sorted({*answer.zones, *answer.spot_by_zone})
         context["zones"] = [(zone, answer.zone_names.get(zone), answer.spot_by_zone.get(zone)) for zone in zone_ids]
     return render(request, "catalogue/instance_type.html", context, status=form.status)
+
+
+def region_choices() -> dict[str, Any]:
+    """What a form's list of regions needs."""
+    return {"regions": [(name, name) for name in store.regions()], "default_region": store.region_name(None)}
 
 
 def _columns(query: dict[str, str]) -> list[Column]:

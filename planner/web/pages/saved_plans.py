@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from functools import partial
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -85,7 +86,7 @@ def edit_saved_plan(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     if "cluster" in request.POST:
         asked = asked | {"cluster": form.values.get("cluster"), **_type_as_answered(plan, form.values.get("cluster"))}
     values = {"request": asked} if "refresh" in form.values else {"name": form.values.get("name", "")}
-    if form.ask(request, PlanChange, lambda change, caller: change_plan(plan, change, caller), values):
+    if form.ask(request, PlanChange, partial(change_plan, plan), values):
         messages.success(request, "The plan is saved.")
         return redirect(plan)
     return _page(request, plan, form)

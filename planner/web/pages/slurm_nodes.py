@@ -10,7 +10,6 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_safe
 
-from planner.catalogue import store
 from planner.services.access import Caller
 from planner.services.form_values import form_values
 from planner.services.parallelcluster.capacity_blocks import (
@@ -31,6 +30,7 @@ from planner.sizing.slurm.parallelcluster.config import SCALING_STRATEGIES
 from planner.web.elsewhere import BLOCKS, CONFIG, pointer
 from planner.web.forms import Form
 from planner.web.live import live_page
+from planner.web.pages.instance_types import region_choices
 from planner.web.pages.inventory import require_text
 from planner.web.pages.slurm_nodes_form import LAUNCH_FIELDS, NODE_FIELDS, queue_yaml
 from planner.web.pages.slurm_nodes_tabs import Tabs
@@ -55,9 +55,10 @@ def slurm_nodes(request: HttpRequest) -> HttpResponse:
     context = _answer(request, tabs, is_sent)
     tabs.place_problems()
     pasted, page = {"config": ("text", CONFIG), "blocks": ("statuses", BLOCKS)}.get(tabs.tab, ("", CONFIG))
+    context |= region_choices()
     context |= {
         **_CHOICES,
-        **_regions(),
+        "config_regions": [("", "The config's own"), *context["regions"]],
         "form": form,
         "form_updates": tabs.form_updates,
         "tab": tabs.tab,
@@ -104,22 +105,13 @@ def _texts(answer: SlurmNodesAnswer | ClusterConfigAnswer) -> list[tuple[str, st
     return [(label, text) for label, text in texts if text]
 
 
-def _regions() -> dict[str, Any]:
-    regions = [(name, name) for name in store.regions()]
-    return {
-        "regions": regions,
-        "config_regions": [("", "The config's own"), *regions],
-        "default_region": store.region_name(None),
-    }
-
-
 @require_safe
 def capacity_blocks(request: HttpRequest) -> HttpResponse:
     Caller.of(request.user).require_login("see the account's capacity blocks")
     query = form_values(request.GET)
     form = Form({name: query[name] for name in ("region", "capacity_reservation_ids", "nodes") if name in query})
     answer = form.ask(request, CapacityBlocksQuestion, survey_capacity_blocks)
-    context = {**_regions(), "form": form, "answer": answer}
+    context = {**region_choices(), "form": form, "answer": answer}
     return render(request, "slurm_nodes/capacity_blocks.html", context, status=form.status)
 
 

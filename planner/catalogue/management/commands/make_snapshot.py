@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from django.core.management.base import BaseCommand, CommandError
 from planner.catalogue import snapshot_files
 from planner.catalogue.aws import listings
 from planner.catalogue.aws.account import Account
-from planner.sizing.hardware import Hardware
 
 
 class Command(BaseCommand):
@@ -27,23 +27,18 @@ class Command(BaseCommand):
 
     def handle(self, *args: str, **options: Any) -> None:
         regions = options["regions"] or snapshot_files.manifest().regions
-        types: dict[str, Hardware] = {}
-        for region in options["types_from"] or regions:
-            fetched = listings.instance_types(Account(region))
-            self._require_whole(region, fetched)
-            types.update((hardware.name, hardware) for hardware in fetched.items)
-        zones = {region: self._zones(region) for region in regions}
+        asked = options["types_from"] or regions
+        types = {hardware.name: hardware for region in asked for hardware in _whole(listings.instance_types, region)}
+        zones: dict[str, dict[str, set[str]]] = {region: defaultdict(set) for region in regions}
+        for region, offered in zones.items():
+            for name, zone_id in _whole(listings.offerings, region):
+                offered[name].add(zone_id)
         snapshot_files.write(options["into"], options["as_of"], options["source"], types.values(), zones)
         self.stdout.write(f"Wrote {len(types)} instance types and the offerings of {len(zones)} regions.")
 
-    def _zones(self, region: str) -> dict[str, set[str]]:
-        fetched = listings.offerings(Account(region))
-        self._require_whole(region, fetched)
-        zones = defaultdict(set)
-        for name, zone_id in fetched.items:
-            zones[name].add(zone_id)
-        return zones
 
-    def _require_whole(self, region: str, fetched: listings.Fetched[Any]) -> None:
-        if fetched.skipped or not fetched.items:
-            raise CommandError(f"The answer for {region} is empty or has malformed records: {fetched.skipped[:5]}")
+def _whole(listing: Callable[[Account], listings.Fetched[Any]], region: str) -> list[Any]:
+    fetched = listing(Account(region))
+    if fetched.skipped or not fetched.items:
+        raise CommandError(f"The answer for {region} is empty or has malformed records: {fetched.skipped[:5]}")
+    return fetched.items

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.llm.architecture import Architecture
@@ -12,7 +13,7 @@ from planner.sizing.llm.quantization import FP8
 from planner.sizing.llm.serving.fit import serving_fit, unsplittable
 from planner.sizing.llm.serving.setup import Serving
 from planner.sizing.llm.serving.vllm_releases import NEWEST, OLDEST
-from planner.sizing.llm.task import TaskChange, powers_of_two
+from planner.sizing.llm.task import Fields, TaskChange, powers_of_two
 from planner.sizing.wording import counted
 
 MOST_NODES = 8
@@ -30,9 +31,7 @@ class ServingTask:
         if self.is_pinned:
             yield self.base
             return
-        sizes = [each for each in powers_of_two(node_gpus) if not unsplittable(self.architecture, self.base, each)] or [
-            1
-        ]
+        sizes = [each for each in powers_of_two(node_gpus) if not unsplittable(self.architecture, self.base, each)]
         nodes = range(2, MOST_NODES + 1) if may_span else ()
         for gpus in (*powers_of_two(node_gpus), *(node_gpus * each for each in nodes)):
             ways = max(each for each in sizes if gpus % each == 0)
@@ -51,25 +50,22 @@ class ServingTask:
         base, budget = self.base, fit.budget
         assert budget is not None
 
-        def task(setup: Serving) -> "ServingTask":
-            return replace(self, base=setup)
+        def change(label: str, fields: Fields, **settings: Any) -> TaskChange:
+            return TaskChange(label, fields, replace(self, base=replace(base, **settings)))
 
         if base.utilization:
-            yield TaskChange(
-                "vLLM's own utilization", {"gpu_memory_utilization": None}, task(replace(base, utilization=None))
-            )
+            yield change("vLLM's own utilization", {"gpu_memory_utilization": None}, utilization=None)
         if base.dtype:
-            yield TaskChange("the checkpoint's own type", {"dtype": None}, task(replace(base, dtype=None)))
+            yield change("the checkpoint's own type", {"dtype": None}, dtype=None)
         if not base.caches_fp8:
-            yield TaskChange("an fp8 cache", {"kv_cache_dtype": "fp8"}, task(replace(base, caches_fp8=True)))
+            yield change("an fp8 cache", {"kv_cache_dtype": "fp8"}, caches_fp8=True)
         if 0 < (requests := (budget.room - budget.error) // budget.request) < base.concurrency:
-            label = f"{counted(requests, 'request')} at once"
-            yield TaskChange(label, {"concurrency": requests}, task(replace(base, concurrency=requests)))
+            yield change(f"{counted(requests, 'request')} at once", {"concurrency": requests}, concurrency=requests)
         length = budget.longest(self.architecture.longest, budget.error) // CONTEXT_STEP * CONTEXT_STEP
         if 0 < length < budget.length:
-            yield TaskChange(f"a context of {length:,}", {"context": length}, task(replace(base, context=length)))
+            yield change(f"a context of {length:,}", {"context": length}, context=length)
         if not (base.quantization or self.architecture.quantization):
-            yield TaskChange("fp8 weights", {"quantization": "fp8"}, task(replace(base, quantization=FP8)))
+            yield change("fp8 weights", {"quantization": "fp8"}, quantization=FP8)
 
     def speed(self, setup: Serving, gpu: Gpu) -> None:
         return None
@@ -94,10 +90,9 @@ class ServingTask:
         dtype, utilization = setup.dtype_on(self.architecture, gpu), setup.utilization or release.utilization
         batch = f"batches of up to {tokens:,} tokens and {sequences:,} sequences"
         message = f"Sized for vLLM {release.name}: {dtype}, a utilization of {utilization:g}, and {batch}."
-        unseen = (
-            " No start-up log of a release that sizes its cache after warm-up was compared." * release.is_extensible
-        )
-        yield info("vllm_settings", message + unseen)
+        if release.is_extensible:
+            message += " No start-up log of a release that sizes its cache after warm-up was compared."
+        yield info("vllm_settings", message)
         if not release.was_read:
             message = f"Only vLLM {OLDEST} to {NEWEST} were read. The nearest of those stands in for {release.name}."
             yield warning("vllm_release_unread", message, "Leave more room than this says, or use one of those.")

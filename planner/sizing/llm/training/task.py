@@ -32,6 +32,7 @@ class TrainingTask:
 
     @property
     def is_pinned(self) -> bool:
+        """Whether the user said how many GPUs."""
         return self.gpus is not None or self.strategy == "single"
 
     def setups(self, node_gpus: int, may_span: bool) -> Iterator[Training]:
@@ -79,17 +80,15 @@ class TrainingTask:
 
     def speed(self, setup: Training, gpu: Gpu) -> float | None:
         """A pass multiplies and adds each weight once: forward, for each kind of gradient, and to recompute."""
-        passes = 2 + setup.trains_all + setup.checkpointing
+        passes, length = 2 + setup.trains_all + setup.checkpointing, setup.sequence
         attention = sum(
-            count
-            * each.heads
-            * (each.key_size + each.value_size)
-            * min(setup.sequence, 2 * each.window or setup.sequence)
+            count * each.heads * (each.key_size + each.value_size) * min(length, 2 * each.window or length)
             for layer, count in self.architecture.kinds.items()
             if (each := layer.attention)
         )
         operations = passes * (2 * self.architecture.active_parameters + attention)
-        return setup.gpus * gpu.teraflops * 1e12 * _utilisation(setup, gpu) / operations or None
+        utilisation = UTILISATION if setup.gpus == 1 or gpu.has_nvlink else UTILISATION_OVER_PCIE
+        return setup.gpus * gpu.teraflops * 1e12 * utilisation / operations or None
 
     def command(self, model: str, revision: str | None, setup: Training, fit: Fit) -> str:
         """With the flags of transformers' TrainingArguments and TRL's ModelConfig."""
@@ -129,10 +128,6 @@ class TrainingTask:
         yield info(
             "work_cost_rough", f"Hours and the cost of the work are rough. They take {rates}.", "Time a short run."
         )
-
-
-def _utilisation(setup: Training, gpu: Gpu) -> float:
-    return UTILISATION if setup.gpus == 1 or gpu.has_nvlink else UTILISATION_OVER_PCIE
 
 
 def _problems(memory: Memory, gpu: Gpu) -> Iterator[Finding]:
