@@ -95,6 +95,8 @@ def plan(
         for name in fields.keys() - chosen.question.model_fields.keys():
             flag = f"--{name.replace('_', '-')}"
             raise BadInput(f"{flag} does not apply to {chosen.name}. Drop it, or set --platform.", name)
+        if instance_type and named_type and instance_type.lower() != named_type.lower():
+            raise BadInput("Two instance types are named. Give one.", "instance_type")
         fields = {"instance_type": named_type, **fields}
         question = chosen.question.read(fields)
         answer = server.answer(chosen.path, fields, chosen.answer) if server else chosen.service(question, OPERATOR)

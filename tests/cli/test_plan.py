@@ -64,3 +64,8 @@ def test_check_prints_the_corrected_file(nodefit):
     pod += "    resources: {limits: {memory: 256m, cpu: ${CPUS}}}  # kept\n"
     done = nodefit("check", "--instance-type", "c5.large", "--var", "CPUS=1", "--fixed", stdin=pod)
     assert done.stdout == pod.replace("256m", "256Mi")
+
+
+def test_two_instance_types_are_refused(nodefit):
+    done = nodefit("plan", "g5.xlarge", "--instance-type", "p5.48xlarge")
+    assert (done.returncode, "Two instance types" in done.stderr) == (2, True)

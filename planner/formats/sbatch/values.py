@@ -114,7 +114,7 @@ def _gres(value: str) -> Fields:
     if name == "gpu" and (rest or not colon):
         return _gpus("gres_gpus", rest or "1")
     if name.lower() == "gpu" or value.isdecimal():
-        meant = f"gpu:{rest or value}" if (rest or value).isdecimal() else None
+        meant = f"gpu:{rest or value}" if re.fullmatch("[0-9]{1,9}", rest or value) else None
         raise BadValue("gpu:COUNT or gpu:TYPE:COUNT", meant)
     if not re.fullmatch(r"[A-Za-z_][\w.:-]*", value, re.ASCII) or name in ("gres", "help"):
         raise Unmodelled
