@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous record lint check-install components install install-dev benchmark load fuzz
+.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trace record lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -49,6 +49,10 @@ check-install:
 
 components:
 	scripts/components
+
+# Recommends from the first half of a public trace, and judges on the second. TRACE is its folder.
+test-trace: install-dev
+	$(BIN)/python -m tests.usage.trace $(TRACE)
 
 benchmark: install-dev
 	$(BIN)/python -m benchmarks

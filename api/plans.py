@@ -1,4 +1,4 @@
-"""Kubernetes plans, language models, checks of users' files, and rankings."""
+"""Kubernetes plans, language models, checks of users' files, measured use, and rankings."""
 
 from api.questions import question_route
 from planner.services.checks.files import CheckAnswer, check
@@ -8,6 +8,7 @@ from planner.services.llm.question import LlmQuestion
 from planner.services.plans.kubernetes import KubernetesAnswer, plan_kubernetes
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
+from planner.services.usage import UsageAnswer, UsageQuestion, usage
 
 urlpatterns = [
     question_route(
@@ -33,6 +34,15 @@ urlpatterns = [
         CheckAnswer,
         check,
         example={"text": "#!/bin/bash\n#SBATCH --gpus=1\n", "instance_type": "p5.48xlarge", "memory_scheduling": True},
+        uploads=True,
+    ),
+    question_route(
+        "usage/",
+        "usage",
+        UsageQuestion,
+        UsageAnswer,
+        usage,
+        example={"text": "JobID|JobName|Elapsed|AllocTRES|MaxRSS\n7|train|02:00:00|cpu=8,gres/gpu=1,mem=32G|9G\n"},
         uploads=True,
     ),
     question_route(

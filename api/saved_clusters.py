@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from api.questions import request_values
 from api.saved import SavedViewSet, query_parameters
 from planner.clusters.models import Platform, SavedCluster
+from planner.services.clusters.history import HistoryAnswer, HistoryQuestion, cluster_history
 from planner.services.clusters.lookup import readable_clusters
 from planner.services.clusters.overview import (
     ClusterDetail,
@@ -104,3 +105,13 @@ class ClusterViewSet(SavedViewSet):
     def nodes(self, request: Request, **_: Any) -> Response:
         wanted = self.query(NodeFilter)
         return self.paged(filtered(node_uses(self.get_object(), wanted), wanted), cluster_node)
+
+    @extend_schema(
+        summary="Read a cluster's history of held and idle accelerators",
+        operation_id="clusters_history_retrieve",
+        parameters=query_parameters(HistoryQuestion),
+        responses=HistoryAnswer,
+    )
+    @action(detail=True)
+    def history(self, request: Request, **_: Any) -> Response:
+        return Response(cluster_history(self.get_object(), self.query(HistoryQuestion)))

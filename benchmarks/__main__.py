@@ -7,6 +7,8 @@ import tempfile
 
 from planner.cli.runtime import start_with_database
 
+ALL = ("over_http", "cold_start", "repository", "inventory", "big_cluster", "slurm_jobs", "usage")
+
 with tempfile.TemporaryDirectory() as scratch:
     os.environ.update(
         NODEFIT_DATA_DIR=scratch,
@@ -19,7 +21,7 @@ with tempfile.TemporaryDirectory() as scratch:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed programs start from compiled files
     start_with_database()
     met = True
-    for name in sys.argv[1:] or ("over_http", "cold_start", "repository", "inventory", "big_cluster", "slurm_jobs"):
+    for name in sys.argv[1:] or ALL:
         for figure in importlib.import_module(f"benchmarks.{name}").measure():
             print(figure, flush=True)
             met &= figure.met

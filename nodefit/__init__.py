@@ -23,6 +23,8 @@ from planner.services.plans.kubernetes import KubernetesAnswer
 from planner.services.plans.platforms import platform_named
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
 from planner.services.questions import Question
+from planner.services.usage import UsageAnswer, UsageQuestion
+from planner.services.usage import usage as _usage
 from planner.sizing.errors import BadInput
 
 __all__ = [
@@ -32,10 +34,12 @@ __all__ = [
     "LlmAnswer",
     "RankingAnswer",
     "SlurmJobAnswer",
+    "UsageAnswer",
     "check",
     "compare",
     "llm",
     "plan",
+    "usage",
 ]
 
 _Q = TypeVar("_Q", bound=Question)
@@ -61,6 +65,11 @@ def compare(**fields: Any) -> RankingAnswer:
 def llm(llm: str | None = None, **fields: Any) -> LlmAnswer:
     """Sizes a language model for training or serving, and ranks the layouts that hold it."""
     return _ask(partial(plan_llm, is_local=True), LlmQuestion, {"llm": llm, **fields})
+
+
+def usage(text: str, **fields: Any) -> UsageAnswer:
+    """Recommends requests from the output of `sacct -P`, or from an export of Prometheus."""
+    return _ask(_usage, UsageQuestion, {"text": text, **fields})
 
 
 def _ask(service: Callable[[_Q, Caller], _A], question: type[_Q], fields: dict[str, Any]) -> _A:

@@ -24,6 +24,7 @@ __all__ = [
     "nodefit_server",
     "postgres",
     "process",
+    "prometheus",
     "redis",
     "wait_for",
 ]
@@ -154,6 +155,21 @@ def redis(*options):
     command = [components.program("redis-server"), "--save", "", *options, "--bind", "127.0.0.1", "--port", port]
     with process(command, "Ready to accept", url=f"redis://127.0.0.1:{port}/0") as server:
         yield server
+
+
+@contextmanager
+def prometheus(samples):
+    """Holding `samples`, which are in the OpenMetrics format. It scrapes nothing."""
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="nodefit-prometheus-") as folder:
+        Path(folder, "samples").write_text(samples)
+        Path(folder, "empty.yml").touch()
+        load = [components.program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "samples", "data"]
+        subprocess.run(load, cwd=folder, check=True, capture_output=True)
+        command = [components.program("prometheus"), "--config.file=empty.yml", "--storage.tsdb.path=data"]
+        command += [f"--web.listen-address=127.0.0.1:{port}"]
+        with process(command, "ready to receive web requests", url=f"http://127.0.0.1:{port}", cwd=folder) as server:
+            yield server
 
 
 @contextmanager

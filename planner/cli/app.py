@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-SUBJECTS = ("plan", "llm", "check", "compare", "launch", "clusters", "catalogue", "serve")
+SUBJECTS = ("plan", "llm", "check", "compare", "usage", "launch", "clusters", "catalogue", "serve")
 
 
 def application(command: str | None = None) -> typer.Typer:
@@ -18,7 +18,7 @@ def application(command: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold pasted text
     )
     app.callback()(_options)
-    for subject in [command] if command in ("plan", "llm", "check", "compare") else SUBJECTS:
+    for subject in [command] if command in ("plan", "llm", "check", "compare", "usage") else SUBJECTS:
         app.add_typer(import_module(f"planner.cli.{subject}").app)
     return app
 

@@ -55,6 +55,10 @@ def check(
     config: Annotated[str | None, typer.Option(metavar="FILE", help="By default, the nearest nodefit.toml.")] = None,
     user: options.User = None,
     live: options.Live = False,
+    usage: Annotated[
+        str | None, typer.Option(metavar="EXPORT", help="Correct requests from sacct's output, or an export.")
+    ] = None,
+    usage_workload: Annotated[str | None, text_option("Whose runs to go by, if not the job's own name.")] = None,
 ) -> None:
     """Check manifests, sbatch scripts or ParallelCluster configs. Every file is checked; the worst sets the status."""
     start_for_answers()
@@ -73,6 +77,7 @@ def check(
         given = {name: value for name, value in context.params.items() if name in CheckQuestion.model_fields}
         given |= {
             "inventory": live_inventory(inventory, cluster, user) if live else output.read_inventory(inventory),
+            "usage": usage and output.read_file(usage),
             "variables": _pairs(var, "--var"),
             "subnet_zones": _pairs(subnet_zone, "--subnet-zone"),
         }
@@ -87,6 +92,7 @@ def check(
                 continue
             own = configs.of(file.path)
             fields = _fields(given, own.fields)
+            fields |= {"file_name": output.printable(Path(file.path).name)} if usage and file.path != "-" else {}
             try:
                 is_held_up = outage if fields.get("cluster") else None  # the server is not asked again for each file
                 result = (

@@ -1,4 +1,4 @@
-"""Asks scontrol and sacctmgr on a login node. Every command here only reads."""
+"""Asks scontrol, sacctmgr and sacct on a login node. Every command here only reads."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import subprocess
 
 import typer
 
+from planner.formats.sacct.table import COLUMNS
 from planner.formats.scontrol.settings import CLUSTER_KEYS
 from planner.formats.text import decode
 from planner.services.access import Unavailable
@@ -15,7 +16,12 @@ from planner.sizing.wording import quoted
 
 SECONDS = 120  # that one command may take
 _KEPT = "|".join(("Configuration data", "ClusterName", "JobDefaults", "SLURM_VERSION", *CLUSTER_KEYS))
-_RESHAPING = ("SLURM_TIME_FORMAT", "SLURM_JSON", "SLURM_YAML")  # variables that would change the output's form
+_RESHAPING = (
+    "SLURM_TIME_FORMAT",
+    "SLURM_JSON",
+    "SLURM_YAML",
+    "SACCT_FORMAT",
+)  # variables that would change the output's form
 
 
 def live_cluster() -> str:
@@ -50,6 +56,13 @@ def live_job(job_id: str) -> str:
     job = _run(f"scontrol -a show job {job_id}")
     user = re.search(r"\sUserId=([^(\s]+)\(", job)
     return f"{job}\n{live_cluster()}\n{_groups(user[1] if user else None)}"
+
+
+def live_usage(days: int, user: str | None) -> str:
+    """Of all the users whom the caller may see. -D adds the earlier tries of a job that was requeued."""
+    if user and not re.fullmatch(r"[\w.@,-]+", user):
+        raise BadInput(f"{quoted(user)} is not a user's name.", "user")
+    return _run(f"sacct -P -D {f'--user={user}' if user else '-a'} -S now-{days}days -E now -o {COLUMNS}")
 
 
 def _groups(user: str | None) -> str:

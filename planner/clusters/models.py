@@ -1,4 +1,4 @@
-"""Saved clusters and saved plans."""
+"""Saved clusters, their history, and saved plans."""
 
 import uuid
 
@@ -71,6 +71,29 @@ class SavedCluster(Saved):
     def version(self) -> str:
         """Every change gives another."""
         return f"{self.updated_at:%Y%m%dT%H%M%S.%f}"
+
+
+class HistoryRow(models.Model):
+    """A cluster's accelerators at one push, or their means over an hour or a day. Costs are US dollars an hour."""
+
+    cluster = models.ForeignKey(SavedCluster, models.CASCADE, related_name="+", db_index=False)
+    at = models.DateTimeField()
+    step = models.PositiveIntegerField(help_text="The seconds that it was thinned to; 0 for a push.")
+    seconds = models.FloatField(null=True, help_text="How long it is known to have held. Null until the next push.")
+    held = models.FloatField()
+    idle = models.FloatField()
+    held_cost = models.FloatField()
+    idle_cost = models.FloatField()
+    unpriced = models.FloatField()
+    by_type = models.JSONField(help_text="Those five figures for each instance type, as a list.")
+    by_owner = models.JSONField(help_text="`held` and `held_cost` for each namespace or account.")
+
+    class Meta:
+        ordering = ["at"]
+        indexes = [models.Index(fields=["cluster", "at"], name="history_in_order")]
+
+    def __str__(self) -> str:
+        return f"{self.at:%Y-%m-%d %H:%M}"
 
 
 class SavedPlan(Saved):

@@ -28,6 +28,10 @@ class Stored:
     older: Mapping[str, datetime] = field(default_factory=dict)  # the parts that the last update left as they were
     lacks_slurm_details: bool = False  # saved before access lists, reservations and accounting were
 
+    @property
+    def own_region(self) -> str:
+        return self.region or (self.kubernetes.region if self.kubernetes else "")
+
 
 _STORED = TypeAdapter(Stored)
 

@@ -113,7 +113,10 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         slurm_partition_defaults slurm_takes_all_memory slurm_verdicts_limited slurm_version_assumed speed_not_ranked
         spot_price_ignored spot_price_in_template spot_price_too_low static_launch_best_effort strategy_unused
         subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed
-        training_dequantizes training_measured training_text_only training_unmeasured type_retired value_corrected
+        training_dequantizes training_measured training_text_only training_unmeasured type_retired usage_applied
+        usage_assumed usage_cpu_bound usage_evidence usage_gpu_memory_reserved usage_gpus_idle usage_not_applied
+        usage_not_measured usage_out_of_memory usage_outgrows_type usage_series_missing usage_smaller_gpu
+        usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected
         vllm_release_unread vllm_settings volume_claim_assumed work_cost_rough worker_resources zone_not_in_region
     """,
 }

@@ -7,6 +7,7 @@ from planner.formats.cluster_config.reader import looks_like_cluster_config
 from planner.formats.kubectl.nodes import looks_like_node_list
 from planner.formats.sbatch.script import looks_like_sbatch
 from planner.formats.scontrol.records import looks_like_scontrol
+from planner.formats.usage_text import looks_like_usage
 from planner.web.forms import line_ends_of
 
 HEAD = 16_384  # characters that the guess goes by
@@ -32,6 +33,7 @@ BLOCKS = OtherPage("EC2's records of capacity blocks", "Slurm nodes", "slurm-nod
 INVENTORY = OtherPage("a node list", "Node inventory", "inventory", "text")
 MODEL = OtherPage("a model's config.json", "Model", "model", "llm_config")
 NEW_CLUSTER = OtherPage("a Slurm cluster's nodes", "Save a cluster", "new-cluster")
+USAGE = OtherPage("a record of what jobs used", "Usage", "usage", "text")
 PRICES = OtherPage("a price list", "Import prices", "import-prices")
 
 
@@ -54,6 +56,7 @@ def pointer(text: object, *own: OtherPage) -> Pointer | None:
 
 def _page_for(head: str) -> OtherPage | None:
     signs = (
+        (USAGE, looks_like_usage),
         (INVENTORY, looks_like_node_list),
         (CHECK, _MANIFEST.search),
         (CHECK, looks_like_sbatch),

@@ -17,6 +17,7 @@ from planner.services.plans.rankings import RankingQuestion
 from planner.services.plans.saved import NewPlan
 from planner.services.plans.slurm import SlurmJobQuestion
 from planner.services.questions import Question
+from planner.services.usage import UsageQuestion
 from planner.sizing.errors import Problem
 from planner.web.pages.slurm_nodes_form import LABELS as SLURM_NODES_LABELS
 
@@ -33,6 +34,7 @@ _QUESTIONS: dict[str, tuple[type[Question], ...]] = {  # that each page's form a
     "saved_plans/form.html": (NewPlan,),
     "saved_plans/plan.html": (NewPlan,),
     "slurm_nodes/capacity_blocks.html": (CapacityBlocksQuestion,),
+    "usage/page.html": (CheckQuestion, UsageQuestion),
 }
 # A user's quoted value and code stay as they are. A name that is also an English word does too.
 _WORDS = re.compile(

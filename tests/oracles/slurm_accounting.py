@@ -126,7 +126,8 @@ class AccountingOracle(SlurmOracle):
     def _start_dbd(self):
         """Its port; or None if another process took that first, or the busy database dropped an answer."""
         port = free_port()
-        conf, log, name = self._dir / "slurmdbd.conf", self._dir / "dbd.log", f"site{next(_databases)}"
+        conf, log = self._dir / "slurmdbd.conf", self._dir / "dbd.log"
+        name = self._schema = f"site{next(_databases)}"
         conf.write_text(
             DBD.format(port=port, user=getpass.getuser(), plugins=self._plugins, dir=self._dir, database=name)
         )

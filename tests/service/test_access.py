@@ -10,6 +10,7 @@ from rest_framework.test import APIClient
 
 from planner.catalogue.refresh import starting
 from tests.service.conftest import EXAMPLES
+from tests.usage.samples import export, pods, runs, sacct
 
 CALLERS = ("anonymous", "user", "other_user", "staff")  # `user` owns what is stored
 SIGN_IN = "sign in"  # a redirect to the sign-in page
@@ -27,6 +28,7 @@ PLAN = {"name": "new", "platform": "kubernetes", "request": JOB}
 SCRIPT = "#!/bin/sh\n#SBATCH --gpus=1\n"
 POD = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}"
 STATUSES = (EXAMPLES / "capacity-block-status.json").read_text()
+SACCT, EXPORT = sacct(*runs()), export(*pods())
 
 TABLE = [
     ("GET /healthz", None, OPEN),
@@ -49,6 +51,8 @@ TABLE = [
     ("POST /api/v1/checks/capacity-blocks/", {"instance_type": "p6e-gb200.36xlarge", "statuses": STATUSES}, OPEN),
     ("POST /api/v1/checks/capacity-blocks/", {"capacity_reservation_ids": ["cr-1"]}, API_USERS),
     ("POST /api/v1/inventories/", {"text": NODES}, OPEN),
+    ("POST /api/v1/usage/", {"text": SACCT}, OPEN),
+    ("POST /api/v1/usage/", {"text": EXPORT, "cluster": "{cluster}"}, (401, 200, 400, 200)),
     ("POST /api/v1/rankings/", {}, OPEN),
     ("GET /api/v1/refreshes/", None, API_STAFF),
     ("POST /api/v1/refreshes/", {}, (401, 403, 403, 202)),
@@ -57,6 +61,8 @@ TABLE = [
     ("POST /api/v1/clusters/", CLUSTER, (401, 201, 201, 201)),
     ("GET /api/v1/clusters/{cluster}/", None, PRIVATE),
     ("GET /api/v1/clusters/{cluster}/nodes/", None, PRIVATE),
+    ("GET /api/v1/clusters/{cluster}/history/", None, PRIVATE),
+    ("GET /api/v1/clusters/{shared}/history/", None, API_USERS),
     ("PUT /api/v1/clusters/{cluster}/", CLUSTER, PRIVATE),
     ("DELETE /api/v1/clusters/{cluster}/", None, (401, 204, 404, 204)),
     ("GET /api/v1/clusters/{shared}/", None, API_USERS),
@@ -76,6 +82,8 @@ TABLE = [
     ("GET /?instance_type=g5.xlarge&cluster={cluster}", None, (SIGN_IN, 200, 400, 200)),
     ("GET /check/", None, OPEN),
     ("POST /check/", {"text": POD, "cluster": "{cluster}"}, (SIGN_IN, 200, 400, 200)),
+    ("GET /usage/", None, OPEN),
+    ("POST /usage/", {"text": EXPORT, "cluster": "{cluster}"}, (SIGN_IN, 200, 400, 200)),
     ("GET /compare/", None, OPEN),
     ("GET /compare/ranking.csv", None, OPEN),
     ("GET /slurm-nodes/", None, OPEN),
@@ -92,6 +100,8 @@ TABLE = [
     ("POST /clusters/new/", CLUSTER, (SIGN_IN, DONE, DONE, DONE)),
     ("GET /clusters/{cluster}/", None, (SIGN_IN, 200, 404, 200)),
     ("GET /clusters/{shared}/", None, PAGE_USERS),
+    ("GET /clusters/{cluster}/history.csv", None, (SIGN_IN, 200, 404, 200)),
+    ("GET /clusters/{shared}/history.csv", None, PAGE_USERS),
     ("POST /clusters/{shared}/edit/", {"name": "new"}, (SIGN_IN, DONE, 403, DONE)),
     ("POST /clusters/{shared}/delete/", {}, (SIGN_IN, DONE, 403, DONE)),
     ("GET /saved-plans/", None, PAGE_USERS),

@@ -30,6 +30,7 @@ TEXTS = {
     "script": f"#!/bin/bash\n#SBATCH --gpus=1\nexport KEY={MARK}\n",
     "config": f"{(EXAMPLES / 'cluster-config.yaml').read_text()}\nTags: [{{Key: a, Value: {MARK}}}]\n",
     "Slurm's output": f"{(EXAMPLES / 'slurm-site.txt').read_text()}\nAccountingStoragePass = {MARK}\n",
+    "sacct's output": f"JobID|JobName|Elapsed|AllocTRES|SubmitLine\n7|a|01:00:00|cpu=1|sbatch --export=KEY={MARK} a\n",
     "broken": f"a: [{MARK}\n\t{MARK}",
 }
 POSTED = list(
@@ -44,13 +45,16 @@ def bodies(path, body):
     plan = {"instance_type": "g5.xlarge", "command": COMMAND}
     if path.startswith("/api/"):
         yield from (
-            body | {name: text} for text in TEXTS.values() for name in ("text", "inventory", "statuses", "llm_config")
+            body | {name: text}
+            for text in TEXTS.values()
+            for name in ("text", "inventory", "statuses", "llm_config", "usage")
         )
         yield from (body | more for more in (plan, {"request": plan}, {"request": plan, "platform": "slurm"}))
         yield from (body | more for more in ({"pods": POD}, {"request": plan | {"inventory": POD}}, {MARK[:5]: MARK}))
     else:
         yield from (
-            body | {"name": "a", "text": text, "inventory": text, "llm_config": text} for text in TEXTS.values()
+            body | {"name": "a", "text": text, "inventory": text, "llm_config": text, "job": text, "usage": text}
+            for text in TEXTS.values()
         )
         yield body | plan | PASSWORDS | {"name": "a", "query": str(httpx2.QueryParams(plan)), "username": MARK}
         yield body | plan | {"command": f"{COMMAND} '"}
@@ -101,7 +105,7 @@ def test_it_is_in_no_file_log_or_address(migrated):
                     if not path.startswith("/api/"):
                         send(user, method, path, body, **{"HX-Request": "true"})
                         send(user, method, path, body, **{"X-CSRFToken": "stale"})
-                        if number in (0, 6):
+                        if number in (0, 7):
                             wrong = {"sign_in_first": "true", "username": f"{number}{line}", "password": MARK}
                             send(stranger, method, path, body | wrong)
             assert statuses >= {200, 201, 302, 400, 403}

@@ -16,6 +16,7 @@ PAGES = [
     "/check/?example=sbatch",
     "/check/?example=config",
     "/compare/",
+    "/usage/",
     "/slurm-nodes/",
     "/slurm-nodes/?tab=config",
     "/slurm-nodes/?tab=blocks",

@@ -38,7 +38,8 @@ def check(page, text):
 
 
 @pytest.mark.parametrize(
-    "path", ["/check/", "/model/", "/slurm-nodes/", "/clusters/new/", "/clusters/inventory/", "/catalogue/prices/"]
+    "path",
+    ["/check/", "/usage/", "/model/", "/slurm-nodes/", "/clusters/new/", "/clusters/inventory/", "/catalogue/prices/"],
 )
 def test_every_upload_becomes_the_text_of_its_box(page, live_server, sign_in, staff, path):
     sign_in(live_server.url, "operator")

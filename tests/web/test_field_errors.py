@@ -11,6 +11,7 @@ from planner.services.llm.question import LlmQuestion
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.plans.rankings import RankingQuestion
 from planner.services.plans.slurm import SlurmJobQuestion
+from planner.services.usage import UsageQuestion
 from planner.web.labels import in_page_words, labels_in
 from planner.web.pages.slurm_nodes_form import RESOURCE_LABELS
 from tests.conftest import ROOT
@@ -89,7 +90,8 @@ def test_a_link_to_what_is_gone_says_so_in_plain_words(client, user, path):
     [
         ("plan/page.html", KubernetesQuestion, {"inventory"}),
         ("plan/page.html", SlurmJobQuestion, {"inventory", "compute_resource"}),
-        ("check/page.html", CheckQuestion, {"variables", "beside"}),
+        ("check/page.html", CheckQuestion, {"variables", "beside", "file_name"}),
+        ("usage/page.html", UsageQuestion, set()),
         ("compare/page.html", RankingQuestion, set()),
         ("model/page.html", LlmQuestion, set()),
     ],

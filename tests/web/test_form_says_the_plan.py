@@ -83,7 +83,7 @@ def test_a_choice_that_a_link_spells_its_own_way_is_the_one_shown(client, db, ad
     assert (response.status_code, shown in response.text) == (200, True)
 
 
-@pytest.mark.parametrize("path", ["/", "/compare/", "/model/", "/slurm-nodes/", "/check/"])
+@pytest.mark.parametrize("path", ["/", "/compare/", "/model/", "/slurm-nodes/", "/check/", "/usage/"])
 def test_a_chat_tools_tag_on_a_link_changes_nothing(client, db, path):
     tagged, bare = (client.get(path, query).context["answer"].summary for query in ({"utm_source": "slack"}, {}))
     assert tagged == bare

@@ -53,8 +53,12 @@ def _improved(text: str, read: Read, judge: JudgeText) -> str | None:
     return best
 
 
+def counts_itself(text: str) -> bool:
+    return bool(_COUNTS_ITSELF.search(text))
+
+
 def _within_limits(offer: Nearest | None, text: str) -> Options:
     if offer is None:
         return {}
-    breaks = _COUNTING_OPTIONS & offer.resized.keys() and _COUNTS_ITSELF.search(text)
+    breaks = _COUNTING_OPTIONS & offer.resized.keys() and counts_itself(text)
     return offer.resized if offer.resized and not breaks else next(iter(offer.swaps), {})

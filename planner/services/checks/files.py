@@ -9,12 +9,14 @@ from pydantic import Field
 from planner.formats.cluster_config.reader import looks_like_cluster_config
 from planner.formats.sbatch.script import looks_like_sbatch
 from planner.formats.scontrol.jobs import looks_like_shown_job
+from planner.formats.usage_text import looks_like_usage
 from planner.formats.yaml_text import MAX_CHARACTERS, limit_length
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.checks.config import check_cluster_config
 from planner.services.checks.manifest import KubernetesWorkload, check_manifest
 from planner.services.checks.pending import check_pending
 from planner.services.checks.question import Checked, CheckQuestion, TotalAnswer
+from planner.services.checks.resizing import resized
 from planner.services.checks.sbatch import check_sbatch
 from planner.services.gates import GateAnswers, gate_answers
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
@@ -81,6 +83,8 @@ def check(question: CheckQuestion, caller: Caller = ANONYMOUS) -> CheckAnswer:
     limit_length(question.beside or "", "Give fewer objects beside the file.", "beside")
     kind = _format(question.text)
     checked: Checked[Any] = _CHECKERS[kind](question, caller)
+    if question.usage:
+        checked = resized(checked, kind, _CHECKERS[kind], question, caller)
     cluster = checked.cluster
     findings = [*checked.findings, *(finding for workload in checked.workloads for finding in workload.findings)]
     findings += cluster.findings if cluster else ()
@@ -134,6 +138,9 @@ def _guessed(text: str) -> Format:
     if _SQUEUE.search(text, 0, _HEAD):
         fix = "Paste the output of `scontrol show job JOBID`, or run `nodefit why JOBID` on a login node."
         raise BadInput(f"This is squeue's table, which does not show what a job asks for. {fix}", "text", "wrong_kind")
+    if looks_like_usage(text[:_HEAD]):
+        fix = "Give it to the Usage page or `nodefit usage`, or as `usage` beside the file to correct."
+        raise BadInput(f"This is a record of what jobs used. {fix}", "text", "wrong_kind")
     return "parallelcluster" if looks_like_cluster_config(text) else "kubernetes"
 
 

@@ -69,6 +69,13 @@ class CheckQuestion(NodeSettings):
         description="Objects of other files that count for this one: quotas, pools and runtimes. "
         "Their workloads are not checked.",
     )
+    usage: str | None = Field(
+        None, title="Record of use", description="As `usage/` takes it. The file's requests are corrected from it."
+    )
+    usage_workload: Name | None = Field(
+        None, title="Workload's name", description="Whose runs in `usage` to go by. By default, the job's own name."
+    )
+    file_name: Name | None = Field(None, description="Slurm names a job after its script, unless it has --job-name.")
 
 
 class TotalAnswer(Part):

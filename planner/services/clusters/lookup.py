@@ -69,7 +69,7 @@ class Opened:
 
     @property
     def region(self) -> str:
-        return self.stored.region or (self.stored.kubernetes.region if self.stored.kubernetes else "")
+        return self.stored.own_region
 
     @cached_property
     def ages(self) -> dict[str, datetime]:

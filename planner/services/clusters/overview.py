@@ -27,7 +27,7 @@ from planner.sizing.observation import POD_DETAILS_UNKNOWN, PODS_UNKNOWN
 from planner.sizing.quantities import quantities
 from planner.sizing.resources import CPU, MEMORY
 from planner.sizing.slurm.cluster.model import SlurmCluster
-from planner.sizing.slurm.cluster.overview import as_drawn, down_findings, paid_slurm_nodes
+from planner.sizing.slurm.cluster.overview import AccountUse, as_drawn, down_findings, paid_slurm_nodes, use_by_account
 
 
 class NodeFilter(Question):
@@ -77,6 +77,9 @@ class ClusterDetail(ClusterEntry):
     idle_cost: IdleCost | None = Field(None, description="What its idle accelerators cost. Null unless `use_known`.")
     namespaces: tuple[NamespaceUse, ...] | None = Field(
         None, description="Null where its pods are not known, like the next."
+    )
+    accounts: tuple[AccountUse, ...] | None = Field(
+        None, description="For Slurm. Null where `scontrol show assoc_mgr` was not given."
     )
     queues: tuple[QueueUse, ...] = Field((), description="Kueue's ClusterQueues, of those that were saved.")
     repacking_frees: dict[str, int] | None = Field(
@@ -134,6 +137,7 @@ def cluster_detail(
         idle_cost=idle_cost(paid, catalogue) if use_known else None,
         namespaces=saved.namespaces if has_pods else None,
         repacking_frees=saved.repacking_frees if has_pods else None,
+        accounts=slurm and use_by_account(slurm),
         queues=tuple(queue_uses(kubernetes.policies)) if kubernetes else (),
         findings=worst_first([*findings, *(unusable_findings(uses) if use_known else ())]),
     )

@@ -8,12 +8,14 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from planner.catalogue.store import current
+from planner.catalogue.store import current, for_cluster
+from planner.clusters.history import Totals, add_push
 from planner.clusters.models import Platform, SavedCluster
 from planner.clusters.stored import encode, findings_data
 from planner.formats.cluster_source import source_of
 from planner.formats.text import clean
 from planner.services.access import Caller, Conflict, LoginRequired
+from planner.services.clusters.history import totals_of
 from planner.services.clusters.lookup import opened, require_owner
 from planner.services.clusters.parts import TITLES
 from planner.services.clusters.reading import ReadCluster, count_and_summary, updated_kubernetes, updated_slurm
@@ -107,7 +109,7 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
     was_read_at, now = cluster.updated_at, timezone.now()
     if was_read_at and change.version not in (None, cluster.version):
         raise _conflict(cluster)
-    content = _content(cluster, change, now)
+    content, totals = _content(cluster, change, now)
     if was_read_at and change.change_kind is False and (kind := content.get("kind", cluster.kind)) != cluster.kind:
         before, after = (Platform(str(each)).label for each in (cluster.kind, kind))
         message = f"This would turn the {before} cluster {quoted(cluster.name)} into a {after} one."
@@ -127,6 +129,8 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
                 setattr(cluster, column, value)
             if not was_read_at:
                 cluster.save()
+            if "observed_at" in content:
+                add_push(cluster.id, now, totals)
     except IntegrityError:
         message = f"A cluster named {quoted(change.name)} is already saved. Update it, or choose another name."
         raise BadInput(message, "name", "duplicate_name") from None
@@ -145,13 +149,15 @@ def _conflict(cluster: SavedCluster) -> Conflict:
     return Conflict(message, "version", "conflict")
 
 
-def _content(cluster: SavedCluster, change: NewCluster | ClusterChange, now: datetime) -> dict[str, object]:
-    """The columns that come from files; none when the change touches nothing of them."""
+def _content(
+    cluster: SavedCluster, change: NewCluster | ClusterChange, now: datetime
+) -> tuple[dict[str, object], Totals | None]:
+    """The columns that come from files, and the totals for its history. None when the change touches no file."""
     if change.partitions is not None and source_of(change.text or "") != "scontrol":
         raise BadInput("Partitions go with the output of `scontrol show nodes`. Give both, or neither.", "partitions")
     has_files = change.text is not None or change.pods is not None
     if not (has_files or change.remove or change.region or change.memory_scheduling is not None):
-        return {}
+        return {}, None
     saved = opened(cluster.id, cluster.updated_at) if cluster.updated_at else None
     catalogue = current(change.region)
     reading = _reading(ReadCluster(saved.stored, saved.findings) if saved else None, change, catalogue)
@@ -166,7 +172,7 @@ def _content(cluster: SavedCluster, change: NewCluster | ClusterChange, now: dat
         "findings": findings_data(reading.findings),
         "data": encode(stored),
         **({"observed_at": now} if has_files else {}),
-    }
+    }, totals_of(stored, for_cluster(None, stored.own_region)) if has_files else None
 
 
 def _reading(before: ReadCluster | None, change: NewCluster | ClusterChange, catalogue: Catalogue) -> ReadCluster:

@@ -40,6 +40,7 @@ from planner.web.bars import LEGEND, drawn
 from planner.web.buttons import button_on
 from planner.web.elsewhere import CONFIG, INVENTORY, NEW_CLUSTER, pointer
 from planner.web.forms import Form
+from planner.web.pages.cluster_history import history_context, history_download
 from planner.web.pages.inventory import drop_long_uploads, inventory_context, require_text
 
 CLUSTERS_ON_A_PAGE = 100
@@ -221,9 +222,16 @@ def cluster_page(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
         "show_choices": _SHOW,
         "legend": _LEGEND.items(),
         "share_percent": NEEDED_SHARE_PERCENT,
+        **history_context(request, cluster),
         **(inventory_context(detail.inventory) if detail.inventory else {}),
     }
     return render(request, "clusters/cluster.html", context, status=form.status)
+
+
+@login_required
+@require_safe
+def history_file(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
+    return history_download(request, _readable(request, key))
 
 
 def _plan_query(cluster: ClusterDetail) -> str:

@@ -27,7 +27,15 @@ STALL_SECONDS = 20  # in which no byte of a body comes
 QUICK_BYTES = 16 * 2**10
 SMALL_BYTES = 64 * 2**10  # YAML of this size is read in a tenth of a second
 _MODEL_ROUTES = ("/model/", "/api/v1/plans/llm/")  # these may wait for the Hub
-_CLUSTER_ROUTES = ("/api/v1/checks/", "/api/v1/inventories/", "/api/v1/clusters/", "/check/", "/clusters/")
+_CLUSTER_ROUTES = (
+    "/api/v1/checks/",
+    "/api/v1/inventories/",
+    "/api/v1/clusters/",
+    "/api/v1/usage/",
+    "/check/",
+    "/usage/",
+    "/clusters/",
+)
 
 
 class _Room:

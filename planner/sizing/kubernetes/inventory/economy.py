@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from planner.sizing.hardware import Hardware, ec2_name, plugin_devices
@@ -10,6 +10,7 @@ from planner.sizing.idle import PaidNode
 from planner.sizing.kubernetes.cluster.devices import unit_share, whole_accelerators
 from planner.sizing.kubernetes.cluster.model import Node
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
+from planner.sizing.kubernetes.cluster.workload import accelerators
 from planner.sizing.kubernetes.inventory.use import devices_held, held_accelerators
 from planner.sizing.quantities import quantity
 from planner.sizing.resources import CPU, MEMORY, plus
@@ -39,6 +40,14 @@ def paid_kubernetes_nodes(nodes: Iterable[Node], types: Mapping[str, Hardware]) 
         )
         if count := whole or (whole_accelerators(node.allocatable, next(iter(held))) if held else 0):
             yield PaidNode(node.instance_type, count, min(Fraction(1), sum(shares, Fraction(0))))
+
+
+def namespace_shares(snapshot: Snapshot, types: Mapping[str, Hardware]) -> Iterator[tuple[str, PaidNode]]:
+    """The part of each node that each group of pods holds."""
+    for group in snapshot.running.groups if snapshot.running else ():
+        for at, copies in group.nodes.items() if accelerators(group.pod.requests) else ():
+            alone = replace(snapshot.nodes[at], daemons={}, running=plus({}, group.pod.requests, copies))
+            yield from ((group.pod.namespace, paid) for paid in paid_kubernetes_nodes([alone], types))
 
 
 def use_by_namespace(snapshot: Snapshot) -> Sequence[NamespaceUse]:

@@ -1,6 +1,8 @@
 """A Slurm cluster's nodes, for its page and for the warnings that go with an answer."""
 
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 
 from planner.sizing.findings import Finding, warning
@@ -9,10 +11,13 @@ from planner.sizing.idle import PaidNode
 from planner.sizing.kubernetes.cluster.model import Node
 from planner.sizing.quantities import MIB, MILLI
 from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU
+from planner.sizing.slurm.accounting.model import COUNT
 from planner.sizing.slurm.cluster.hosts import names_in
 from planner.sizing.slurm.cluster.model import SlurmNode
 from planner.sizing.slurm.cluster.snapshot import SlurmSnapshot
 from planner.sizing.wording import named, quoted
+
+MOST_ACCOUNTS = 200
 
 
 def as_drawn(node: SlurmNode) -> Node:
@@ -52,3 +57,27 @@ def paid_slurm_nodes(snapshot: SlurmSnapshot, types: Mapping[str, Hardware]) -> 
             is_told = node.gpus and node.used_gpus is not None
             used = Fraction(node.used_gpus or 0, count) if is_told else Fraction(bool(node.used_cpus))
             yield PaidNode(node.instance_type, count, used)
+
+
+@dataclass(frozen=True, slots=True)
+class AccountUse:
+    """What the running jobs of its own users hold, without those of the accounts below it."""
+
+    account: str
+    jobs: int
+    gpus: int
+    cpus: int
+    memory_mib: int
+
+
+def use_by_account(snapshot: SlurmSnapshot) -> list[AccountUse] | None:
+    """Most GPUs first. None without the output of `scontrol show assoc_mgr`."""
+    associations = snapshot.state.accounting.associations if snapshot.state.accounting else ()
+    if all(each.used is None for each in associations):
+        return None
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in associations:
+        if each.user and each.used:
+            sums[each.account].update({**each.used.get("GrpTRES", {}), **each.used.get("GrpJobs", {})})
+    uses = [AccountUse(name, own[COUNT], own["gres/gpu"], own["cpu"], own["mem"]) for name, own in sums.items() if own]
+    return sorted(uses, key=lambda use: (-use.gpus, -use.cpus, use.account))[:MOST_ACCOUNTS]

@@ -1,0 +1,1 @@
+"""What to ask Prometheus, and the export that its answers are kept in."""

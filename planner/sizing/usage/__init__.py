@@ -1,0 +1,1 @@
+"""From what jobs really used to what they should ask for."""
