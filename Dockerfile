@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.11-slim-trixie AS build
 RUN python -m venv /opt/nodefit
 WORKDIR /source
 COPY requirements.txt .
@@ -6,7 +6,9 @@ RUN /opt/nodefit/bin/pip install --no-cache-dir -r requirements.txt
 COPY . .
 RUN /opt/nodefit/bin/pip install --no-cache-dir --no-deps .
 
-FROM python:3.11-slim
+FROM python:3.11-slim-trixie
+# kubectl is for `nodefit cluster push`.
+RUN apt-get update && apt-get install --yes --no-install-recommends kubectl && rm -rf /var/lib/apt/lists/*
 # New volumes take their owner from these folders.
 RUN useradd --uid 10001 --create-home nodefit && install -d -o nodefit -g nodefit -m 700 /data /secrets
 COPY --from=build /opt/nodefit /opt/nodefit

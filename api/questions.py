@@ -37,6 +37,7 @@ def question_route(
     """With `uploads`, a multipart form works too, and its `file` stands for `text`."""
 
     class View(APIView):
+        only_reads = True  # so a token that may read can ask it
         parser_classes = [JSONParser, MultiPartParser] if uploads else [JSONParser]
 
         @extend_schema(

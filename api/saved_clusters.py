@@ -48,7 +48,7 @@ class ClusterNodePage(Part):
 
 
 class ClusterViewSet(SavedViewSet):
-    """A cluster is private to its owner and staff unless it is shared."""
+    """A cluster is private to its owner and staff unless it is shared, with teams or with all."""
 
     queryset = SavedCluster.objects.none()  # tells the schema the id's type
 
@@ -72,7 +72,7 @@ class ClusterViewSet(SavedViewSet):
     )
     def list(self, request: Request) -> Response:
         clusters = self.get_queryset().filter(**self.query(ClusterFilter).model_dump(exclude_none=True))
-        return self.paged(clusters, lambda cluster: cluster_entry(cluster, self.caller))
+        return self.paged(clusters.prefetch_related("teams"), lambda cluster: cluster_entry(cluster, self.caller))
 
     @extend_schema(
         summary="Save a cluster",

@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from benchmarks import node_lists
 from benchmarks.figures import Figure, median_seconds
 from planner.services.access import Caller
+from planner.services.admission import AdmissionQuestion, review
 from planner.services.checks.files import check
 from planner.services.checks.question import CheckQuestion
 from planner.services.clusters.saving import NewCluster, save_cluster
@@ -77,6 +78,24 @@ def _plan(caller: Caller, cluster: str) -> None:
             raise RuntimeError(name)
 
 
+def _review(caller: Caller, found: dict[str, Any], is_warned: bool) -> None:
+    question = AdmissionQuestion.read({"request": {"uid": "1", "object": found}})
+    if bool(review(question, "large", "", caller).response.warnings) != is_warned:
+        raise RuntimeError(found)
+
+
+def _reviews(caller: Caller) -> list[Figure]:
+    fitting, too_big = yaml.safe_load(_manifest(1, False)), yaml.safe_load(_manifest(1, False))
+    too_big["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"][GPU] = 5
+    work = {"that fits": partial(_review, caller, fitting, False), "too big": partial(_review, caller, too_big, True)}
+    seconds = median_seconds({"plans": partial(_plan, caller, "large"), **work}, 9)
+    plan = seconds["plans"] / len(_TYPES)
+    return [
+        Figure(f"A review of a job {name}, in plans", seconds[name] / plan, 2, f"{seconds[name] * 1000:.0f} ms")
+        for name in work
+    ]
+
+
 def measure() -> list[Figure]:
     caller = Caller.of(User.objects.create_user("benchmark"))
     for name, nodes, pods in (("large", NODES, PODS), ("small", NODES // 10, PODS // 10)):
@@ -101,4 +120,4 @@ def measure() -> list[Figure]:
         for name, low, high in (("nodes and pods", "nodes and pods", "large"), ("workloads", "large", "workloads")):
             detail = f"{seconds[low] * 1000:.0f} ms to {seconds[high] * 1000:.0f} ms"
             figures.append(Figure(f"Ten times the {name}, {kind}", seconds[high] / seconds[low], GROWTH, detail))
-    return figures
+    return [*figures, *_reviews(caller)]

@@ -1,8 +1,10 @@
 """Django settings, all from the environment. docs/settings.md lists the variables."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -19,7 +21,12 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 DATA_DIR = data_dir()
 DEBUG = env.bool("NODEFIT_DEBUG", default=False)
 SECRET_KEY = env.str("NODEFIT_SECRET_KEY", default="") or secret_key(DATA_DIR)
-ALLOWED_HOSTS = env.list("NODEFIT_ALLOWED_HOSTS", default=[]) + ["localhost", "127.0.0.1", "[::1]"]  # noqa: RUF005
+PUBLIC_URL = env.str("NODEFIT_PUBLIC_URL", default="").strip().rstrip("/")
+if not re.fullmatch(r"(https?://[^/?#@\s]+)?", PUBLIC_URL):
+    raise ImproperlyConfigured("NODEFIT_PUBLIC_URL takes an address with no path, such as https://nodefit.example.com.")
+INTERNAL_HOSTS = env.list("NODEFIT_INTERNAL_HOSTS", default=[])
+ALLOWED_HOSTS = [*env.list("NODEFIT_ALLOWED_HOSTS", default=[]), *INTERNAL_HOSTS, "localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS += filter(None, [urlsplit(PUBLIC_URL).hostname])
 CSRF_TRUSTED_ORIGINS = env.list("NODEFIT_TRUSTED_ORIGINS", default=[])
 CSRF_FAILURE_VIEW = "planner.web.server.refusals.stale_form"
 REQUIRE_LOGIN = env.bool("NODEFIT_REQUIRE_LOGIN", default=False)
@@ -50,12 +57,13 @@ INSTALLED_APPS = [
     "drf_standardized_errors",
     "knox",
     "rest_framework",
+    "planner.accounts",
     "planner.catalogue",
     "planner.clusters",
     "planner.web",
 ]
 MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
+    "planner.web.server.hosts.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "planner.web.server.monitoring.MonitoringMiddleware",
     "planner.web.server.headers.content_security_policy",
@@ -125,7 +133,24 @@ FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_FILE_BYTES
 # --- Accounts ------------------------------------------------------------------------------------
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "plan"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+OIDC_ISSUER = env.str("NODEFIT_OIDC_ISSUER", default="").strip()
+OIDC_CLIENT_ID = env.str("NODEFIT_OIDC_CLIENT_ID", default="").strip()
+OIDC_CLIENT_SECRET = os.environ.get("NODEFIT_OIDC_CLIENT_SECRET", "").strip()  # environ would expand a leading $
+OIDC_SCOPES = env.str("NODEFIT_OIDC_SCOPES", default="") or "openid profile email"
+OIDC_GROUPS_CLAIM = env.str("NODEFIT_OIDC_GROUPS_CLAIM", default="") or "groups"
+OIDC_STAFF_GROUP = env.str("NODEFIT_OIDC_STAFF_GROUP", default="")
+LOCAL_PASSWORDS = env.bool("NODEFIT_LOCAL_PASSWORDS", default=True)
+if not re.fullmatch(r"(https://\S+|http://(localhost|127\.0\.0\.1)(:\d+)?(/\S*)?)?", OIDC_ISSUER):
+    raise ImproperlyConfigured("NODEFIT_OIDC_ISSUER takes the provider's address, which starts with https://.")
+if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
+    raise ImproperlyConfigured("Set both NODEFIT_OIDC_ISSUER and NODEFIT_OIDC_CLIENT_ID, or neither.")
+if not (LOCAL_PASSWORDS or OIDC_ISSUER):
+    raise ImproperlyConfigured("With NODEFIT_LOCAL_PASSWORDS off, nobody could sign in. Set NODEFIT_OIDC_ISSUER.")
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    *["django.contrib.auth.backends.ModelBackend"] * LOCAL_PASSWORDS,
+    *["planner.accounts.sign_on.SignedOn"] * bool(OIDC_ISSUER),
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword")
@@ -146,13 +171,15 @@ if env.bool("NODEFIT_HTTPS", default=False):  # behind a proxy that ends TLS
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+    # Django's check looks for its own middleware by name, and ours is a subclass of that.
+    SILENCED_SYSTEM_CHECKS = ["security.W001"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 # --- API -----------------------------------------------------------------------------------------
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "knox.auth.TokenAuthentication",
+        "api.authentication.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["api.permissions.MayBrowse"],

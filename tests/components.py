@@ -26,6 +26,7 @@ def program(name):
     """The path of a program on PATH, among the Kubernetes tools, or in Debian's folders for servers."""
     folders = [
         kube_bin(),
+        CACHE / "helm/bin",
         os.environ.get("PATH", ""),
         "/usr/sbin",
         *Path("/usr/lib/postgresql").glob("*/bin"),

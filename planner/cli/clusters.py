@@ -140,6 +140,7 @@ def push(
     partitions: Annotated[str | None, typer.Option(help="With scontrol's nodes: `scontrol show partition`.")] = None,
     memory_scheduling: Annotated[bool | None, typer.Option(help="Whether Slurm schedules memory.")] = None,
     shared: Annotated[bool | None, typer.Option("--shared/--private", help="Let every signed-in user use it.")] = None,
+    team: Annotated[list[str] | None, typer.Option(help="A team that may use it. Repeat it for each.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be sent, and send nothing.")] = False,
     url: Url = LOCAL_SERVER,
     as_json: Json = False,
@@ -165,7 +166,7 @@ def push(
         else:
             texts = from_files(file, pods, partitions) if file else from_kubectl(context, kubeconfig, not no_pods)
         fields: dict[str, Any] = {"name": name, **texts, "memory_scheduling": memory_scheduling, "shared": shared}
-        fields |= {"region": region, "remove": remove}
+        fields |= {"region": region, "remove": remove, "teams": team or ([] if shared is False else None)}
         body = {key: value for key, value in fields.items() if value is not None}
         if server is None:
             typer.echo(json.dumps(body, indent=2))

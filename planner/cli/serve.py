@@ -1,19 +1,23 @@
-"""nodefit serve, and Django's own commands."""
+"""nodefit serve and webhook, and Django's own commands."""
 
 import errno
+import gc
 import os
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from planner import gunicorn_config
+from planner.cli.output import reporting_errors
 from planner.cli.runtime import start_with_database
 from planner.services.access import Unavailable
+from planner.sizing.errors import BadInput
 
 app = typer.Typer()
 
@@ -34,6 +38,30 @@ def serve(
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # or glibc keeps freed memory apart for up to 8 threads a core
     options = ["--config=python:planner.gunicorn_config", f"--bind=fd://{listener.fileno()}", f"--workers={workers}"]
     os.execv(sys.executable, [sys.executable, "-m", "gunicorn", *options])
+
+
+@app.command()
+def webhook(
+    cluster: Annotated[str, typer.Option(help="The saved cluster that this API server is.")],
+    cert: Annotated[Path, typer.Option(exists=True, help="The certificate that the API server trusts.")],
+    key: Annotated[Path, typer.Option(exists=True, help="Its private key.")],
+    url: Annotated[str, typer.Option(envvar="NODEFIT_URL", help="The Nodefit server.")],
+    host: Annotated[str, typer.Option(envvar="NODEFIT_HOST")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="PORT", min=1, max=65535)] = 8443,
+) -> None:
+    """Pass a Kubernetes API server's admission reviews to a Nodefit server. The Helm chart runs this."""
+    from planner.cli.server import Server
+    from planner.cli.webhook import Webhook
+
+    gc.enable()  # see main()
+    with reporting_errors(False):
+        server, path = Server.at(url), os.environ.get("NODEFIT_WEBHOOK_PATH", "").strip("/\n")
+        if len(path) < 16:
+            raise BadInput("Set NODEFIT_WEBHOOK_PATH to 16 or more random letters, and register the webhook there.")
+    with _starting():
+        listener = _listening(host, port)
+    options = {"bind": f"fd://{listener.detach()}", "certfile": str(cert), "keyfile": str(key)}
+    Webhook(server, cluster, path, options).run()
 
 
 @contextmanager

@@ -79,7 +79,11 @@ class Server:
         """None where there is no such cluster, which the plan's own route then says."""
         clusters = self.every("clusters/")
         found = [each for each in clusters if reference.strip() in (each["name"], each["id"])]
-        return max(found, key=lambda each: (each["owned"], each["shared"]))["kind"] if found else None
+        return (
+            max(found, key=lambda each: (each["owned"], each["shared"] or bool(each.get("teams"))))["kind"]
+            if found
+            else None
+        )
 
     def _refusal(self, response: httpx2.Response) -> Exception:
         if response.status_code == httpx2.codes.UNAUTHORIZED:

@@ -4,7 +4,6 @@ import uuid
 
 from django.conf import settings
 from django.contrib.auth import get_user_model
-from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
 
@@ -37,6 +36,7 @@ class Saved(models.Model):
 class SavedCluster(Saved):
     kind = models.CharField(max_length=16, choices=Platform)
     shared = models.BooleanField(default=False, help_text="Every signed-in user may read it and plan against it.")
+    teams = models.ManyToManyField("auth.Group", related_name="+", blank=True, help_text="Their members may, too.")
     node_count = models.PositiveBigIntegerField()
     summary = models.TextField()
     observed_at = models.DateTimeField(help_text="When its nodes or pods were last given.")
@@ -51,19 +51,13 @@ class SavedCluster(Saved):
     def get_absolute_url(self) -> str:
         return reverse("cluster", args=[self.pk])
 
-    def clean(self) -> None:
-        """For the admin's form, which has changed the fields already."""
-        saved = SavedCluster.objects.only("name", "shared").filter(pk=self.pk).first()
-        if saved and (problem := saved.name_problem(self.name, self.shared)):
-            raise ValidationError({"name": problem})
-
-    def name_problem(self, name: str | None, shared: bool | None) -> str | None:
-        """Why it cannot take that name and sharing, where None leaves either as it is. Ask inside the transaction."""
-        name, shared = name or self.name, self.shared if shared is None else shared
-        if not shared or (self.shared and name.lower() == self.name.lower()):
+    def name_problem(self, name: str | None, is_open: bool) -> str | None:
+        """Why it cannot take that name, or keep its own, if others may then read it. Ask inside the transaction."""
+        name, others = name or self.name, SavedCluster.objects.filter(open_to_others())
+        if not is_open or others.filter(pk=self.pk, name__iexact=name).exists():
             return None
         get_user_model().objects.select_for_update().order_by("pk").first()  # so that two who share take turns
-        if not SavedCluster.objects.filter(shared=True, name__iexact=name).exclude(pk=self.pk).exists():
+        if not others.filter(name__iexact=name).exclude(pk=self.pk).exists():
             return None
         return f"A cluster named {quoted(name)} is shared already, and others rely on that name. Choose another."
 
@@ -71,6 +65,15 @@ class SavedCluster(Saved):
     def version(self) -> str:
         """Every change gives another."""
         return f"{self.updated_at:%Y%m%dT%H%M%S.%f}"
+
+
+def of_teams(**conditions: object) -> models.Q:
+    """The clusters that are shared with a team: with any, or with one that meets the conditions."""
+    return models.Q(id__in=SavedCluster.teams.through.objects.filter(**conditions).values("savedcluster"))
+
+
+def open_to_others() -> models.Q:
+    return models.Q(shared=True) | of_teams()
 
 
 class HistoryRow(models.Model):

@@ -10,11 +10,15 @@ from planner.sizing.errors import BadInput
 class Caller:
     user_id: int | None = None
     staff: bool = False
+    only_pushes: str | None = None  # with a push token, the name of the one cluster that it is for
 
     @classmethod
     def of(cls, user: Any) -> "Caller":
         """From a request's user."""
-        return cls(user.pk, user.is_staff) if user is not None and user.is_authenticated else ANONYMOUS
+        if user is None or not user.is_authenticated:
+            return ANONYMOUS
+        only_pushes = getattr(user, "only_pushes", None)
+        return cls(user.pk, user.is_staff and not only_pushes, only_pushes)
 
     @property
     def signed_in(self) -> bool:

@@ -17,11 +17,13 @@ from planner.services.plans.rankings import RankingQuestion
 from planner.services.plans.saved import NewPlan
 from planner.services.plans.slurm import SlurmJobQuestion
 from planner.services.questions import Question
+from planner.services.tokens import NewToken
 from planner.services.usage import UsageQuestion
 from planner.sizing.errors import Problem
 from planner.web.pages.slurm_nodes_form import LABELS as SLURM_NODES_LABELS
 
 _QUESTIONS: dict[str, tuple[type[Question], ...]] = {  # that each page's form asks
+    "accounts/tokens.html": (NewToken,),
     "catalogue/instance_types.html": (InstanceTypeSearch,),
     "catalogue/price_import.html": (PriceImportQuestion,),
     "check/page.html": (CheckQuestion,),

@@ -54,7 +54,7 @@ function fill(form, values) {
   for (const input of form.querySelectorAll("[name]:not([type=file], [name=csrfmiddlewaretoken], button)")) {
     const isTicked = input.matches("[type=checkbox], [type=radio]");
     if (input.name.endsWith("_line_ends")) showLineEnds(form.elements[input.name.slice(0, -10)], left.get(input.name) ?? "");
-    else if (isTicked) input.checked = left.get(input.name) === input.value;
+    else if (isTicked) input.checked = values.some(([name, value]) => name === input.name && value === input.value);
     else input.value = left.get(input.name) ?? input.value;
     if (!isTicked && input.value && input.value !== input.defaultValue && !input.matches("select")) {
       input.closest("details")?.setAttribute("open", "");

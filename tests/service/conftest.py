@@ -25,7 +25,11 @@ def stored(user):
     nodes, pods, config = ((EXAMPLES / name).read_text() for name in ("nodes.json", "pods.json", "cluster-config.yaml"))
     refresh = Refresh(trigger="command", on_workers=False, started_by=MARKUP)
     starting.record(refresh, ["us-west-2"], ())
+    user.groups.create(name=MARKUP)
+    of_team = saved("clusters", name="of a team", text=nodes, pods=pods, teams=[MARKUP])
     return {
+        "team": of_team,
+        "team_plan": saved("saved-plans", name="a", request={"cluster": of_team, "accelerators": 1}),
         "cluster": saved("clusters", name=MARKUP, text=nodes, pods=pods),
         "shared": saved("clusters", name=f"shared {MARKUP}", text=config, shared=True),
         "plan": saved("saved-plans", name=MARKUP, platform="kubernetes", request={"instance_type": "g5.xlarge"}),

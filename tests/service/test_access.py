@@ -1,18 +1,21 @@
 """Who may do what, for every route. A route with no row here fails the suite."""
 
 import re
+from datetime import timedelta
 
 import pytest
 from django.contrib import admin
 from django.db import transaction
 from django.urls import get_resolver, resolve, reverse
+from knox.models import AuthToken
 from rest_framework.test import APIClient
 
 from planner.catalogue.refresh import starting
-from tests.service.conftest import EXAMPLES
+from planner.services.tokens import NewToken, make_token
+from tests.service.conftest import EXAMPLES, MARKUP
 from tests.usage.samples import export, pods, runs, sacct
 
-CALLERS = ("anonymous", "user", "other_user", "staff")  # `user` owns what is stored
+CALLERS = ("anonymous", "user", "other_user", "staff")  # `user` owns what is stored, and shares {team} with a team
 SIGN_IN = "sign in"  # a redirect to the sign-in page
 DONE = 302  # a redirect to anywhere else
 OPEN = (200, 200, 200, 200)
@@ -28,6 +31,7 @@ PLAN = {"name": "new", "platform": "kubernetes", "request": JOB}
 SCRIPT = "#!/bin/sh\n#SBATCH --gpus=1\n"
 POD = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}"
 STATUSES = (EXAMPLES / "capacity-block-status.json").read_text()
+REVIEW = {"request": {"uid": "1"}}
 SACCT, EXPORT = sacct(*runs()), export(*pods())
 
 TABLE = [
@@ -54,6 +58,8 @@ TABLE = [
     ("POST /api/v1/usage/", {"text": SACCT}, OPEN),
     ("POST /api/v1/usage/", {"text": EXPORT, "cluster": "{cluster}"}, (401, 200, 400, 200)),
     ("POST /api/v1/rankings/", {}, OPEN),
+    ("POST /api/v1/admission/", REVIEW, OPEN),
+    ("POST /api/v1/admission/?cluster={cluster}", REVIEW, OPEN),  # test_admission.py shows what each is told
     ("GET /api/v1/refreshes/", None, API_STAFF),
     ("POST /api/v1/refreshes/", {}, (401, 403, 403, 202)),
     ("GET /api/v1/refreshes/{refresh}/", None, API_STAFF),
@@ -74,6 +80,17 @@ TABLE = [
     ("PUT /api/v1/saved-plans/{plan}/", PLAN, (401, 200, 403, 200)),
     ("PATCH /api/v1/saved-plans/{plan}/", {"name": "new"}, (401, 200, 403, 200)),
     ("DELETE /api/v1/saved-plans/{plan}/", None, (401, 204, 403, 204)),
+    ("GET /api/v1/clusters/{team}/", None, PRIVATE),
+    ("GET /api/v1/clusters/{team}/nodes/", None, PRIVATE),
+    ("GET /api/v1/clusters/{team}/history/", None, PRIVATE),
+    ("PATCH /api/v1/clusters/{team}/", {"name": "new"}, PRIVATE),
+    ("DELETE /api/v1/clusters/{team}/", None, (401, 204, 404, 204)),
+    ("GET /api/v1/saved-plans/{team_plan}/", None, PRIVATE),
+    ("POST /api/v1/checks/", {"text": POD, "cluster": "{team}"}, (401, 200, 400, 200)),
+    ("GET /clusters/{team}/", None, (SIGN_IN, 200, 404, 200)),
+    ("GET /clusters/{team}/history.csv", None, (SIGN_IN, 200, 404, 200)),
+    ("GET /clusters/{team}/edit/", None, (SIGN_IN, 200, 404, 200)),
+    ("GET /saved-plans/{team_plan}/", None, (SIGN_IN, 200, 404, 200)),
     ("GET /", None, OPEN),
     ("POST /", JOB, (DONE,) * 4),
     ("POST /text/", {}, OPEN),
@@ -110,13 +127,27 @@ TABLE = [
     ("POST /saved-plans/{plan}/edit/", {"name": "new"}, (SIGN_IN, DONE, 403, DONE)),
     ("POST /saved-plans/{plan}/delete/", {}, (SIGN_IN, DONE, 403, DONE)),
     ("GET /accounts/login/", None, OPEN),
+    ("GET /accounts/sign-on/", None, (404,) * 4),  # test_sign_on.py has a provider
+    ("GET /accounts/sign-on/done/", None, (404,) * 4),
     ("POST /accounts/logout/", {}, (DONE, DONE, DONE, DONE)),
     ("GET /accounts/password/", None, PAGE_USERS),
     ("POST /accounts/tokens/", {}, PAGE_USERS),
     ("POST /accounts/tokens/{token}/revoke/", {}, (SIGN_IN, DONE, 404, 404)),
     ("GET /admin/", None, (SIGN_IN, SIGN_IN, SIGN_IN, 200)),
 ]
-ALWAYS_OPEN = ("GET /healthz", "GET /accounts/login/")
+ALWAYS_OPEN = ("GET /healthz", "GET /accounts/login/", "GET /accounts/sign-on/", "GET /accounts/sign-on/done/")
+CHANGES = re.compile(r"(POST|PUT|PATCH|DELETE) /api/v1/(clusters|saved-plans|refreshes)/|GET .*/edit/")
+# All that a token may do which is to push {cluster}. The table's own bodies would rename it.
+OF_A_PUSH = {
+    "GET /api/v1/clusters/": 200,
+    "GET /api/v1/clusters/{cluster}/": 200,
+    "POST /api/v1/admission/": 200,
+    "POST /api/v1/admission/?cluster={cluster}": 200,
+    "GET /api/v1/clusters/{shared}/": 404,
+    "PATCH /api/v1/clusters/{shared}/": 404,
+    "GET /api/v1/clusters/{team}/": 404,
+    "PATCH /api/v1/clusters/{team}/": 404,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -132,18 +163,59 @@ def outcome(client, line, body, stored):
     return SIGN_IN if re.match(r"/(accounts|admin)/login/", response.get("Location", "")) else response.status_code
 
 
-@pytest.mark.parametrize("caller", CALLERS)
-@pytest.mark.long
-def test_each_route_lets_in_whom_the_table_says(request, stored, caller):
-    client, got = APIClient(), {}
-    account = None if caller == "anonymous" else request.getfixturevalue(caller)
+def outcomes(stored, account=None, token=None):
+    got = {}
     for number, (line, body, _) in enumerate(TABLE):
         with transaction.atomic():  # each row meets the same stored things
+            client = APIClient(headers={"Authorization": f"Token {token}"} if token else {})
             if account:
                 client.force_login(account)
             got[number, line] = outcome(client, line, body, stored)
             transaction.set_rollback(True)
-    assert got == {(number, line): row[CALLERS.index(caller)] for number, (line, _, row) in enumerate(TABLE)}
+    return got
+
+
+def expected(rule):
+    return {
+        (n, line): rule(line, body, dict(zip(CALLERS, row, strict=True))) for n, (line, body, row) in enumerate(TABLE)
+    }
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.long
+def test_each_route_lets_in_whom_the_table_says(request, stored, caller):
+    account = None if caller == "anonymous" else request.getfixturevalue(caller)
+    assert outcomes(stored, account) == expected(lambda line, body, row: row[caller])
+
+
+@pytest.mark.long
+def test_a_teammate_reads_the_teams_things_and_is_otherwise_any_user(stored, user, other_user):
+    def rule(line, body, row):
+        return row["other_user"] if "{team" not in f"{line}{body}" else 403 if CHANGES.match(line) else row["user"]
+
+    other_user.groups.set(user.groups.all())
+    assert outcomes(stored, other_user) == expected(rule)
+
+
+@pytest.mark.parametrize(
+    ("holder", "kind"),
+    [*(("user", kind) for kind in ("all", "of an earlier release", "read", "push", "expired")), ("staff", "read")],
+)
+@pytest.mark.long
+def test_each_route_lets_in_a_token_as_far_as_its_scope(request, stored, holder, kind):
+    def rule(line, body, row):
+        if not re.search(" /api/| /metrics", line):
+            return row["anonymous"]  # pages take no token
+        if kind == "push":
+            return OF_A_PUSH.get(line, 403)
+        return 401 if kind == "expired" else 403 if kind == "read" and CHANGES.match(line) else row[holder]
+
+    account = request.getfixturevalue(holder)
+    if kind in ("all", "read", "push"):
+        token = make_token(NewToken.read({"scope": kind, "cluster_name": MARKUP if kind == "push" else None}), account)
+    else:
+        token = AuthToken.objects.create(account, timedelta(days=-1) if kind == "expired" else None)[1]
+    assert outcomes(stored, token=token) == expected(rule)
 
 
 def test_with_login_required_nothing_else_is_open(api, stored, settings):
@@ -167,8 +239,11 @@ def test_every_route_has_a_row(stored):
 def test_every_operation_of_the_api_has_a_row(api):
     paths = api.get("/api/v1/schema/?format=json").json()["paths"]
     operations = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
-    general = {re.sub(r"\{\w+\}|g5\.xlarge", "{}", line) for line in (*operations, *(row[0] for row in TABLE))}
-    assert general == {re.sub(r"\{\w+\}|g5\.xlarge", "{}", row[0]) for row in TABLE}
+    general = {
+        re.sub(r"\{\w+\}|g5\.xlarge", "{}", line)
+        for line in (*operations, *(row[0].partition("?")[0] for row in TABLE))
+    }
+    assert general == {re.sub(r"\{\w+\}|g5\.xlarge", "{}", row[0].partition("?")[0]) for row in TABLE}
 
 
 def test_every_model_in_the_admin_is_for_staff_alone(client, user, staff):

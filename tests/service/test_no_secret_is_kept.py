@@ -50,6 +50,7 @@ def bodies(path, body):
             for name in ("text", "inventory", "statuses", "llm_config", "usage")
         )
         yield from (body | more for more in (plan, {"request": plan}, {"request": plan, "platform": "slurm"}))
+        yield body | {"request": {"uid": "1", "object": json.loads(POD)}}
         yield from (body | more for more in ({"pods": POD}, {"request": plan | {"inventory": POD}}, {MARK[:5]: MARK}))
     else:
         yield from (
@@ -99,7 +100,7 @@ def test_it_is_in_no_file_log_or_address(migrated):
                     ("plan", "saved-plans", {"request": {"instance_type": "g5.xlarge", "command": COMMAND}}),
                 ):
                     ids[name] = send(user, "POST", f"/api/v1/{kind}/", {"name": line, **fields}).json()["id"]
-                path = route.format(**ids, shared=ids["cluster"])
+                path = route.format(**ids, shared=ids["cluster"], team=ids["cluster"])
                 for number, body in enumerate(bodies(path, own)):
                     send(user, method, path, body)
                     if not path.startswith("/api/"):

@@ -31,7 +31,7 @@ PAGES = [
     "/clusters/new/",
     "/clusters/{cluster}/",
     "/clusters/{shared}/",
-    "/clusters/{cluster}/edit/",
+    "/clusters/{team}/edit/",
     "/saved-plans/",
     "/saved-plans/{plan}/",
     "/accounts/login/",

@@ -14,7 +14,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from planner.catalogue.store import current
-from planner.clusters.models import Platform, Saved, SavedCluster
+from planner.clusters.models import Platform, Saved, SavedCluster, of_teams, open_to_others
 from planner.clusters.stored import Stored, decode, stored_findings
 from planner.services.access import Caller
 from planner.services.clusters.parts import TITLES, parts_in
@@ -37,17 +37,26 @@ class Found(NamedTuple):
     name: str
     kind: str
     owner_id: int
-    shared: bool
+    is_open: bool  # to anyone but its owner and staff
     updated_at: datetime
 
 
 def readable_clusters(caller: Caller) -> QuerySet[SavedCluster]:
-    """One's own and the shared ones; all of them for staff."""
+    """One's own, one's teams' and the shared ones; all of them for staff."""
     caller.require_login("use a saved cluster")
     clusters = SavedCluster.objects.defer("data")
     if connection.settings_dict["NAME"] == ":memory:":  # the command, where no server has ever run
         return clusters.none()
-    return clusters if caller.staff else clusters.filter(Q(owner=caller.user_id) | Q(shared=True))
+    if caller.only_pushes:
+        return clusters.filter(owner=caller.user_id, name=caller.only_pushes)
+    own = Q(owner=caller.user_id) | Q(shared=True) | of_teams(group__user=caller.user_id)
+    return clusters if caller.staff else clusters.filter(own)
+
+
+def other_teams_clusters(caller: Caller) -> list[str]:
+    """The ids of those that are shared with teams, and that the caller may not read."""
+    closed = SavedCluster.objects.filter(of_teams()).exclude(id__in=readable_clusters(caller).values("id"))
+    return [str(key) for key in closed.values_list("id", flat=True)]
 
 
 def may_change(saved: Saved, caller: Caller) -> bool:
@@ -137,11 +146,13 @@ def queue_choices(reference: str | None, caller: Caller) -> list[str]:
 def find_cluster(reference: str, caller: Caller) -> Found:
     """By id, else by name in any case. Of equal names, the caller's own wins, and then a shared one. One query."""
     clusters, key = readable_clusters(caller), _as_id(reference)
-    named = clusters.filter(Q(name__iexact=reference) | Q(id=key))
+    named = clusters.filter(Q(name__iexact=reference) | Q(id=key)).annotate(is_open=open_to_others())
     matches = [Found(*row) for row in named.values_list(*Found._fields)]
     if not matches:
         raise _unknown(reference, clusters)
-    ranks = [(each.id == key, each.owner_id == caller.user_id, each.shared, each.name == reference) for each in matches]
+    ranks = [
+        (each.id == key, each.owner_id == caller.user_id, each.is_open, each.name == reference) for each in matches
+    ]
     best = max(ranks)
     if ranks.count(best) > 1:
         ids = listed([found.id for found in matches[:_NAMES_OFFERED]], "or")

@@ -52,6 +52,7 @@ class ClusterEntry(Part):
     owned: bool = Field(description="Whether the caller is the owner.")
     may_change: bool
     shared: bool = Field(description="Whether every signed-in user may read it and plan against it.")
+    teams: tuple[str, ...] = Field((), description="Their members may read it and plan against it.")
     node_count: int
     summary: str
     observed_at: datetime = Field(description="When its nodes or pods were last given.")
@@ -191,6 +192,7 @@ def cluster_node(use: NodeUse) -> ClusterNode:
 def _entry_fields(cluster: SavedCluster, caller: Caller) -> dict[str, Any]:
     derived = {
         "owner": cluster.owner.get_username(),
+        "teams": sorted(team.name for team in cluster.teams.all()),
         "owned": cluster.owner_id == caller.user_id,
         "may_change": may_change(cluster, caller),
     }

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
+from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -19,6 +20,7 @@ from planner.services.clusters.history import totals_of
 from planner.services.clusters.lookup import opened, require_owner
 from planner.services.clusters.parts import TITLES
 from planner.services.clusters.reading import ReadCluster, count_and_summary, updated_kubernetes, updated_slurm
+from planner.services.clusters.teams import teams_named
 from planner.services.questions import Name, Question
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
@@ -44,6 +46,11 @@ def _names(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else [*value] if isinstance(value, dict) else value
 
 
+def _team_names(value: object) -> object:
+    """A team's name can hold spaces."""
+    return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
 def _part(name: str) -> str:
     if name.lower() not in _REMOVABLE:
         raise ValueError(f"must name parts of a cluster, not {quoted(name)}. They are {listed(_REMOVABLE)}")
@@ -62,6 +69,9 @@ class ClusterOptions(Question):
     )
     shared: bool | None = Field(
         None, title="Shared", description="Whether every signed-in user may use it. At first, false."
+    )
+    teams: Annotated[tuple[Name, ...], BeforeValidator(_team_names)] | None = Field(
+        None, title="Teams", max_length=200, description="Teams whose members may use it, in place of those before."
     )
     region: Name | None = Field(
         None, title="Region, for prices", description="Where the cluster is, for prices. By default, as its files say."
@@ -109,6 +119,11 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
     was_read_at, now = cluster.updated_at, timezone.now()
     if was_read_at and change.version not in (None, cluster.version):
         raise _conflict(cluster)
+    teams_before = list(cluster.teams.all()) if was_read_at else []
+    teams = teams_before if change.teams is None else teams_named(change.teams, teams_before, caller)
+    is_shared = cluster.shared if change.shared is None else change.shared
+    if caller.only_pushes:
+        _require_a_push(caller, change.name or cluster.name, (is_shared, {*teams}) == (cluster.shared, {*teams_before}))
     content, totals = _content(cluster, change, now)
     if was_read_at and change.change_kind is False and (kind := content.get("kind", cluster.kind)) != cluster.kind:
         before, after = (Platform(str(each)).label for each in (cluster.kind, kind))
@@ -121,7 +136,7 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
         row = row.filter(updated_at=was_read_at)
     try:
         with transaction.atomic():
-            if problem := cluster.name_problem(change.name, change.shared):
+            if problem := cluster.name_problem(change.name, is_shared or bool(teams)):
                 raise BadInput(problem, "name", "duplicate_name")
             if was_read_at and not row.update(**changed):
                 raise _conflict(cluster)
@@ -129,12 +144,20 @@ def change_cluster(cluster: SavedCluster, change: NewCluster | ClusterChange, ca
                 setattr(cluster, column, value)
             if not was_read_at:
                 cluster.save()
+            if change.teams is not None:
+                cluster.teams.set(teams)
             if "observed_at" in content:
                 add_push(cluster.id, now, totals)
     except IntegrityError:
         message = f"A cluster named {quoted(change.name)} is already saved. Update it, or choose another name."
         raise BadInput(message, "name", "duplicate_name") from None
     return cluster
+
+
+def _require_a_push(caller: Caller, name: str, keeps_sharing: bool) -> None:
+    if name != caller.only_pushes or not keeps_sharing:
+        message = f"This token may only push the cluster {quoted(caller.only_pushes)}."
+        raise PermissionDenied(f"{message} It cannot rename it, or change who may read it.")
 
 
 def kind_findings(cluster: SavedCluster, kind_before: str, change: ClusterOptions) -> tuple[Finding, ...]:

@@ -19,7 +19,14 @@ from planner.clusters.models import SavedPlan
 from planner.clusters.upgrades import PLAN_STEPS, upgraded
 from planner.formats.command_secrets import without_secrets
 from planner.services.access import Caller
-from planner.services.clusters.lookup import Kind, find_cluster, may_change, readable_clusters, require_owner
+from planner.services.clusters.lookup import (
+    Kind,
+    find_cluster,
+    may_change,
+    other_teams_clusters,
+    readable_clusters,
+    require_owner,
+)
 from planner.services.clusters.saving import owner_id
 from planner.services.plans.changes import PlanDifference, differences
 from planner.services.plans.platforms import platform_named
@@ -77,9 +84,13 @@ def own_plans(caller: Caller) -> QuerySet[SavedPlan]:
 
 
 def linked_plans(caller: Caller) -> QuerySet[SavedPlan]:
-    """To look one up by its id, never to list: knowing the id is the permission."""
+    """To look one up by its id, never to list: knowing the id is the permission.
+
+    Not so on a team's cluster. Any member can save a plan on that, and must not be able to show it to outsiders.
+    """
     caller.require_login("open a saved plan")
-    return SavedPlan.objects.select_related("owner")
+    closed = SavedPlan.objects.filter(request__cluster__in=other_teams_clusters(caller)).exclude(owner=caller.user_id)
+    return SavedPlan.objects.select_related("owner").exclude(id__in=closed.values("id"))
 
 
 def save_plan(question: NewPlan, caller: Caller) -> SavedPlan:

@@ -29,6 +29,7 @@ from planner.services.clusters.overview import (
     node_uses,
 )
 from planner.services.clusters.saving import ClusterChange, NewCluster, change_cluster, save_cluster
+from planner.services.clusters.teams import team_choices
 from planner.services.form_values import form_values
 from planner.services.plans.saved import plans_naming
 from planner.sizing.errors import BadInput, Problem
@@ -47,7 +48,7 @@ CLUSTERS_ON_A_PAGE = 100
 NODES_ON_A_PAGE = 48
 GROUPS_IN_A_PARTITION = 50
 PLANS_LISTED = 20
-_SHOWN = ("name", "shared")  # the fields that an update's form starts with
+_SHOWN = ("name", "shared", "teams")  # the fields that an update's form starts with
 _SLURM_COMMANDS = (
     "scontrol -a -d show nodes",
     "scontrol -a show partition",
@@ -87,7 +88,7 @@ def _own(request: HttpRequest, key: uuid.UUID) -> SavedCluster:
 def cluster_list(request: HttpRequest) -> HttpResponse:
     caller, page = Caller.of(request.user), None
     if caller.signed_in:
-        clusters = readable_clusters(caller).select_related("owner")
+        clusters = readable_clusters(caller).select_related("owner").prefetch_related("teams")
         page = Paginator(clusters, CLUSTERS_ON_A_PAGE).get_page(request.GET.get("page"))
     return render(request, "clusters/list.html", {"page": page})
 
@@ -98,7 +99,7 @@ def cluster_list(request: HttpRequest) -> HttpResponse:
 def new_cluster(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _form_page(request, Form({}))
-    form = Form.posted(request)
+    form = _posted(request)
     if "draft" in form.values:  # from the inventory page: the name is still to come
         return _form_page(request, form)
     form.refuse_replaced()
@@ -113,7 +114,7 @@ def edit_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     if request.method != "POST":
         cluster = _own(request, key)
         return _form_page(request, Form(_as_saved(cluster)), cluster)
-    form = Form.posted(request)
+    form = _posted(request)
     form.refuse_replaced()
     form.values = {"shared": False, "change_kind": False} | form.values  # a browser leaves an unticked box out
     try:
@@ -135,12 +136,31 @@ def edit_cluster(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
 
 
 def _as_saved(cluster: SavedCluster) -> dict[str, Any]:
-    fields = {"name": cluster.name, "shared": "true" * cluster.shared}
-    return {**fields, **{f"{name}_shown": value for name, value in fields.items()}, "version": cluster.version}
+    fields = {
+        "name": cluster.name,
+        "shared": "true" * cluster.shared,
+        "teams": [team.name for team in cluster.teams.all()],
+    }
+    return {
+        **fields,
+        **{f"{name}_shown": _as_text(value) for name, value in fields.items()},
+        "version": cluster.version,
+    }
+
+
+def _posted(request: HttpRequest) -> Form:
+    """Each ticked team is a value of one name."""
+    form = Form.posted(request)
+    form.values["teams"] = request.POST.getlist("teams")
+    return form
+
+
+def _as_text(value: object) -> object:
+    return " ".join(sorted(value)) if isinstance(value, list) else value
 
 
 def _differs(sent: object, shown: object) -> bool:
-    return (sent or "") != (shown or "")
+    return (_as_text(sent) or "") != (shown or "")
 
 
 def _saved(request: HttpRequest, cluster: SavedCluster | None) -> HttpResponse | None:
@@ -160,6 +180,7 @@ def _form_page(request: HttpRequest, form: Form, cluster: SavedCluster | None = 
         else None,
         **(_plans_on(request, cluster) if cluster else {}),
         "removable": [(f"remove.{each.name}", each) for each in cluster_parts(cluster)[1:]] if cluster else (),
+        "teams": team_choices(cluster.teams.all() if cluster else (), Caller.of(request.user)),
         "regions": [("", unchanged), *((name, name) for name in regions())],
         "may_change_kind": form.values.get("change_kind") or form.problems_at("change_kind"),
         "push_command": _push_command(request, cluster),

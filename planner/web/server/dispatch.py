@@ -26,7 +26,7 @@ HEALTH_SECONDS = 8
 STALL_SECONDS = 20  # in which no byte of a body comes
 QUICK_BYTES = 16 * 2**10
 SMALL_BYTES = 64 * 2**10  # YAML of this size is read in a tenth of a second
-_MODEL_ROUTES = ("/model/", "/api/v1/plans/llm/")  # these may wait for the Hub
+_WAITING_ROUTES = ("/model/", "/api/v1/plans/llm/", "/accounts/sign-on/")  # for the Hub, or the provider of sign-on
 _CLUSTER_ROUTES = (
     "/api/v1/checks/",
     "/api/v1/inventories/",
@@ -107,7 +107,7 @@ class DispatchMiddleware:
         self.get_response = get_response
         self._quick = _Kind(4, ALL_THREADS)
         # Together these leave a quarter of gunicorn's threads to plans and /healthz.
-        self._files, self._models = _Kind(2, ALL_THREADS // 2), _Kind(4, ALL_THREADS // 8)
+        self._files, self._waiting = _Kind(2, ALL_THREADS // 2), _Kind(4, ALL_THREADS // 8)
         self._large = _Kind(1, ALL_THREADS // 8)
         self._bodies = _Room(settings.MAX_FILE_BYTES)
         self._prober = ThreadPoolExecutor(1)
@@ -136,8 +136,8 @@ class DispatchMiddleware:
     def _kind(self, request: HttpRequest, length: int) -> _Kind:
         if length > SMALL_BYTES:
             return self._large
-        if request.path.startswith(_MODEL_ROUTES):
-            return self._models
+        if request.path.startswith(_WAITING_ROUTES):
+            return self._waiting
         return self._files if length > QUICK_BYTES or request.path.startswith(_CLUSTER_ROUTES) else self._quick
 
     def _probe(self, request: HttpRequest) -> HttpResponse:

@@ -32,6 +32,7 @@ FILE_ROUTES = (
     "/api/v1/inventories/",
     "/api/v1/clusters/",
     "/api/v1/usage/",
+    "/api/v1/admission/",
     "/check/",
     "/usage/",
     "/text/",

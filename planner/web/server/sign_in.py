@@ -14,7 +14,8 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
 from planner.services.access import LoginRequired
-from planner.web.server.resending import SIGN_IN_FIELDS, is_browsers_form, resend_page
+from planner.services.tokens import note_use
+from planner.web.server.resending import SIGN_IN_FIELDS, SIGNED_ON, is_browsers_form, is_from_signing_in, resend_page
 
 
 def _sign_in(request: HttpRequest) -> HttpResponse:
@@ -39,14 +40,19 @@ class SignInMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response = self.get_response(request)
+        if token := getattr(request, "used_token", None):  # only now, since a write would lift the request's deadline
+            note_use(token)
         if is_browsers_form(request) and response.get("Location", "").startswith(f"{reverse(settings.LOGIN_URL)}?"):
             return _sign_in(request)  # in place of login_required's redirect
         return response
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
         is_protected = not getattr(view, "csrf_exempt", False)
-        if is_protected and is_browsers_form(request) and SIGN_IN_FIELDS[0] in request.POST:
-            return _signed_in_first(request)
+        has_sign_in = is_protected and is_browsers_form(request) and is_from_signing_in(request)
+        if has_sign_in and (refusal := _signed_in_first(request)):
+            return refusal
+        if request.path == "/admin/login/" and settings.OIDC_ISSUER and not request.user.is_authenticated:
+            return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
         if not settings.REQUIRE_LOGIN or not getattr(view, "login_required", True):
             return None
         return None if request.user.is_authenticated else _sign_in(request)
@@ -57,12 +63,13 @@ class SignInMiddleware:
 
 def _signed_in_first(request: HttpRequest) -> HttpResponse | None:
     """None lets the form go on to its view, which never sees the password."""
-    credentials = AuthenticationForm(request, request.POST)
-    if not credentials.is_valid():
-        return _sign_in_and_send(request, "That name and password do not match. Both are case-sensitive.")
-    login(request, credentials.get_user())
+    if SIGNED_ON not in request.POST:
+        credentials = AuthenticationForm(request, request.POST)
+        if not credentials.is_valid():
+            return _sign_in_and_send(request, "That name and password do not match. Both are case-sensitive.")
+        login(request, credentials.get_user())
     rest = request.POST.copy()
     for name in SIGN_IN_FIELDS:
-        rest.pop(name)
+        rest.pop(name, None)
     request.POST = rest  # type: ignore[assignment]
     return None
