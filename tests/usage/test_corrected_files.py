@@ -96,3 +96,16 @@ def test_the_command_goes_by_the_scripts_name_as_slurm_does(nodefit, tmp_path):
     assert (done.returncode, "#SBATCH --mem=39G\n" in done.stdout) == (0, True)
     shown = nodefit("usage", tmp_path / "jobs", "--instance-type=g5.12xlarge")
     assert (shown.returncode, "Recommended   5    117 GiB  1" in shown.stdout) == (0, True)
+
+
+def test_a_script_with_no_name_is_not_sized_from_another_files_runs():
+    def fixed(**fields):
+        return nodefit.check(script("--gres=gpu:4 --mem=160G", name="-N1"), usage=USAGE, **ON_G5, **fields).fixed_text
+
+    assert fixed(file_name="evaluate.sbatch") is None
+    assert "--mem=39G" in fixed(file_name="train.sbatch") == fixed()
+
+
+def test_tasks_are_shared_among_as_many_nodes_as_its_runs_had():
+    usage = sacct(*runs(cpus=96, gpus=8, busy=20, gpu=None, NNodes="2"))  # 10 CPUs of each node
+    assert "--cpus-per-task=4\n" in nodefit.check(script("-n8 --gres=gpu:4 -c12"), usage=usage, **ON_G5).fixed_text

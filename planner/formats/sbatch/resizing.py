@@ -8,9 +8,9 @@ from planner.sizing.slurm.request.job import MEMORY_OPTIONS, Job, Options, memor
 from planner.sizing.usage.strategy import Recommendation
 
 
-def resized_options(job: Job, text: str, wanted: Recommendation, held_gpus: int) -> Options:
-    """`held_gpus` is what its runs held of each node. GPUs that the script counts on are left as they are."""
-    amounts, nodes, options = wanted.amounts, job.min_nodes or 1, Options()
+def resized_options(job: Job, text: str, wanted: Recommendation, held_gpus: int, nodes: int) -> Options:
+    """`held_gpus` is what it holds of each of its `nodes`. GPUs that the script counts on are left as they are."""
+    amounts, options = wanted.amounts, Options()
     gpus = held_gpus
     if wanted.sizes_gpus and (fewer := amounts.accelerators or 0) < held_gpus and not counts_itself(text):
         options |= _gpu_options(job, fewer, nodes)

@@ -64,17 +64,25 @@ class _Resizing:
             self.findings.append(notes.not_applied("It is a heterogeneous job.", "Correct each part by hand."))
             return text
         stated = [each for each in directives if each.name == "job-name"]
-        only = {name for name, _ in self.groups}
-        name = stated[-1].value or "" if stated else only.pop() if len(only) == 1 else self.question.file_name or ""
+        names, line = (
+            [stated[-1].value or ""] if stated else self._unstated_names(),
+            stated[-1].line if stated else None,
+        )
         gpus = job.gpus_per_node or job.gres_gpus or job.gpus // (job.min_nodes or 1)
-        line = stated[-1].line if stated else None
-        advice = self.advice_for([workload_name(name, "slurm")], self.question.user, gpus, line)
+        advice = self.advice_for([workload_name(name, "slurm") for name in names], self.question.user, gpus, line)
         if not advice or not advice.own:
             return text
         held = gpus or advice.runs[-1].accelerators
-        options = resized_options(job, text, advice.own, held)
+        options = resized_options(job, text, advice.own, held, job.min_nodes or advice.runs[-1].nodes)
         self.applied.append(notes.Applied(advice, line, held if options.keys().isdisjoint(GPU_OPTIONS) else 0))
         return with_options(script, options)
+
+    def _unstated_names(self) -> list[str]:
+        """Pasted text has no file's name, so it is taken for the record's job if that has only one."""
+        if file_name := self.question.file_name:
+            return [file_name, file_name.rpartition(".")[0] or file_name]
+        names = list({name for name, _ in self.groups})
+        return names if len(names) == 1 else [""]
 
     def manifest(self, text: str) -> str:
         arguments = self.question.variables, self.question.namespace, self.question.beside
