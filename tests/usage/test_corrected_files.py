@@ -102,7 +102,7 @@ def test_a_script_with_no_name_is_not_sized_from_another_files_runs():
     def fixed(**fields):
         return nodefit.check(script("--gres=gpu:4 --mem=160G", name="-N1"), usage=USAGE, **ON_G5, **fields).fixed_text
 
-    assert fixed(file_name="evaluate.sbatch") is None
+    assert "--mem=160G" in fixed(file_name="evaluate.sbatch")
     assert "--mem=39G" in fixed(file_name="train.sbatch") == fixed()
 
 
