@@ -21,7 +21,7 @@ def test_from_pasted_sacct_output_to_a_corrected_script(page, live_server):
     expect(page.locator("#corrected .added")).to_have_text(added)
     assert nodefit.check(page.locator("#corrected pre").text_content(), instance_type="g5.12xlarge").fits
 
-    page.get_by_role("link", name="Plan train").click()
+    page.get_by_role("link", name="Plan it: train").click()
     expect(page.locator(".verdict")).to_contain_text("4 jobs per node")
 
 
