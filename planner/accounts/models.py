@@ -21,8 +21,8 @@ class Identity(models.Model):
 
 
 class Scope(models.TextChoices):
-    ALL = "all", "All that you may do"
-    READ = "read", "Read, plan and check"
+    ALL = "all", "Do all"
+    READ = "read", "Read and plan"
     PUSH = "push", "Push one cluster"
 
 

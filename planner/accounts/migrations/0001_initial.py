@@ -32,8 +32,8 @@ class Migration(migrations.Migration):
                     "scope",
                     models.CharField(
                         choices=[
-                            ("all", "All that you may do"),
-                            ("read", "Read, plan and check"),
+                            ("all", "Do all"),
+                            ("read", "Read and plan"),
                             ("push", "Push one cluster"),
                         ],
                         default="all",
