@@ -9,7 +9,6 @@ The names in `__all__` are what later releases keep.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from planner.services.access import ANONYMOUS, Caller, LoginRequired
@@ -17,6 +16,7 @@ from planner.services.checks.files import CheckAnswer
 from planner.services.checks.files import check as _check
 from planner.services.checks.question import CheckQuestion
 from planner.services.llm.answer import LlmAnswer, plan_llm
+from planner.services.llm.finder import with_own_login
 from planner.services.llm.question import LlmQuestion
 from planner.services.plans.job_answer import SlurmJobAnswer
 from planner.services.plans.kubernetes import KubernetesAnswer
@@ -64,7 +64,7 @@ def compare(**fields: Any) -> RankingAnswer:
 
 def llm(llm: str | None = None, **fields: Any) -> LlmAnswer:
     """Sizes a language model for training or serving, and ranks the layouts that hold it."""
-    return _ask(partial(plan_llm, is_local=True), LlmQuestion, {"llm": llm, **fields})
+    return _ask(plan_llm, LlmQuestion, {"llm": llm, **fields})
 
 
 def usage(text: str, **fields: Any) -> UsageAnswer:
@@ -74,7 +74,8 @@ def usage(text: str, **fields: Any) -> UsageAnswer:
 
 def _ask(service: Callable[[_Q, Caller], _A], question: type[_Q], fields: dict[str, Any]) -> _A:
     try:
-        return service(question.read(fields), ANONYMOUS)
+        with with_own_login():
+            return service(question.read(fields), ANONYMOUS)
     except LoginRequired:
         message = "Saved clusters are on a server. Give kubectl's output as inventory, or ask the API."
         raise BadInput(message, "cluster") from None

@@ -7,19 +7,23 @@ of the same config, and `tunes` lists fine-tunes whose names do not say what the
 import difflib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from planner.formats.llm_config.reader import read_architecture
 from planner.sizing.llm.architecture import Architecture
-from planner.sizing.llm.model import Model
-from planner.sizing.llm.quantization import BY_NAME, FP8, INT4, grouped
+from planner.sizing.llm.model import Model, Origin
+from planner.sizing.llm.quantization import BY_NAME, FP8, INT4, NF4, grouped
 
 FILE = Path(__file__).parent / "llms.json"
-_TUNED = re.compile(r"(?:^meta-|-(?:instruct|it|chat|hf|base|pt|(?:thinking-)?\d{4})(?=-|$))")
-_QUANTIZED = re.compile(r"-(?:quantized\.)?(fp8|nvfp4|awq|gptq|int4|int8|w8a8|w4a16)(?:-(dynamic|int4|int8))?$")
+_TUNED = re.compile(r"(?:^meta-|-(?:instruct|it|chat|hf|base|pt|thinking|\d{4})(?=-|$))")
+_QUANTIZED = re.compile(
+    r"-(?:quantized\.)?(fp8|nvfp4|mxfp4|bnb|awq|gptq|int4|int8|w8a8|w4a16)(?:-(dynamic|int4|int8|4b(?:it)?)(?:-\d+g)?)?$"
+)
+_VERSION_FOLDER = re.compile(r"snapshots|main|latest|v?\d{1,3}|[0-9a-f]{40}")
 _LONGEST_NAME = 100
 
 
@@ -43,17 +47,34 @@ def bundled(name: str) -> Model | None:
 
 def by_likeness(name: str) -> Model | None:
     """What a name suggests: another maker's copy of a bundled model, a folder named for one, or a quantized form."""
-    short = name.lower().rstrip("/").rpartition("/")[2]
-    if found := bundled(short):
-        return Model(name, found.architecture, "likeness", found.like or found.name)
-    suffix = _QUANTIZED.search(short)
-    found = bundled(short[: suffix.start()]) if suffix else None
-    if suffix is None or found is None or found.architecture.quantization:
-        return None
-    quantization = grouped(8) if suffix[2] == "int8" else BY_NAME.get(suffix[1], INT4)
-    if quantization == FP8 and found.architecture.family.startswith("qwen3") and not suffix[2]:
+    for short in _short_names(name):
+        if found := bundled(short):
+            return Model(name, found.architecture, "likeness", found.like or found.name)
+        suffix = _QUANTIZED.search(short)
+        found = bundled(short[: suffix.start()]) if suffix else None
+        if suffix and found and not found.architecture.quantization:
+            architecture = _quantized(found.architecture, suffix[1], suffix[2] or "")
+            is_makers = suffix[0] == "-fp8" and name.lower() == f"{found.name.lower()}-fp8"
+            origin: Origin = "likeness" if not is_makers else "tune" if found.like else "makers_fp8"
+            return Model(name, architecture, origin, found.like or found.name)
+    return None
+
+
+def _short_names(name: str) -> Iterator[str]:
+    """The last part of a path that is no version, as it is and without a maker's name before it."""
+    parts = [each for each in name.lower().split("/") if each and not _VERSION_FOLDER.fullmatch(each)]
+    short = parts[-1].rpartition("--")[2] if parts else ""  # the Hub's cache has models--Qwen--Qwen3-8B
+    yield short
+    makers = {key.lower().partition("/")[0] for key in entries()}
+    yield from (short[len(each) + 1 :] for each in sorted(makers) if short.startswith((f"{each}-", f"{each}_")))
+
+
+@lru_cache(256)
+def _quantized(architecture: Architecture, method: str, detail: str) -> Architecture:
+    quantization = grouped(8) if detail == "int8" else BY_NAME.get(method, NF4 if method == "bnb" else INT4)
+    if quantization == FP8 and architecture.family.startswith("qwen3") and not detail:
         quantization = replace(FP8, block=128)  # as all of Qwen's own are
-    return Model(name, replace(found.architecture, quantization=quantization), "likeness", found.like or found.name)
+    return replace(architecture, quantization=quantization)
 
 
 def near_names(name: str) -> list[str]:
@@ -91,5 +112,5 @@ def _by_stem() -> dict[str, str]:
 
 
 def known(name: str) -> Model | None:
-    """For checks and plans, which never call the Hub."""
-    return bundled(name) or by_likeness(name)
+    """Without asking the Hub."""
+    return (None if name.startswith("/") else bundled(name)) or by_likeness(name)

@@ -38,6 +38,9 @@ def say_gates(gates: Mapping[GateName, Any], explain: bool = False) -> None:
         say_table([(TITLES[name], STATE_WORDS[gate.state], gate.reason) for name, gate in gates.items()])
     elif gates:
         say(" | ".join(f"{TITLES[name]}: {STATE_WORDS[gate.state]}" for name, gate in gates.items()))
+        for name in ("gpu_memory", "host"):
+            if name in gates and gates[name].state == "unchecked" and gates[name].caveat:
+                say(f"{TITLES[name]}: {gates[name].reason}")
 
 
 def say_total(total: Any) -> None:

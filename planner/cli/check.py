@@ -59,6 +59,9 @@ def check(
         str | None, typer.Option(metavar="EXPORT", help="Correct requests from sacct's output, or an export.")
     ] = None,
     usage_workload: Annotated[str | None, text_option("Whose runs to go by, if not the job's own name.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=MODEL", help="What a served name is: a model, or a config.json.")
+    ] = None,
 ) -> None:
     """Check manifests, sbatch scripts or ParallelCluster configs. Every file is checked; the worst sets the status."""
     start_for_answers()
@@ -80,6 +83,7 @@ def check(
             "usage": usage and output.read_file(usage),
             "variables": _pairs(var, "--var"),
             "subnet_zones": _pairs(subnet_zone, "--subnet-zone"),
+            "models": check_config.with_configs_read(_pairs(model, "--model"), Path()),
         }
         configs, results, warned = check_config.Configs(config), [], False
         found = repository.gather(paths, configs.is_excluded)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from planner.cli.output import read_file
+from planner.formats.llm_config.reader import config_values
 from planner.formats.text import clean
 from planner.services.checks.question import CheckQuestion
 from planner.services.questions import Question
@@ -55,12 +56,22 @@ class Configs:
         return any(fnmatch(part.as_posix(), pattern) for part in (own, *own.parents[:-1]) for pattern in patterns)
 
 
+def with_configs_read(models: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A value that ends in .json names a model's config, from this folder."""
+    files = {
+        name: value for name, value in models.items() if isinstance(value, str) and value.lower().endswith(".json")
+    }
+    return models | {name: config_values(read_file(str(folder / value))) for name, value in files.items()}
+
+
 def _read(path: Path) -> CheckConfig:
     try:
         stated = tomllib.loads(clean(read_file(str(path))))
         own = _Own.read({name: stated.pop(name) for name in _Own.model_fields if name in stated})
         if misplaced := next((name for name in _NOT_SETTINGS if name in stated), None):
             raise BadInput(f"{misplaced} is not a setting. Give it on the command line.")
+        if isinstance(stated.get("models"), dict):
+            stated["models"] = with_configs_read(stated["models"], path.parent)
         CheckQuestion.read({**stated, "text": ""})
     except (tomllib.TOMLDecodeError, BadInput) as error:
         raise BadInput(f"In {path}: {error}", "config") from None

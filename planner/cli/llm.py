@@ -15,6 +15,7 @@ from planner.sizing.errors import BadInput
 
 if TYPE_CHECKING:
     from planner.services.llm.answer import LlmAnswer
+    from planner.services.llm.options import LlmOption
 
 app = typer.Typer()
 Text = str | None
@@ -45,12 +46,19 @@ def llm(
     tensor_parallel: Annotated[Text, text_option("To serve: GPUs that share each layer.")] = None,
     pipeline_parallel: Annotated[Text, text_option("To serve: stages.")] = None,
     context: Annotated[Text, text_option("To serve: tokens of one request, such as 32K.")] = None,
-    concurrency: Annotated[Text, text_option("To serve: such requests at once.")] = None,
+    concurrency: Annotated[Text, text_option("To serve: requests at once, on one replica.")] = None,
     gpu_memory_utilization: Annotated[Text, text_option("To serve: as in vLLM.")] = None,
     dtype: Annotated[Text, text_option("To serve: as in vLLM.")] = None,
     quantization: Annotated[Text, text_option("To serve: such as fp8 or awq.")] = None,
     kv_cache_dtype: Annotated[Text, text_option("To serve: auto or fp8.")] = None,
     vllm_version: Annotated[Text, text_option("To serve: the release.")] = None,
+    input_tokens: Annotated[Text, text_option("To serve: of a typical prompt; 1024 by default.")] = None,
+    output_tokens: Annotated[Text, text_option("To serve: of a typical answer; 256 by default.")] = None,
+    requests_per_second: Annotated[Text, text_option("To serve: the traffic, over all replicas.")] = None,
+    max_ttft_ms: Annotated[Text, text_option("To serve: to the first token; 2000 by default.")] = None,
+    min_tokens_per_second: Annotated[Text, text_option("To serve: for one user; 20 by default.")] = None,
+    benchmark: Annotated[Text, typer.Option(metavar="FILE", help="To serve: what vllm bench serve saved.")] = None,
+    weights_claim: Annotated[Text, text_option("To serve: a claim for the weights.")] = None,
     bundled: Annotated[bool, typer.Option("--list", help="List the bundled models.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -70,7 +78,8 @@ def llm(
                 raise BadInput("Give one config.json, not two.", "llm_config")
             fields["llm"], llm_config = None, llm
         fields["llm_config"] = output.read_file(llm_config) if llm_config else None
-        answer = plan_llm(LlmQuestion.read(fields), OPERATOR, is_local=True)
+        fields["benchmark"] = output.read_file(benchmark) if benchmark else None
+        answer = plan_llm(LlmQuestion.read(fields), OPERATOR)
     if as_json:
         output.say_json(answer)
     else:
@@ -83,8 +92,12 @@ def _say(answer: "LlmAnswer") -> None:
     if answer.layout:
         sizes = f"{answer.parameters:,} parameters, {answer.length or 0:,} tokens"
         output.say(f"{answer.llm}, {sizes}, on {answer.layout.instance_type}")
+    if speed := answer.speed:
+        times = f"a first token in {speed.ttft_ms:,.0f} ms, {speed.tpot_ms:,.1f} ms a token (± {speed.error:.0%})"
+        output.say(f"At {speed.concurrency:g} at once: {times}, {speed.output_tokens_per_second:,.0f} tokens a second")
     say_gates(answer.gates)
-    for table in ([(step.label, step.value, step.note) for step in answer.explanation], _options(answer)):
+    options = _servers(answer) if answer.task == "serve" else _trainers(answer)
+    for table in ([(step.label, step.value, step.note) for step in answer.explanation], options):
         if len(table) > 1:
             output.say()
             output.say_table(table)
@@ -94,23 +107,39 @@ def _say(answer: "LlmAnswer") -> None:
         output.say_block(f"\nThe first option's plan:\n{_plan_command(answer)}")
 
 
-def _options(answer: "LlmAnswer") -> list[tuple[object, ...]]:
-    def dollars(amount: object) -> str:
-        return "no known price" if amount is None else f"${amount:,.2f}"
+def _dollars(amount: object) -> str:
+    return "no known price" if amount is None else f"${amount:,.2f}"
 
+
+def _hourly(option: "LlmOption") -> str:
+    return _dollars(option.hourly) + f" ({option.price_stand_in})" * bool(option.price_stand_in)
+
+
+def _servers(answer: "LlmAnswer") -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = [
+        ("Type", "GPUs", "Layout", "Replicas", "First token", "Tokens/s each", "An hour", "A million tokens")
+    ]
+    for each in answer.options:
+        layout = (each.instance_type, f"{each.gpus} x {each.gpu}", each.arrangement, each.replicas)
+        pace = ("", "")
+        if speed := each.speed:
+            pace = (
+                f"{speed.ttft_ms:,.0f} ms",
+                f"{speed.tokens_per_second_per_user:,.0f}{' (slow)' * (not each.meets_targets)}",
+            )
+        rows.append((*layout, *pace, _hourly(each), _dollars(each.cost_per_million_tokens)))
+    return rows
+
+
+def _trainers(answer: "LlmAnswer") -> list[tuple[object, ...]]:
     is_timed = any(each.hours for each in answer.options)
-    last = ("Requests",) if answer.task == "serve" else ("Hours", "In all") if is_timed else ("A billion tokens",)
+    last = ("Hours", "In all") if is_timed else ("A billion tokens",)
     rows: list[tuple[object, ...]] = [("Type", "GPUs", "Nodes", "Layout", "GiB spare", "An hour", *last)]
     for each in answer.options:
-        figures = {
-            "Requests": f"{each.concurrency or 0:,.1f}",
-            "Hours": f"{each.hours or 0:,.1f}",
-            "In all": dollars(each.total_cost),
-            "A billion tokens": dollars(each.cost_per_billion_tokens),
-        }
-        hourly = dollars(each.hourly) + f" ({each.price_stand_in})" * bool(each.price_stand_in)
+        timed = f"{each.hours or 0:,.1f}", _dollars(each.total_cost)
         layout = (each.instance_type, f"{each.gpus} x {each.gpu}", each.nodes, each.arrangement)
-        rows.append((*layout, f"{each.headroom_mib / 1024:.1f}", hourly, *map(figures.get, last)))
+        work = timed if is_timed else (_dollars(each.cost_per_billion_tokens),)
+        rows.append((*layout, f"{each.headroom_mib / 1024:.1f}", _hourly(each), *work))
     return rows
 
 

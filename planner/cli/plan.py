@@ -70,6 +70,8 @@ def plan(
     qos: Annotated[str | None, text_option("By default, the account's.", SLURM)] = None,
     time: Annotated[str | None, text_option("The time limit, such as 04:00:00.", SLURM)] = None,
     live: options.Live = False,
+    weights_claim: Annotated[str | None, text_option("The claim that holds a server's weights.", KUBERNETES)] = None,
+    vllm_version: Annotated[str | None, text_option("The release that the nodes have.", SLURM)] = None,
 ) -> None:
     """Size a job for an instance type, and say whether it schedules."""
     start_for_answers(catalogue_only=platform in (None, "kubernetes") and not cluster)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import islice
 
 from planner.formats.placeholders import fill, unmask
+from planner.formats.program_words import FLAG, option_of
 from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand, commands, program_name, script_commands
-from planner.sizing.llm.programs import Program, ProgramName, ProgramOption
+from planner.sizing.llm.programs import Program, ProgramName
 
 MAX_PROGRAMS = 20  # of one container or script
 _MENTIONED = re.compile(r"torchrun|torch\.distributed|hyperpodrun|vllm|sglang")
@@ -29,39 +30,15 @@ _WRAPPER = re.compile(
     r"srun|exec|env|nohup|time|timeout|mpirun|mpiexec|python[\d.]*|uvx?|poetry|pixi|conda|mamba|singularity|apptainer"
     rf"|enroot|nsys|numactl|taskset|stdbuf|sudo|tini|{UNKNOWN}"
 )
-_ALIASES: dict[ProgramName, dict[str, str]] = {
-    "torchrun": {},
-    "vLLM": {
-        "tp": "tensor-parallel-size",
-        "pp": "pipeline-parallel-size",
-        "dp": "data-parallel-size",
-        "dpl": "data-parallel-size-local",
-        "ep": "enable-expert-parallel",
-        "dcp": "decode-context-parallel-size",
-        "q": "quantization",
-        "n": "nnodes",
-        "sc": "speculative-config",
-        "cc": "compilation-config",
-        "device-memory-utilization": "gpu-memory-utilization",
-    },
-    "SGLang": {
-        "model-path": "model",
-        "tp": "tensor-parallel-size",
-        "tp-size": "tensor-parallel-size",
-        "pp": "pipeline-parallel-size",
-        "pp-size": "pipeline-parallel-size",
-        "dp": "data-parallel-size",
-        "dp-size": "data-parallel-size",
-        "mem-fraction-static": "gpu-memory-utilization",
-        "context-length": "max-model-len",
-    },
-}
 _TORCHRUN_SWITCHES = frozenset(("standalone", "m", "module", "no-python", "run-path", "use-env", "virtual-local-rank"))
 _TORCHRUN_VARIABLES = {"nproc-per-node": "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
-_VLLM_VARIABLES = ("VLLM_ALLOW_LONG_MAX_MODEL_LEN",)
-_FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:[= ]\s*(.*))?", re.S)
-_VLLM_TAG = re.compile(r"vllm[^/:]*:v?(0\.\d{1,3}(?:\.\d{1,3})?)(?!\d)")
+_SERVER_VARIABLE = re.compile(r"(VLLM|SGLANG|LMCACHE|HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
+_MAY_START_RAY = re.compile(r"\bray\b(?!\S*=)(?<!backend.ray)|\.sh\b|RAY_ADDRESS")
+_HEADLESS = re.compile(r"""\$\([^()\n]{0,200}echo ["']?--headless["']? ?\)""")  # on every node but the first
+_STATED_RELEASE = re.compile(r"^# *vllm_version *[:=] *v?(0\.\d{1,3}(?:\.\d{1,3})?)\b", re.M)
 _KUBERNETES_VARIABLE = re.compile(r"(?<!\$)\$\(([\w.-]+)\)")
+_NO_FILES: Mapping[str, str] = {}
+_RUNS_A_SCRIPT = ("sh", "bash", "exec", "source", ".")
 _TEMPLATE = re.compile(r"\$?\{\{[^{}\n]{1,200}\}\}")
 
 
@@ -72,28 +49,56 @@ def container_programs(
     image: str,
     variables: Mapping[str, str],
     line: int | None = None,
+    files: Mapping[str, str] = _NO_FILES,
+    is_wrapped: bool = False,
 ) -> tuple[Program, ...]:
-    """`environment` has None for a valueFrom. `variables` are the values given for the file's placeholders."""
+    """`environment` has None for a value that is not known, and `files` are those that ConfigMaps give it, by path.
+
+    `variables` are the values given for the file's placeholders.
+    """
     if not command and "vllm" in image and tuple(args[:2]) not in _STARTS:  # vLLM's images start its server
-        command = ("vllm", "serve") if args and not _runs_another(args[0]) else ()
-    if not any(map(_MENTIONED.search, (*command, *args))):
+        command = ("vllm", "serve") if (args or "vllm-openai" in image) and not _runs_another(*args[:1]) else ()
+    if not any(map(_MENTIONED.search, (*command, *args, *files.values()))):
         return ()
     known = dict(variables)
     for name, value in environment.items():
         known[name] = UNKNOWN if value is None else _filled(_referred(value, known), variables)
-    words = [_referred(word, known) for word in (*command, *args)]
+    words = [_referred(_HEADLESS.sub("--headless", word), known) for word in (*command, *args)]
     is_script = "c" in "".join(word for word in words if re.fullmatch(r"-[a-z]{1,5}", word))
     words = [_templates_filled(word, variables) if is_script else _filled(word, variables) for word in words]
-    tag = _VLLM_TAG.search(_filled(image, variables))
-    found = _programs(commands(words, known))
-    return tuple(replace(each, line=line, release=tag[1] if tag and each.name == "vLLM" else "") for each in found)
+    found = (each for outer in commands(words, known) for each in _through_scripts(outer, files, variables))
+    programs = _programs(found, fill(unmask(image), variables).text, files, is_wrapped)
+    has_ray = any(map(_MAY_START_RAY.search, (*words, *environment, *files.values())))
+    return tuple(replace(each, line=line, may_have_ray=has_ray) for each in programs)
 
 
 def script_programs(text: str, variables: Mapping[str, str]) -> tuple[Program, ...]:
-    return _programs(script_commands(_templates_filled(text, variables), variables)) if _MENTIONED.search(text) else ()
+    """A comment such as `# vllm_version: 0.19` names the release that a batch script runs."""
+    if not _MENTIONED.search(text):
+        return ()
+    stated, has_ray = _STATED_RELEASE.search(text), bool(_MAY_START_RAY.search(text))
+    found = script_commands(_templates_filled(_HEADLESS.sub("--headless", text), variables), variables)
+    programs = _programs(found, f"vllm:{stated[1]}" if stated else "", _NO_FILES, False)
+    return tuple(replace(each, may_have_ray=has_ray) for each in programs)
 
 
-def _runs_another(word: str) -> bool:
+def _through_scripts(
+    command: ShellCommand, files: Mapping[str, str], variables: Mapping[str, str]
+) -> Iterator[ShellCommand]:
+    """The command or, where it runs a shell script that a ConfigMap holds, that script's commands."""
+    words = [word for word in command.words if program_name(word) not in _RUNS_A_SCRIPT and not word.startswith("-")]
+    if not words or words[0] not in files or words[0].endswith(".py"):
+        yield command
+        return
+    given = command.words[command.words.index(words[0]) + 1 :]
+    known = {name: " ".join(value) for name, value in command.variables.items()}
+    known |= {str(place): word for place, word in enumerate(given, 1)}
+    text = _templates_filled(_HEADLESS.sub("--headless", files[words[0]]), variables)
+    for each in script_commands(text, known):
+        yield replace(each, always_runs=each.always_runs and command.always_runs)
+
+
+def _runs_another(word: str = "") -> bool:
     return bool(_WRAPPER.fullmatch(program_name(word))) or program_name(word) in ("sh", "bash", "sleep", "ray")
 
 
@@ -106,7 +111,7 @@ def _filled(word: str, variables: Mapping[str, str]) -> str:
     filled = fill(word, variables)
     if filled.missing or _KUBERNETES_VARIABLE.search(filled.text):
         flag, equals, _ = word.partition("=")
-        return flag + equals + UNKNOWN if equals and _FLAG.fullmatch(flag) else UNKNOWN
+        return flag + equals + UNKNOWN if equals and FLAG.fullmatch(flag) else UNKNOWN
     return filled.text + (DEFAULTED if filled.defaulted else "")
 
 
@@ -114,54 +119,67 @@ def _templates_filled(text: str, variables: Mapping[str, str]) -> str:
     return _TEMPLATE.sub(lambda match: _filled(match[0], variables), text)
 
 
-def _programs(found: Iterable[ShellCommand]) -> tuple[Program, ...]:
-    return tuple(islice(filter(None, map(_program, found)), MAX_PROGRAMS))
+def _programs(
+    found: Iterable[ShellCommand], image: str, files: Mapping[str, str], is_wrapped: bool
+) -> tuple[Program, ...]:
+    return tuple(islice(filter(None, (_program(each, image, files, is_wrapped) for each in found)), MAX_PROGRAMS))
 
 
-def _program(command: ShellCommand) -> Program | None:
+def _program(command: ShellCommand, image: str, files: Mapping[str, str], is_wrapped: bool) -> Program | None:
     names = [program_name(word).replace(DEFAULTED, "") for word in command.words]
     for index in range(len(names) if names and _WRAPPER.fullmatch(names[0]) else 1):
         for length in (1, 2):
-            if name := _STARTS.get(tuple(names[index : index + length])):
-                return _read(name, command.words[index + length :], command)
+            name, words = _STARTS.get(tuple(names[index : index + length])), command.words[index + length :]
+            if name == "torchrun":
+                return _torchrun(words, command)
+            if name:
+                is_wrapped = is_wrapped or names[index + length - 1].startswith("dynamo.")
+                return _server(name, words, command, (*command.words[:index], image), files, is_wrapped)
     return None
 
 
-def _read(name: ProgramName, words: Sequence[str], command: ShellCommand) -> Program:
-    options: dict[str, ProgramOption] = {}
-    is_whole = True
-    if name == "torchrun":
-        given = ((key, flag) for key, flag in _TORCHRUN_VARIABLES.items() if flag in command.variables)
-        options = {key: _option(flag, " ".join(command.variables[flag])) for key, flag in given}
-    for key, option in _arguments(name, words):
-        if key:
-            options[key] = option
-        elif name != "torchrun" and "model" not in options:
-            options["model"] = option
-        elif option.value is None:
-            is_whole = False
-        elif name == "torchrun":  # the script, whose own options follow
-            break
-    environment = {key: " ".join(command.variables[key]) for key in _VLLM_VARIABLES if key in command.variables}
-    is_whole = is_whole and "config" not in options
-    return Program(name, options, command.line, command.always_runs, is_whole, environment=environment)
+def _server(
+    name: ProgramName,
+    words: Sequence[str],
+    command: ShellCommand,
+    images: Sequence[str],
+    files: Mapping[str, str],
+    is_wrapped: bool,
+) -> Program:
+    """Among `images` are the words before it, since srun and apptainer name theirs there."""
+    from planner.formats.servers import config_file, flags  # their tables would slow every start
+    from planner.formats.servers.images import release_in
+
+    release = next(filter(None, (release_in(each, name) for each in images)), "")
+    read = flags.read_arguments(name, config_file.with_config(words, files), release, is_wrapped)
+    values = {key: " ".join(value) for key, value in command.variables.items() if _SERVER_VARIABLE.fullmatch(key)}
+    return Program(
+        name,
+        read.options,
+        command.line,
+        command.always_runs,
+        read.is_whole and "config" not in read.options,
+        release,
+        {key: option_of(key, value).value for key, value in values.items()},
+        tuple(read.unread),
+        tuple(read.refused),
+        is_wrapped=is_wrapped,
+    )
 
 
-def _arguments(name: ProgramName, words: Sequence[str]) -> Iterator[tuple[str, ProgramOption]]:
-    """Each option under its long name, and each other word under an empty one."""
-    rest = list(reversed(words))
+def _torchrun(words: Sequence[str], command: ShellCommand) -> Program:
+    given = ((key, flag) for key, flag in _TORCHRUN_VARIABLES.items() if flag in command.variables)
+    options = {key: option_of(flag, " ".join(command.variables[flag])) for key, flag in given}
+    is_whole, rest = True, list(reversed(words))
     while rest:
         word = rest.pop()
-        if (flag := _FLAG.fullmatch(word)) is None:
-            yield "", _option("", word)
-            continue
-        key, value = flag[1].replace("_", "-"), flag[2]
-        is_switch = key in _TORCHRUN_SWITCHES if name == "torchrun" else key.startswith(("enable-", "no-", "disable-"))
-        is_switch = is_switch or key in ("trust-remote-code", "enforce-eager")
-        if value is None and rest and not is_switch and not _FLAG.fullmatch(rest[-1]):
-            value = rest.pop()
-        yield _ALIASES[name].get(key, key), _option(word[: flag.end(1)], value or "")
-
-
-def _option(flag: str, value: str) -> ProgramOption:
-    return ProgramOption(flag, None if UNKNOWN in value else value.replace(DEFAULTED, "").strip(), DEFAULTED in value)
+        if flag := FLAG.fullmatch(word):
+            key, value = flag[1].replace("_", "-"), flag[2]
+            if value is None and rest and key not in _TORCHRUN_SWITCHES and not FLAG.fullmatch(rest[-1]):
+                value = rest.pop()
+            options[key] = option_of(word[: flag.end(1)], value or "")
+        elif UNKNOWN in word:
+            is_whole = False
+        else:  # the script, whose own options follow
+            break
+    return Program("torchrun", options, command.line, command.always_runs, is_whole)

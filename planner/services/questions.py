@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from planner.sizing.errors import BadInput, Problem
 from planner.sizing.findings import Finding
+from planner.sizing.llm.serving.vllm_releases import NEWEST
 from planner.sizing.quantities import GIB, MILLI, TIB, parse_quantity
 from planner.sizing.wording import quoted
 
@@ -89,6 +90,15 @@ def _namespace(name: str) -> str:
     return name
 
 
+def _vllm_version(value: object) -> str:
+    text = f"{value:.2f}" if isinstance(value, float) and value < 0.7 else str(value).strip().lower()
+    if text == "latest":
+        return NEWEST
+    if found := re.fullmatch(r"v?([0-9]{1,2}\.[0-9]{1,3}(?:\.[0-9]{1,3})?)([.a-z+][\w.+]*)?", text):
+        return found[1]
+    raise ValueError(f"must be a release, such as {NEWEST}, not {quoted(value)}")
+
+
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -101,6 +111,7 @@ Millicores = Annotated[int, BeforeValidator(_millicores), AMOUNT_SCHEMA]  # give
 Bytes = Annotated[int, BeforeValidator(_bytes), AMOUNT_SCHEMA]  # a bare number is GiB
 Name = Annotated[str, Field(min_length=1, max_length=253), BeforeValidator(_name)]
 Namespace = Annotated[Name, AfterValidator(_namespace)]
+VllmVersion = Annotated[str, BeforeValidator(_vllm_version)]
 Reference = Annotated[str, Field(min_length=1, max_length=253), BeforeValidator(_reference)]  # a name or an id
 
 

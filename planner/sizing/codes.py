@@ -75,19 +75,23 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         subnets_share_zone topology_block_missing type_not_offered
     """,
     ("gpu_memory", "anyone"): """
-        context_too_long dtype_refused gpu_kernel_unknown gpu_memory_short gpu_memory_tight gpu_too_old
-        kv_cache_too_small layout_without_efa llm_accelerator_not_covered llm_no_gpu llm_not_understood llm_sized_as
-        parallel_size_refused processes_above_gpus utilization_refused weights_too_large
+        context_too_long dtype_refused gpu_kernel_unknown gpu_kinds_differ gpu_memory_short gpu_memory_tight gpu_too_old
+        kv_cache_too_large kv_cache_too_small layout_without_efa llm_accelerator_not_covered llm_no_gpu
+        llm_not_understood llm_sized_as model_too_new parallel_size_refused processes_above_gpus quantization_refused
+        server_flag_refused server_flag_unread server_not_joined utilization_refused weights_too_large
+    """,
+    ("host", "anyone"): """
+        host_memory_short node_disk_unknown probe_ends_loading weights_beyond_disk weights_volume_assumed
     """,
     (None, "anyone"): """
-        accelerators_assumed accelerators_unusable block_records_disagree block_size_assumed block_sizes_unknown
-        block_status_missing block_type_assumed blocks_unused capacity_block_busy capacity_block_ending
-        capacity_block_not_active catalogue_stale cluster_kind_changed cluster_observed cluster_parts_kept
-        cluster_pods_unknown cluster_stale command_assumed command_launched command_needs_secret config_partial
-        config_region_overridden config_value_defaulted config_value_skipped count_above_max custom_feature_lost
-        custom_file_unread custom_nodes_unmodelled custom_partition_unmodelled custom_setting_time
+        accelerators_assumed accelerators_unusable benchmark_differs block_records_disagree block_size_assumed
+        block_sizes_unknown block_status_missing block_type_assumed blocks_unused capacity_block_busy
+        capacity_block_ending capacity_block_not_active catalogue_stale cluster_kind_changed cluster_observed
+        cluster_parts_kept cluster_pods_unknown cluster_stale command_assumed command_launched command_needs_secret
+        config_partial config_region_overridden config_value_defaulted config_value_skipped count_above_max
+        custom_feature_lost custom_file_unread custom_nodes_unmodelled custom_partition_unmodelled custom_setting_time
         custom_setting_unknown device_plugin_missing devices_shared devices_short efa_across_zones efa_not_requested
-        efa_partial efa_unavailable empty_quantity gpu_memory_assumed gpu_use_unknown gres_fractional_gpu
+        efa_partial efa_unavailable empty_quantity fp8_saves gpu_memory_assumed gpu_use_unknown gres_fractional_gpu
         hardware_data_missing hardware_not_from_ec2 hyp_unavailable image_assumed instance_type_chosen
         instances_memory_differs instances_networks_differ interconnect_not_given interconnect_unknown
         inventory_without_nodes job_domain_unknown job_in_one_domain job_without_domain launch_in_batches
@@ -104,20 +108,21 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         reservations_not_fetched reservations_stale resource_misspelt runtime_class_assumed runtime_missing
         runtime_resources_replaced sbatch_array sbatch_field_unused sbatch_line_ignored sbatch_line_off
         sbatch_memory_unit sbatch_option_repeated sbatch_plugin_assumed sbatch_type_from_constraint scaled_to_zero
-        schedulable_memory_low scheduler_assumed sequence_too_long share_not_requested shm_above_limit shm_on_disk
-        shm_small slurm_cluster_idle slurm_cost_unknown slurm_details_unknown slurm_devices_idle slurm_devices_shared
-        slurm_exclusive_recommended slurm_feature_assumed slurm_few_cpus slurm_gpus_by_exclusive slurm_gpus_spread
-        slurm_hyperpod_gres slurm_hyperpod_rules slurm_job_not_pending slurm_jobs_left_out slurm_memory_just_over
-        slurm_memory_scheduling_assumed slurm_memory_scheduling_changed slurm_memory_unscheduled slurm_no_gpu_held
-        slurm_nodes_assumed slurm_nodes_cut slurm_nodes_down slurm_output_missing slurm_partition_assumed
-        slurm_partition_defaults slurm_takes_all_memory slurm_verdicts_limited slurm_version_assumed speed_not_ranked
+        schedulable_memory_low scheduler_assumed sequence_too_long server_address share_not_requested shm_above_limit
+        shm_on_disk shm_small slurm_cluster_idle slurm_cost_unknown slurm_details_unknown slurm_devices_idle
+        slurm_devices_shared slurm_exclusive_recommended slurm_feature_assumed slurm_few_cpus slurm_gpus_by_exclusive
+        slurm_gpus_spread slurm_hyperpod_gres slurm_hyperpod_rules slurm_job_not_pending slurm_jobs_left_out
+        slurm_memory_just_over slurm_memory_scheduling_assumed slurm_memory_scheduling_changed slurm_memory_unscheduled
+        slurm_no_gpu_held slurm_nodes_assumed slurm_nodes_cut slurm_nodes_down slurm_output_missing
+        slurm_partition_assumed slurm_partition_defaults slurm_takes_all_memory slurm_verdicts_limited
+        slurm_version_assumed speed_calibrated speed_estimated speed_not_ranked speed_target_missed speed_unmeasured
         spot_price_ignored spot_price_in_template spot_price_too_low static_launch_best_effort strategy_unused
-        subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed
+        subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed traffic_carried
         training_dequantizes training_measured training_text_only training_unmeasured type_retired usage_applied
         usage_assumed usage_cpu_bound usage_evidence usage_gpu_memory_reserved usage_gpus_idle usage_not_applied
         usage_not_measured usage_out_of_memory usage_outgrows_type usage_series_missing usage_smaller_gpu
-        usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected
-        vllm_release_unread vllm_settings volume_claim_assumed work_cost_rough worker_resources zone_not_in_region
+        usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected vllm_release_unread
+        vllm_settings volume_claim_assumed work_cost_rough worker_resources zone_not_in_region
     """,
 }
 CODES = {code: row for row, codes in _TABLE.items() for code in codes.split()}
@@ -125,7 +130,9 @@ CODES = {code: row for row, codes in _TABLE.items() for code in codes.split()}
 # These are about the age of Nodefit's data, not about the job.
 STALE = frozenset(("catalogue_stale", "price_stale", "cluster_stale", "reservations_stale"))
 # A model server refuses these settings on any amount of memory.
-SERVER_REFUSES = frozenset(("parallel_size_refused", "dtype_refused", "utilization_refused", "gpu_too_old"))
+SERVER_REFUSES = frozenset(
+    ("parallel_size_refused", "dtype_refused", "utilization_refused", "gpu_too_old", "model_too_new")
+)
 # The stages find these in a script's own options. A job that is already queued has got past them.
 OF_THE_SCRIPT = frozenset(("sbatch_unknown_option", "sbatch_options_conflict", "sbatch_option_unmodelled"))
 

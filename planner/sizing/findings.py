@@ -24,6 +24,7 @@ class Finding:
     fix: str = ""
     line: int | None = None
     actions: tuple[Action, ...] = ()
+    link: str = ""  # the address of a page of Nodefit's that says more
 
 
 def error(code: str, message: str, fix: str, *actions: Action, line: int | None = None) -> Finding:

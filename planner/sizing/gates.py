@@ -7,7 +7,7 @@ from typing import Any, Literal
 from planner.sizing.findings import Finding
 from planner.sizing.wording import counted
 
-GateName = Literal["accepted", "quota", "nodes", "launch", "gpu_memory"]
+GateName = Literal["accepted", "quota", "nodes", "launch", "gpu_memory", "host"]
 GateState = Literal["passes", "waits", "unchecked", "unknown", "fails"]
 Tone = Literal["yes", "doubt", "unknown", "no"]
 TITLES: dict[GateName, str] = {
@@ -16,6 +16,7 @@ TITLES: dict[GateName, str] = {
     "nodes": "Nodes",
     "launch": "Launch",
     "gpu_memory": "GPU memory",
+    "host": "Host",
 }
 STATE_WORDS: dict[GateState, str] = {
     "passes": "passes",

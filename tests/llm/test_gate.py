@@ -4,7 +4,8 @@ import pytest
 
 from planner.catalogue.llms import known
 from planner.formats.launches import container_programs
-from planner.sizing.llm.program_gate import Gpus, program_gate
+from planner.sizing.llm.processes import Gpus
+from planner.sizing.llm.program_gate import program_gate
 
 LLAMA = "vllm serve meta-llama/Llama-3.1-8B-Instruct"
 QWEN = "vllm serve Qwen/Qwen3-32B"
@@ -27,12 +28,12 @@ CASES = {
     "weights beyond the memory": (QWEN, 1, "fails", ["error weights_too_large"]),
     "both": (f"{QWEN} -tp 4", 1, "fails", ["error processes_above_gpus", "error weights_too_large"]),
     "GPUs that it does not use": (QWEN, 4, "fails", ["error weights_too_large"]),
-    "weights that are offloaded": (f"{QWEN} --cpu-offload-gb 50", 1, "unchecked", []),
+    "weights that are offloaded": (f"{QWEN} --cpu-offload-gb 50", 1, "unchecked", ["warning weights_too_large"]),
     "options in a file": (f"{QWEN} --config a.yaml", 1, "unchecked", []),
     "options in a variable": (f"{QWEN} $MORE", 1, "unchecked", []),
     "a length in a variable": (f"{LLAMA} --max-model-len $LENGTH", 1, "unchecked", []),
     "weights beyond it, whatever the length": (f"{QWEN} --max-model-len $L", 1, "fails", ["error weights_too_large"]),
-    "a folder's name": ("vllm serve /m/Qwen3-32B", 1, "unchecked", ["warning weights_too_large", "info llm_sized_as"]),
+    "a folder's name": ("vllm serve /m/Qwen3-32B", 1, "unknown", ["warning weights_too_large", "info llm_sized_as"]),
     "the model's own length": (LLAMA, 1, "fails", ["error kv_cache_too_small"]),
     "a shorter one": (f"{LLAMA} --max-model-len 8k", 1, "passes", []),
     "one that shrinks to fit": (f"{LLAMA} --max-model-len auto", 1, "passes", []),
@@ -61,18 +62,24 @@ CASES = {
 @pytest.mark.parametrize(("script", "gpus", "state", "findings"), CASES.values(), ids=CASES)
 def test_on_a10gs(catalogue, script, gpus, state, findings):
     programs = container_programs(["sh", "-c"], [script], {}, "an/image", {}, line=7)
-    gate = program_gate(programs, Gpus(gpus, gpus, catalogue.types["g5.48xlarge"]), known)
-    assert (gate.state, [f"{each.severity} {each.code}" for each in gate.findings]) == (state, findings)
+    gate = program_gate(programs, Gpus(gpus, gpus, [catalogue.types["g5.48xlarge"]]), known)
+    told = [each for each in gate.findings if each.code != "llm_change_fits"]
+    assert (gate.state, [f"{each.severity} {each.code}" for each in told]) == (state, findings)
+    assert (len(told) < len(gate.findings)) is (
+        state in ("fails", "unknown") and "/b " not in script and "torchrun" not in script
+    )
     assert {each.line for each in gate.findings} <= {7}
 
 
 def test_the_image_s_tag_names_the_release(catalogue):
     """0.16 sorted its logits while it measured, which took 3 GiB more than 0.17 did."""
-    args, gpus = ["Qwen/Qwen3-32B", "--max-model-len", "26000"], Gpus(1, 1, catalogue.types["p5.4xlarge"])
+    args, gpus = ["Qwen/Qwen3-32B", "--max-model-len", "26000"], Gpus(1, 1, [catalogue.types["p5.4xlarge"]])
     programs = (container_programs([], args, {}, f"vllm/vllm-openai:v{tag}", {}) for tag in ("0.16.0", "0.17.0"))
     assert [program_gate(each, gpus, known).state for each in programs] == ["fails", "passes"]
 
 
 def test_a_group_of_pods_shares_its_gpus_and_an_open_type_is_not_weighed():
-    programs = container_programs(["sh", "-c"], [f"{QWEN} -tp 8 -pp 2"], {}, "an/image", {})
-    assert [program_gate(programs, Gpus(8, total, None), known).state for total in (8, 16)] == ["fails", "unchecked"]
+    programs = container_programs(
+        ["sh", "-c"], [f"ray start --head; {QWEN} -tp 8 -pp 2"], {}, "vllm/vllm-openai:v0.10.0", {}
+    )
+    assert [program_gate(programs, Gpus(8, total, ()), known).state for total in (8, 16)] == ["fails", "unchecked"]

@@ -193,12 +193,12 @@ def test_a_model_that_its_gpus_cannot_hold_fails_its_gate(check, name, expected)
     assert expected <= {each.code for each in findings(checked) if each.severity == "error"}
 
 
-def test_weights_are_not_weighed_on_one_of_several_kinds_of_gpu(check):
+def test_a_model_that_fits_only_some_of_the_gpus_that_it_may_get_has_no_verdict(check):
     def state(*types):
         server = container(limits={GPU: 1}, command=["vllm", "serve", "Qwen/Qwen3-32B"])
         return check(pod(containers=[server], affinity=affinity([(TYPE, "In", list(types))]))).gates["gpu_memory"].state
 
-    assert [state("g5.2xlarge", "g5.4xlarge"), state("g5.2xlarge", "p5e.48xlarge")] == ["fails", "unchecked"]
+    assert [state("g5.2xlarge", "g5.4xlarge"), state("g5.2xlarge", "p5e.48xlarge")] == ["fails", "unknown"]
 
 
 def test_too_many_processes_are_told_once(check):

@@ -8,6 +8,7 @@ from planner.formats.kubectl.cluster import Described, described
 from planner.formats.manifests import governance, scheduling, training, unmodelled
 from planner.formats.manifests.beside import REFERRED_KINDS, objects_beside
 from planner.formats.manifests.budget import ReadingBudget
+from planner.formats.manifests.container_host import HOLDING_KINDS, host_room
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.kinds.built import origins_of
 from planner.formats.manifests.kinds.role import Role
@@ -31,6 +32,8 @@ from planner.sizing.kubernetes.cluster.pod_resources import effective_requests
 from planner.sizing.kubernetes.cluster.policies import Policies
 from planner.sizing.kubernetes.cluster.workload import Doubt, Workload, accelerators
 from planner.sizing.kubernetes.filters.taints import admitted_tolerations
+from planner.sizing.llm.room import UNSAID
+from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.wording import quoted
 
 MAX_VARIABLES = 200
@@ -60,6 +63,7 @@ def read_manifest(
     blank.named = {(each["kind"], _name(each, blank)): each for each in referred}
     if len(blank.named) > MAX_REFERRED:
         raise TooLarge(f"A file is limited to {MAX_REFERRED} runtimes and classes. Leave out those not in use.", "text")
+    blank.named |= {(each["kind"], _name(each, blank)): each for each in objects if each["kind"] in HOLDING_KINDS}
     workloads: list[Workload] = []
     sources: list[ReadResources] = []
     policies, asked = governance.policies_in([*others, *objects], blank)
@@ -133,12 +137,25 @@ def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Wo
     for each, role in pairs:
         peers[role.unit] += role.group if accelerators(each.pod.requests) and not role.runs_first else 0
     together = first + next((index for index, role in enumerate(roles) if not role.runs_first), 0)
+    pairs = [(_with_its_job_s_server(each, role, pairs), role) for each, role in pairs]
     return [
         replace(each, job=first + index)
         if role.runs_first
         else replace(each, job=together, peers=max(each.peers, peers[role.unit]))
         for index, (each, role) in enumerate(pairs)
     ]
+
+
+def _with_its_job_s_server(workload: Workload, role: Role, pairs: list[tuple[Workload, Role]]) -> Workload:
+    """A pod that only waits for Ray or mpirun runs a part of the server that its leader or launcher starts."""
+    if workload.programs or not role.group or not accelerators(workload.pod.requests):
+        return workload
+    for other, its_role in pairs:
+        own = other.pod.requests.get(NVIDIA_GPU, 0)
+        wider = (each for each in other.programs if each.name != "torchrun" and (each.processes or 0) > own)
+        if its_role.unit == role.unit and (servers := tuple(replace(each, stands_in=bool(own)) for each in wider)):
+            return replace(workload, programs=servers)
+    return workload
 
 
 def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | None) -> tuple[Workload, ReadResources]:
@@ -163,7 +180,8 @@ def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | No
     if role.shared_memory and shared_memory.backing == "default":
         shared_memory = role.shared_memory
     is_mpi = found["kind"] == "MPIJob"  # whose ranks are not torchrun's
-    programs = role.programs or training.programs_of(container, fields, None if is_mpi else role.processes)
+    programs = role.programs or training.programs_of(spec, container, fields, None if is_mpi else role.processes)
+    may_serve = any(each.name != "torchrun" for each in programs) or bool(role.group)
     if source.is_whole:  # otherwise a limit that seems to be missing may only be unread
         fields.findings += refusals(source.resources)
     fields.findings += unmodelled.assumptions(role, pod, found)
@@ -189,6 +207,7 @@ def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | No
         suspended_at=unmodelled.suspend_line(found, role),
         updates_by_surge=role.updates_by_surge,
         programs=programs,
+        host=host_room(spec, container, source.resources, memory_limit, fields) if may_serve else UNSAID,
         claims_devices=bool(spec.get("resourceClaims")),
     )
     budget.spend_on_workload(workload)

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from planner.formats.launches import container_programs
+from planner.formats.manifests.container_host import environment_of, files_of
 from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children, items_of_type
 from planner.formats.placeholders import unmask
 from planner.formats.yaml_text import Map, line_of
@@ -54,15 +55,13 @@ def shared_memory(spec: Map, container: Map, memory_limit: int | None, fields: F
     return SharedMemory(backing, size if size > 0 else None, memory_limit, line_of(folder, "sizeLimit"))
 
 
-def programs_of(container: Map, fields: Fields, own: Processes | None = None) -> tuple[Program, ...]:
+def programs_of(spec: Map, container: Map, fields: Fields, own: Processes | None = None) -> tuple[Program, ...]:
     """`own` is the count that the operator hands torchrun, which a flag overrides."""
-    environment = {
-        str(each.get("name")): None if "valueFrom" in each else str(each.get("value", ""))
-        for each in items_of_type(container, "env", Map)
-    }
+    environment, files = environment_of(container, fields), files_of(spec, container, fields)
     command, args = (list(map(str, items_of_type(container, key, str | int | float))) for key in ("command", "args"))
     line = line_of(container, "args" if args and len(command) < 3 else "command")
-    programs = container_programs(command, args, environment, fields.label(container, "image"), fields.variables, line)
+    image = fields.label(container, "image")
+    programs = container_programs(command, args, environment, image, fields.variables, line, files)
     given = {_NPROC: ProgramOption(own.setting, str(own.count))} if own else {}
     return tuple(
         replace(each, options={**given, **each.options}) if each.name == "torchrun" else each for each in programs

@@ -74,6 +74,10 @@ def read_command(line: str) -> UserCommand:
     return max([whole, *reversed(found)], key=lambda each: _RANK.get(each.program, len(_RANK)))
 
 
+def starts_server(line: str) -> bool:
+    return read_command(line).program in ("vllm", "sglang")
+
+
 def _read(line: str, places: list[slice]) -> UserCommand | None:
     words = list(dropwhile(lambda each: _BEFORE_PROGRAM.fullmatch(line[each]), places))
     program, length = _program([line[each] for each in words]) if words else ("other", 0)

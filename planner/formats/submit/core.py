@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from planner.formats.launches import script_programs
 from planner.formats.submit.command import read_command
 from planner.formats.submit.plain import indexed_job, metadata
-from planner.formats.submit.start import PORT, Started, started
+from planner.formats.submit.start import Started, started
 from planner.formats.submit.submission import JobToWrite, Written
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.errors import BadInput
@@ -22,29 +21,14 @@ def _alone(job: JobToWrite) -> Started:
 
 def _among_peers(job: JobToWrite, leader: str, rank: str) -> tuple[Started, dict[str, Any]]:
     """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
-    if server := _one_server(job, leader, rank):
-        return Started(server), {}
+    if job.hosting:  # its line joins its pods already
+        return Started(job.command), {}
     flags = job.rendezvous(leader, rank)
     if (start := started(job.command, job.processes, flags)).is_launched:
         return start, {}
     texts = {name.upper(): str(value) for name, value in flags.items()}
     values = {name: f"$({text[1:]})" if text.startswith("$") else text for name, text in texts.items()}
     return start, {**{f"PET_{name}": value for name, value in values.items()}, **values}
-
-
-def _one_server(job: JobToWrite, leader: str, rank: str) -> str | None:
-    """vLLM and SGLang span nodes by flags of their own, where the model's split is wider than a pod."""
-    command = read_command(job.command or "")
-    meeting = {
-        "vllm": f'--master-addr {leader} $([ "{rank}" = 0 ] || echo --headless)',
-        "sglang": f"--dist-init-addr {leader}:{PORT}",
-    }
-    if command.program not in meeting or command.sets("nnodes") or command.sets("distributed_executor_backend"):
-        return None
-    if all((each.processes or 0) <= job.processes for each in script_programs(command.line, {})):
-        return None
-    flags = f"--nnodes {job.replicas} --node-rank {rank} {meeting[command.program]}"
-    return command.replaced(f"{command.head}{command.rest} {flags}")
 
 
 def _service(job: JobToWrite) -> list[Data]:

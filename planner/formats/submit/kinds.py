@@ -28,6 +28,11 @@ _IMAGE_NEEDS = {
 
 def write(kind: str, job: JobToWrite) -> tuple[str, tuple[Finding, ...]]:
     """The manifest, and what it assumes of the command and the image."""
+    if job.hosting:
+        from planner.formats.submit.server_kinds import write_server  # a plain plan starts without it
+
+        written = write_server(kind, job, _WRITERS[kind])
+        return yaml_documents([*job.compute_domain(), *written.objects]), written.findings
     written = _WRITERS[kind](job)
     is_launched = any(each.code == "command_launched" for each in written.findings)
     needs = _IMAGE_NEEDS.get(kind, "torchrun" if is_launched else "")

@@ -1,10 +1,18 @@
 """The lines of an sbatch script that start a command on each of the job's nodes."""
 
+import shlex
+from typing import TYPE_CHECKING
+
 from planner.formats.command_secrets import secret_findings
 from planner.formats.submit.command import read_command
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, launch_note
-from planner.sizing.findings import Finding
+from planner.sizing.errors import BadInput
+from planner.sizing.findings import Finding, info
 from planner.sizing.hardware import Hardware
+from planner.sizing.wording import counted
+
+if TYPE_CHECKING:
+    from planner.sizing.llm.serving.hosting import Hosting
 
 _SET_UP = (
     'export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"',  # in 22.05, srun does not inherit it
@@ -14,9 +22,11 @@ _SET_UP = (
 
 
 def launch_lines(
-    line: str, nodes: int, accelerators: int, hardware: Hardware | None
+    line: str, nodes: int, accelerators: int, hardware: Hardware | None, hosting: "Hosting | None" = None
 ) -> tuple[str, tuple[Finding, ...]]:
     """For a header with one task a node. `accelerators` are those of each node."""
+    if hosting:
+        return _server_lines(line, nodes, accelerators, hosting)
     command, device = read_command(line), hardware.accelerator if hardware else None
     cores = device.cores if device and device.kind == "neuron" else 0  # Neuron runs a process for each core
     processes = max(1, accelerators * (cores or 1))
@@ -37,3 +47,23 @@ def launch_lines(
     lines = [*_SET_UP, *(f"export {name}={value}" for name, value in efa.items()), launch]
     notes = (launch_note("torchrun", processes),) * (command.program in ("python", "other"))
     return "\n".join(lines), (*notes, *secret_findings(line))
+
+
+def _server_lines(line: str, nodes: int, accelerators: int, hosting: "Hosting") -> tuple[str, tuple[Finding, ...]]:
+    """Each node's task works out its own part, so the line that joins them goes to a shell there."""
+    from planner.formats.servers.joining import joined  # a plain plan starts without it
+
+    spanned, program = min(nodes, hosting.pods_of_one(accelerators)), hosting.program
+    if 1 < spanned < nodes:
+        raise BadInput(f"This server spans {counted(spanned, 'node')}. Ask for that many.", "nodes")
+    own = joined(read_command(line), hosting, spanned, accelerators, "$MASTER_ADDR", "$SLURM_NODEID")
+    command = read_command(own)
+    launch = command.replaced(f"srun {command.head}{command.rest}")
+    if spanned > 1:
+        launch = f"srun --kill-on-bad-exit bash -c {shlex.quote(own)}"
+    release = [f"# vllm_version: {program.release}"] * bool(program.release)
+    where = "the job's first node" if spanned == nodes else "each of the job's nodes"
+    assumed = f" Assumed: the nodes have {program.name} {program.release}".rstrip()
+    told = info("server_address", f"It serves on port {hosting.port or 'that it is given'} of {where}.{assumed}.")
+    token = " $HF_TOKEN" * (hosting.token == "needed")
+    return "\n".join([*_SET_UP[: 2 if spanned > 1 else 1], *release, launch]), (told, *secret_findings(line + token))

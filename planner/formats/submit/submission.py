@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from planner.formats.command_secrets import secret_name, secret_variables
 from planner.formats.submit.command import argv
@@ -16,6 +16,9 @@ from planner.sizing.kubernetes.planning.fabric import NO_FABRIC, Fabric
 from planner.sizing.kubernetes.planning.job import Sized
 from planner.sizing.quantities import quantities
 from planner.sizing.resources import EFA, HUGEPAGES, NEURON_NAMES
+
+if TYPE_CHECKING:
+    from planner.sizing.llm.serving.hosting import Hosting
 
 _EXPANDED = re.compile(r"\$(?=\$|\([A-Z_][A-Z0-9_]*\))")  # the kubelet would rewrite $$ and $(NAME)
 _CHANNEL = "nvlink"
@@ -40,6 +43,12 @@ class JobToWrite:
     queue: str = ""
     command: str | None = None
     fabric: Fabric = NO_FABRIC
+    hosting: "Hosting | None" = None  # where its command starts a model server
+
+    @property
+    def server_pods(self) -> int:
+        """That one server spans."""
+        return min(self.replicas, self.hosting.pods_of_one(self.processes)) if self.hosting else 1
 
     @property
     def variables(self) -> dict[str, str]:

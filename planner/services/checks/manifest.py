@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from planner.catalogue import llms
 from planner.catalogue.store import for_cluster
 from planner.formats.manifests.correcting import MAX_CHARACTERS, correction
 from planner.formats.manifests.reader import Manifest, read_manifest
 from planner.services.access import Caller
 from planner.services.checks.question import Checked, CheckQuestion, total_answer
 from planner.services.clusters.given import given_kubernetes
+from planner.services.llm.finder import Finder
 from planner.services.plans.kubernetes import PlacementAnswer
 from planner.services.plans.pod_answer import PodAnswer, Quantities, judged_fields
 from planner.services.questions import Part
@@ -71,7 +71,7 @@ def check_manifest(question: CheckQuestion, caller: Caller) -> Checked[Kubernete
         whole_file.with_file(given.snapshot, own.snapshot),
         question.instance_type,
         caller.signed_in,
-        llms.known,
+        Finder(caller, question.models),
     )
     if question.instance_type and not _has_type(site, question.instance_type):
         sized_hardware(catalogue, question.instance_type)  # a wrong name is bad input, even where it goes unused

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
@@ -74,6 +74,11 @@ class CheckQuestion(NodeSettings):
     )
     usage_workload: Name | None = Field(
         None, title="Workload's name", description="Whose runs in `usage` to go by. By default, the job's own name."
+    )
+    models: dict[Name, dict[str, Any] | str] = Field(
+        {},
+        max_length=MAX_VARIABLES,
+        description="For a name or path that a command serves: a bundled name, a Hub id or a config.json.",
     )
     file_name: Name | None = Field(None, description="Slurm names a job after its script, unless it has --job-name.")
 

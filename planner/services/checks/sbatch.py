@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from planner.catalogue import llms
 from planner.catalogue.configured import settings
 from planner.formats.cluster_source import is_of_kubernetes
 from planner.formats.launches import script_programs
@@ -12,6 +11,7 @@ from planner.formats.scontrol.cluster import has_nodes
 from planner.services.access import Caller
 from planner.services.checks.question import Checked, CheckQuestion, total_answer
 from planner.services.clusters.given import GivenSlurm, given_slurm
+from planner.services.llm.finder import Finder
 from planner.services.plans.job_answer import SlurmJobAnswer, job_answer
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.findings import worst_first
@@ -42,9 +42,8 @@ def site_and_releases(question: CheckQuestion, caller: Caller) -> tuple[GivenSlu
 def check_sbatch(question: CheckQuestion, caller: Caller) -> Checked[SlurmJobAnswer]:
     given, releases, assumed_release = site_and_releases(question, caller)
     catalogue, nodes = given.catalogue, (question.instance_type, question.memory_scheduling, question.threads_per_core)
-    rules = ScriptJudge(
-        catalogue, given.site, releases, *nodes, caller.signed_in, llms.known, [*CheckQuestion.model_fields]
-    )
+    find = Finder(caller, question.models)
+    rules = ScriptJudge(catalogue, given.site, releases, *nodes, caller.signed_in, find, [*CheckQuestion.model_fields])
     if question.instance_type and not rules.cluster:
         sized_hardware(catalogue, question.instance_type)
 

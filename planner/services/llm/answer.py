@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from planner.catalogue import hub
 from planner.catalogue.store import current
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.gates import GateAnswers, gate_answers, gates_of
+from planner.services.llm.finder import hub_token
 from planner.services.llm.hosts import hosts_for
 from planner.services.llm.models import UNNAMED, find_model
-from planner.services.llm.options import LlmOption, Planner
+from planner.services.llm.options import LlmOption, Planner, Speed
 from planner.services.llm.question import LlmQuestion
+from planner.services.llm.serving import HostNeeds, Saving, host_needs, savings_of, serving_findings, with_benchmark
 from planner.services.questions import Answer, Part
 from planner.sizing import gates as gate_rules
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
@@ -52,23 +53,26 @@ class LlmAnswer(Answer):
     kv_cache_mib: int | None = Field(None, description="One GPU's.")
     kv_cache_tokens: int | None = Field(None, description="As that release's log counts them.")
     longest_context: int | None = Field(None, description="At which `concurrency` requests fit.")
+    speed: Speed | None = Field(None, description="Of serving, for one replica of `layout`.")
+    host: HostNeeds | None = Field(None, description="Of serving, for one node of `layout`.")
+    savings: tuple[Saving, ...] = Field((), description="Where fp8 would meet the same targets for less.")
     layout: LlmOption | None = None
     options: tuple[LlmOption, ...] = Field((), description="Layouts that fit, best first.")
     explanation: tuple[Step, ...] = ()
     catalogue: CatalogueStatus
 
 
-def plan_llm(question: LlmQuestion, caller: Caller = ANONYMOUS, *, is_local: bool = False) -> LlmAnswer:
+def plan_llm(question: LlmQuestion, caller: Caller = ANONYMOUS) -> LlmAnswer:
     """Size a language model for training or serving, and rank the layouts that hold it.
 
-    On a server, only those who are signed in use its Hub token. A script that `is_local` uses its own.
+    On a server, only those who are signed in use its Hub token.
     """
     question.check()
     if question.cluster:
         caller.require_login("use a saved cluster")
     catalogue, model = current(question.region), None
     try:
-        model = find_model(question.llm, question.llm_config, partial(hub.token_for, is_local, caller.signed_in))
+        model = find_model(question.llm, question.llm_config, partial(hub_token, caller))
         return _sized(question, model, catalogue, caller)
     except NotUnderstood as why:
         return _unsized(question, model, catalogue, report.no_rules(question.llm or UNNAMED, str(why)))
@@ -78,13 +82,16 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
     task, hosts = question.task_for(model.architecture), hosts_for(question, caller)
     if isinstance(hosts, Gate):
         return _unsized(question, model, catalogue, hosts)
+    task = with_benchmark(task, question, hosts)
     planner = Planner(model, task, hosts.platform, question, caller)
     search = Search(task)
     fitting = search.ranked(hosts.asked)
     options = planner.options(fitting)
     if question.instance_type or not options:
-        shown = (search.on(hosts.asked[0]) if question.instance_type else fitting or [search.nearest(hosts.asked)])[0]
-        plan = planner.plan(shown)
+        shown = (
+            search.best_on(hosts.asked[0]) if question.instance_type else (fitting or [search.nearest(hosts.asked)])[0]
+        )
+        plan = next((plan for layout, plan in options if layout == shown), None) or planner.plan(shown)
     else:
         shown, plan = options[0]
     changes: list[Finding] = []
@@ -94,11 +101,13 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         if not fitting:
             changes += change_findings(task, shown, hosts.asked, [layout for layout, _ in options])
     gate = report.memory_gate(shown, bool(question.instance_type))
+    savings = savings_of(planner, hosts, *options[0]) if options and fitting else ()
     findings = [
         *gate.findings,
         *changes,
         *slow_network(shown),
         *_of_plan(plan),
+        *serving_findings(planner, shown, [layout for layout, _ in options], savings),
         *model.findings,
         *report.assumptions(shown, list(question.model_dump(exclude_none=True))),
         *task.notes(shown.setup, shown.host.gpu, shown.fit),
@@ -108,7 +117,11 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
     return LlmAnswer(
         **_common(question, model, hosts.catalogue, gates, findings),
         **_figures(shown, model),
-        summary=_summary(gates, gate, plan),
+        summary=_summary(gates, gate, plan)
+        + " It misses the speed targets." * bool(shown.lateness and gate.state == "passes"),
+        speed=planner.speed(shown),
+        host=host_needs(planner, shown),
+        savings=savings,
         layout=planner.option(shown, plan),
         options=tuple(planner.option(*each) for each in options),
     )
@@ -117,7 +130,8 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
 def _of_plan(plan: Any) -> list[Finding]:
     """Its fixes set a plan's fields, and its own view of the model gives way to this one."""
     own = plan.gates["gpu_memory"].codes if "gpu_memory" in plan.gates else ()
-    return [replace(each, actions=()) for each in plan.findings if each.severity != "info" and each.code not in own]
+    told = (each for each in plan.findings if each.severity != "info" and each.code not in own)
+    return [replace(each, actions=tuple(a for a in each.actions if a.set.keys() == {"weights_claim"})) for each in told]
 
 
 def _summary(gates: Gates, memory: Gate, plan: Any) -> str:

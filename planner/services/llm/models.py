@@ -30,13 +30,13 @@ def find_model(name: str | None, config: str | Mapping[str, Any] | None, token: 
     if address := _HUB_ADDRESS.fullmatch(name):
         name, revision = address["name"], unquote(address["revision"] or "main")
         if revision != "main":  # a branch may hold another form of the model, so nothing bundled stands in
-            return _from_hub(name, revision, token)
+            return from_hub(name, revision, token)
     found = llms.bundled(name)
     if found and found.origin == "bundled":
         return found
     stand_in = found or llms.by_likeness(name)
     try:
-        return _from_hub(name, None, token)
+        return from_hub(name, None, token)
     except BadInput as error:
         if stand_in is None or (error.problems[0].code == "unknown_llm" and not found and hub.is_hub_id(name)):
             near = llms.near_names(name)
@@ -45,7 +45,7 @@ def find_model(name: str | None, config: str | Mapping[str, Any] | None, token: 
         return stand_in
 
 
-def _from_hub(name: str, revision: str | None, token: Callable[[], str | None]) -> Model:
+def from_hub(name: str, revision: str | None, token: Callable[[], str | None]) -> Model:
     if not hub.is_hub_id(name):
         message = f"{quoted(name)} is not a bundled model. A Hub id looks like Qwen/Qwen3-8B."
         raise BadInput(message, "llm", "unknown_llm")

@@ -1,5 +1,6 @@
 """A layout put through the ordinary plan, and what that costs."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,23 +10,41 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
+from planner.formats.servers.images import image_for
+from planner.formats.servers.writing import serve_command
 from planner.services.access import Caller
 from planner.services.llm.models import UNNAMED
 from planner.services.llm.question import LlmQuestion
 from planner.services.plans.platforms import PlatformPlanner
-from planner.services.questions import Part
+from planner.services.questions import MAX_COPIES, Part
 from planner.sizing.cost import PRECISION, Cost
 from planner.sizing.llm.layouts import Layout
-from planner.sizing.llm.model import Model
+from planner.sizing.llm.model import Model, is_path
+from planner.sizing.llm.quantization import FP8
 from planner.sizing.llm.report import arrangement
-from planner.sizing.llm.serving.setup import Serving
+from planner.sizing.llm.serving.task import ServingTask
 from planner.sizing.llm.task import Task
+from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.quantities import MIB
 
 MOST_OPTIONS = 8
 MOST_TRIED = 40  # plans, where a cluster turns many down
 _TRAINING_IMAGE = "huggingface/transformers-pytorch-gpu:latest"
 _OWN_MODEL = "/models/my-model"
+_OWN_CLAIM = "model-weights"
+_SUFFIXES = {"int4": "AWQ", "int8": "W8A8", "nf4": "bnb-4bit"}  # of a checkpoint's name, where it is not the method's
+_LONGEST_NAME = 40  # of a job, which every kind takes
+
+
+class Speed(Part):
+    """Means for one replica, as `vllm bench serve` would measure them."""
+
+    ttft_ms: float = Field(description="To the first token.")
+    tpot_ms: float = Field(description="For each token after it.")
+    output_tokens_per_second: float = Field(description="Over all of its requests.")
+    error: float = Field(description="How far `tpot_ms` may be off, as a fraction.")
+    concurrency: float = Field(description="The requests at once that these hold for.")
+    tokens_per_second_per_user: float
 
 
 class LlmOption(Part):
@@ -44,11 +63,15 @@ class LlmOption(Part):
     concurrency: float | None = Field(None, description="Requests of the whole context that the cache holds at once.")
     idle_accelerators: int
     cost: Cost | None = Field(description="Per hour, as in the plan.")
-    hourly: Decimal | None = Field(description="Of its whole nodes, on demand.")
+    hourly: Decimal | None = Field(description="Of the whole nodes of all its replicas, on demand.")
     price_stand_in: str = Field("", description="Whose price that is, where the type's own is not known.")
     cost_per_billion_tokens: Decimal | None = Field(None, description="Of training. Rough, like the next two.")
     hours: Decimal | None = Field(None, description="For `tokens`.")
     total_cost: Decimal | None = None
+    speed: Speed | None = Field(None, description="Of serving, like the next three.")
+    meets_targets: bool | None = None
+    replicas: int | None = Field(None, description="That carry `requests_per_second`. `gpus` and `nodes` are of one.")
+    cost_per_million_tokens: Decimal | None = Field(None, description="Of output: `hourly` over what is served.")
     summary: str = Field(description="The plan's headline.")
     platform: str
     plan: dict[str, str | int] = Field(description="The request that gives its plan.")
@@ -70,16 +93,43 @@ class Planner:
         """Of the layouts on the same GPUs, the first that its plan takes."""
         found: dict[str, tuple[Layout, Any]] = {}
         for layout in islice((each for each in layouts if each.title not in found), MOST_TRIED):
-            if (plan := self.plan(layout)).fits is not False:
+            if self._is_sound(layout, plan := self.plan(layout)):
                 found[layout.title] = layout, plan
             if len(found) == MOST_OPTIONS:
                 break
-        return list(found.values())
+        if not self.task.carries_traffic:
+            return list(found.values())
+        return sorted(found.values(), key=lambda each: (each[0].lateness, self.hourly(*each) or Decimal("inf")))
+
+    def _is_sound(self, layout: Layout, plan: Any) -> bool:
+        is_short = any(each.code == "host_memory_short" for each in plan.findings)
+        return plan.fits is not False and not is_short and layout.replicas * layout.nodes <= MAX_COPIES
+
+    def hourly(self, layout: Layout, plan: Any) -> Decimal | None:
+        """A Slurm plan is one job, and so one replica."""
+        if not (market := plan.cost and plan.cost.best):
+            return None
+        jobs = layout.replicas if self.platform.name == "slurm" else 1
+        return Decimal(market.nodes * -(-jobs // ((plan.jobs_per_node or 1) if jobs > 1 else 1)))
+
+    def speed(self, layout: Layout) -> Speed | None:
+        if layout.load is None or not isinstance(self.task, ServingTask):
+            return None
+        pace = layout.load.pace
+        return Speed(
+            ttft_ms=round(1000 * pace.first_token, 1),
+            tpot_ms=round(1000 * pace.next_token, 2),
+            output_tokens_per_second=round(pace.tokens_per_second, 1),
+            error=self.task.confidence(layout.setup, layout.host.gpu, layout.wiring, pace.concurrency)[0],
+            concurrency=round(pace.concurrency, 1),
+            tokens_per_second_per_user=round(1 / pace.next_token, 1),
+        )
 
     def option(self, layout: Layout, plan: Any) -> LlmOption:
         host, fit, request = layout.host, layout.fit, self._request(layout)
         market = plan.cost and plan.cost.best
-        hourly = market.nodes if market else None
+        hourly, load = self.hourly(layout, plan), layout.load
+        million = hourly and load and hourly * Decimal(10**6 / 3600 / load.tokens_per_second)
         hours = self._hours(layout, self.question.tokens)
         billion = self._hours(layout, 10**9)
         slurm = "platform=slurm&" if self.platform.name == "slurm" else ""
@@ -101,6 +151,10 @@ class Planner:
             cost_per_billion_tokens=(hourly * billion).quantize(PRECISION) if hourly and billion else None,
             hours=hours and hours.quantize(PRECISION),
             total_cost=(hourly * hours).quantize(PRECISION) if hourly and hours else None,
+            speed=self.speed(layout),
+            meets_targets=load and load.meets_targets,
+            replicas=load and load.replicas,
+            cost_per_million_tokens=million.quantize(PRECISION) if million else None,
             summary=plan.summary,
             platform=self.platform.name,
             plan=request,
@@ -111,19 +165,37 @@ class Planner:
         return Decimal(tokens / layout.speed / 3600) if tokens and layout.speed else None
 
     def _request(self, layout: Layout) -> dict[str, str | int]:
-        name = _OWN_MODEL if self.model.name == UNNAMED else self.model.name
+        is_slurm = self.platform.name == "slurm"
+        count = min(MAX_COPIES, layout.nodes * (1 if is_slurm else layout.replicas))
         fields: dict[str, str | int | None] = {
             "instance_type": layout.host.name,
             "accelerators": layout.per_node,
-            "nodes" if self.platform.name == "slurm" else "replicas": layout.nodes if layout.nodes > 1 else None,
+            "nodes" if is_slurm else "replicas": count if count > 1 else None,
             "cluster": self.question.cluster,
             "region": self.question.region,
-            "command": self.task.command(name, self.model.revision, layout.setup, layout.fit),
         }
-        if self.platform.name == "kubernetes" and isinstance(layout.setup, Serving):
-            release = layout.setup.release.name
-            fields["kind"] = "leaderworkerset" if layout.nodes > 1 else "deployment"
-            fields["image"] = f"vllm/vllm-openai:v{release}{'.0' * (release.count('.') == 1)}"
-        elif self.platform.name == "kubernetes":
-            fields |= {"kind": "job", "image": _TRAINING_IMAGE}
+        name = _OWN_MODEL if self.model.name == UNNAMED else self.model.name
+        if isinstance(self.task, TrainingTask):
+            fields["command"] = self.task.command(name, self.model.revision, layout.setup, layout.fit)
+            fields |= {} if is_slurm else {"kind": "job", "image": _TRAINING_IMAGE}
+        elif isinstance(self.task, ServingTask):
+            fields |= self._of_server(self.task, layout, name)
         return {field: value for field, value in fields.items() if value is not None}
+
+    def _of_server(self, task: ServingTask, layout: Layout, name: str) -> dict[str, str | int | None]:
+        serving, short = task.spelt_out(layout.setup, layout.host.gpu, layout.fit), name.rpartition("/")[2]
+        if serving.quantization and serving.quantization != FP8:  # vLLM cannot make these from the named checkpoint
+            name = f"/models/{short}-{_SUFFIXES.get(serving.quantization.name, serving.quantization.name.upper())}"
+        elif is_path(name) and not name.startswith("/"):  # no Hub id, so vLLM could not download it
+            name = f"/models/{short}"
+        command = serve_command(name, self.model.revision, task.architecture.family, serving)
+        if self.platform.name == "slurm":
+            return {"command": command, "vllm_version": serving.release.name}
+        words = re.findall(r"[a-z0-9]+", short.lower())
+        return {
+            "command": command,
+            "kind": "leaderworkerset" if layout.nodes > 1 else "deployment",
+            "image": image_for("vLLM", serving.release.name),
+            "job_name": re.sub(r"^(?![a-z])", "llm-", "-".join(words))[:_LONGEST_NAME].rstrip("-"),
+            "weights_claim": self.question.weights_claim or (_OWN_CLAIM if is_path(name) else None),
+        }

@@ -6,13 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from planner.services.questions import AnyCase, Name, Question, Reference, whole_number
+from planner.services.plans.question import Claim
+from planner.services.questions import AnyCase, Name, Question, Reference, VllmVersion, whole_number
 from planner.sizing.errors import BadInput, Problem
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.quantization import BY_NAME
 from planner.sizing.llm.serving.options import tokens_in
 from planner.sizing.llm.serving.setup import DTYPES, Serving
 from planner.sizing.llm.serving.task import ServingTask
+from planner.sizing.llm.serving.traffic import INPUT_TOKENS, MAX_TTFT_MS, MIN_TOKENS_PER_SECOND, OUTPUT_TOKENS, Traffic
 from planner.sizing.llm.serving.vllm_releases import NEWEST, vllm_release
 from planner.sizing.llm.task import Task
 from planner.sizing.llm.training.activations import target_names
@@ -35,9 +37,11 @@ _TRAINING = (
     "lora_targets",
 )
 TRAIN_FIELDS = (*_TRAINING, "strategy", "gpus", "tokens")
+TRAFFIC_FIELDS = ("input_tokens", "output_tokens", "requests_per_second", "max_ttft_ms", "min_tokens_per_second")
 SERVE_FIELDS = (
     *("tensor_parallel", "pipeline_parallel", "context", "concurrency", "gpu_memory_utilization", "dtype"),
-    *("quantization", "kv_cache_dtype", "vllm_version"),
+    *("quantization", "kv_cache_dtype", "vllm_version", "weights_claim", "benchmark"),
+    *TRAFFIC_FIELDS,
 )
 
 
@@ -63,15 +67,6 @@ def _targets(value: object) -> object:
     return re.findall(r"[^\s,+]+", value) if isinstance(value, str) else value
 
 
-def _version(value: object) -> str:
-    text = f"{value:.2f}" if isinstance(value, float) and value < 0.7 else str(value).strip().lower()
-    if text == "latest":
-        return NEWEST
-    if found := re.fullmatch(r"v?([0-9]{1,2}\.[0-9]{1,3}(?:\.[0-9]{1,3})?)([.a-z+][\w.+]*)?", text):
-        return found[1]
-    raise ValueError(f"must be a release, such as {NEWEST}, not {quoted(value)}")
-
-
 def _one_of(names: dict[str, Any], unset: tuple[str, ...]) -> Any:
     def read(value: object) -> object:
         name = str(value).strip().lower()
@@ -84,6 +79,7 @@ def _one_of(names: dict[str, Any], unset: tuple[str, ...]) -> Any:
 
 Count = Annotated[int, Field(ge=1, le=MAX_GPUS), whole_number(1, MAX_GPUS)]
 Length = Annotated[int, BeforeValidator(_length), _NUMBER_OR_TEXT]
+Figure = Annotated[float, Field(ge=0.001, le=10**6, allow_inf_nan=False)]
 _CACHE_TYPES = dict.fromkeys(("fp8", "fp8_e4m3", "fp8_e5m2"))
 
 
@@ -138,14 +134,16 @@ class LlmQuestion(Question):
     )
 
     tensor_parallel: Count | None = Field(
-        None, title="Tensor parallel", description="To serve. By default the smallest that fits."
+        None, title="Tensor parallel", description="To serve. By default the cheapest that meets the targets."
     )
     pipeline_parallel: Count | None = Field(None, title="Pipeline parallel")
     context: Length | None = Field(
         None, title="Context, tokens", description="--max-model-len. By default the model's own."
     )
     concurrency: Count | None = Field(
-        None, title="Requests at once", description="Requests of the whole context at once; 1 by default."
+        None,
+        title="Requests at once",
+        description="On one replica; 1 by default. Each is of the whole context, unless a length or a rate is given.",
     )
     gpu_memory_utilization: float | None = Field(
         None, title="Memory utilization", gt=0, le=1, description="By default the release's."
@@ -153,8 +151,27 @@ class LlmQuestion(Question):
     dtype: _one_of(DTYPES, ("auto",)) = Field(None, title="Data type")  # type: ignore[valid-type]
     quantization: _one_of(BY_NAME, ("none", "auto")) = Field(None, title="Quantization")  # type: ignore[valid-type]
     kv_cache_dtype: _one_of(_CACHE_TYPES, ("auto", "bfloat16", "float16")) = Field(None, title="KV cache")  # type: ignore[valid-type]
-    vllm_version: Annotated[str, BeforeValidator(_version)] | None = Field(
-        None, title="vLLM release", description=f"{NEWEST} by default."
+    vllm_version: VllmVersion | None = Field(None, title="vLLM release", description=f"{NEWEST} by default.")
+    input_tokens: Length | None = Field(
+        None, title="Tokens in", description=f"Of a typical prompt; {INPUT_TOKENS} by default."
+    )
+    output_tokens: Length | None = Field(
+        None, title="Tokens out", description=f"Of a typical answer; {OUTPUT_TOKENS} by default."
+    )
+    requests_per_second: Figure | None = Field(
+        None, title="Requests a second", description="Over all replicas. Without it there is one replica."
+    )
+    max_ttft_ms: Figure | None = Field(
+        None, title="First token within, ms", description=f"On average; {MAX_TTFT_MS} by default."
+    )
+    min_tokens_per_second: Figure | None = Field(
+        None, title="Tokens a second, each", description=f"For one user; {MIN_TOKENS_PER_SECOND} by default."
+    )
+    benchmark: dict[str, Any] | str | None = Field(
+        None, title="Your benchmark", description="The JSON that `vllm bench serve` saved on `instance_type`."
+    )
+    weights_claim: Claim | None = Field(
+        None, title="Claim for the weights", description="A PersistentVolumeClaim, in place of the node's disk."
     )
 
     @property
@@ -174,6 +191,9 @@ class LlmQuestion(Question):
             problems.append(Problem("The strategy single is one GPU. Choose ddp or fsdp.", "strategy", "conflict"))
         if (self.tensor_parallel or 1) * (self.pipeline_parallel or 1) > MAX_GPUS:
             problems.append(Problem(f"A server is limited to {MAX_GPUS:,} GPUs.", "pipeline_parallel"))
+        if self.benchmark is not None and not self.instance_type:
+            message = "A benchmark does not say what it ran on. Give instance_type, and its tensor_parallel."
+            problems.append(Problem(message, "instance_type", "required"))
         if problems:
             raise BadInput.of(problems)
 
@@ -181,7 +201,10 @@ class LlmQuestion(Question):
         if self.trains:
             self._check_targets(architecture)
             return TrainingTask(architecture, Training(**self._given(_TRAINING)), self.gpus, self.strategy)
+        traffic = self._traffic(self.context or architecture.usual_length)
+        is_typical = self.input_tokens or self.output_tokens or self.requests_per_second
         serving = Serving(
+            typical=sum(traffic.lengths) if is_typical else None,
             tensor_parallel=self.tensor_parallel or 1,
             pipeline_parallel=self.pipeline_parallel or 1,
             context=self.context,
@@ -192,7 +215,17 @@ class LlmQuestion(Question):
             caches_fp8=bool(self.kv_cache_dtype),
             release=vllm_release(self.vllm_version or NEWEST),
         )
-        return ServingTask(architecture, serving, bool(self.tensor_parallel or self.pipeline_parallel))
+        return ServingTask(architecture, serving, bool(self.tensor_parallel or self.pipeline_parallel), traffic)
+
+    def _traffic(self, context: int) -> Traffic:
+        """A length that was left out gives way to a short context."""
+        output = self.output_tokens or min(OUTPUT_TOKENS, context - (self.input_tokens or context * 4 // 5))
+        prompt = self.input_tokens or min(INPUT_TOKENS, context - output)
+        if (self.input_tokens or self.output_tokens) and (min(prompt, output) < 1 or prompt + output > context):
+            message = f"input_tokens and output_tokens together are more than the context of {context:,} tokens."
+            raise BadInput(f"{message} Shorten them, or raise context.", "input_tokens", "conflict")
+        given = self._given((*TRAFFIC_FIELDS, "concurrency"))
+        return Traffic(**given | {"input_tokens": max(1, prompt), "output_tokens": max(1, output)})
 
     def _check_targets(self, architecture: Architecture) -> None:
         """Like peft, it takes names that the model lacks, so long as it has one."""

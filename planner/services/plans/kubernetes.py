@@ -4,13 +4,13 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from planner.catalogue import llms
 from planner.formats.command_secrets import secret_variables
 from planner.formats.hyp_command import hyp_command
 from planner.formats.submit import hyperpod, kinds, submission
 from planner.formats.submit.plain import job_manifest
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.clusters.given import GivenKubernetes, given_kubernetes
+from planner.services.llm.finder import Finder
 from planner.services.plans.pod_answer import PodAnswer, judged_fields, toleration_fields
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import Part
@@ -58,19 +58,20 @@ class KubernetesAnswer(PodAnswer):
 
 def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) -> KubernetesAnswer:
     """Size a Kubernetes job, and say whether it schedules."""
-    job, given = question.job(), given_kubernetes(question.cluster, question.inventory, question.region, caller)
+    find = Finder(caller)
+    job, given = question.job(find), given_kubernetes(question.cluster, question.inventory, question.region, caller)
     catalogue = given.catalogue
 
     def attempt(changes: Changes) -> Attempted:
         try:
             changed = question.changed(changes)
             there = given if changed.cluster == question.cluster else GivenKubernetes(catalogue)
-            site = _site(changed, there, caller)
-            return attempt_job(changed.job(), changed.policy, site, changed.namespace, changed.queue)
+            site = _site(changed, there, caller, find)
+            return attempt_job(changed.job(find), changed.policy, site, changed.namespace, changed.queue)
         except BadInput:
             return Attempted(False)
 
-    site, name = _site(question, given, caller), (given.observation and given.observation.name) or "the inventory"
+    site, name = _site(question, given, caller, find), (given.observation and given.observation.name) or "the inventory"
     planned = plan_job(job, question.policy, site, question.namespace, name, question.queue, attempt)
     judged, sized = planned.judged, planned.plan
     cluster = given.observed_for([planned.instance_type] * judged.lacks_room)
@@ -103,9 +104,9 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     )
 
 
-def _site(question: KubernetesQuestion, given: GivenKubernetes, caller: Caller) -> Site:
+def _site(question: KubernetesQuestion, given: GivenKubernetes, caller: Caller, find: Finder) -> Site:
     return Site.of(
-        given.catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in, llms.known
+        given.catalogue, question.node_setup(), given.snapshot, question.instance_type, caller.signed_in, find
     )
 
 
@@ -120,14 +121,16 @@ def _manifest(
     question: KubernetesQuestion, job: AskedJob, planned: Planned
 ) -> tuple[str, dict[str, str], tuple[Finding, ...]]:
     """With the hyp options that start the same command, and what both assume of it."""
-    name, image, pod, sized = question.job_name, question.image, planned.pod, planned.plan.sized
+    name, image, pod, sized = question.job_name, question.image_for(job.hosting), planned.pod, planned.plan.sized
     place = pod.node_selector, toleration_fields(pod.tolerations), planned.namespace, planned.queue
     if not job.kind:
         return job_manifest(name, image, job.replicas, sized, *place), {}, ()
 
     processes = processes_for(sized.requests, planned.hardware)
     fabric = fabric_of(planned.hardware, sized.requests, job.replicas if job.is_joined else 1)
-    submitted = submission.JobToWrite(name, image, job.replicas, processes, sized, *place, question.command, fabric)
+    submitted = submission.JobToWrite(
+        name, image, job.replicas, processes, sized, *place, question.command, fabric, job.hosting
+    )
     text, findings = kinds.write(job.kind, submitted)
     is_started = question.command or job.kind == "HyperPodPyTorchJob"
     return text, hyperpod.hyp_launch_options(submitted) if is_started else {}, findings
@@ -137,8 +140,8 @@ def _hyp(
     question: KubernetesQuestion, job: AskedJob, planned: Planned, more: dict[str, str]
 ) -> tuple[str | None, tuple[Finding, ...]]:
     plan = planned.plan
-    has_secrets = secret_variables(question.command or "")  # hyp has no option for a Secret
-    if not is_hyperpod_name(planned.instance_type) or not plan.verdict.fits or has_secrets:
+    has_secrets = secret_variables(question.command or "")  # hyp has no option for a Secret or a Service
+    if not is_hyperpod_name(planned.instance_type) or not plan.verdict.fits or has_secrets or job.hosting:
         return None, ()
     options = hyp_options(job, plan.resource, plan.sized, planned.hardware)
     if isinstance(options, Finding):

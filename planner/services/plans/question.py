@@ -3,21 +3,29 @@
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from planner.formats.command_secrets import without_secrets
 from planner.formats.launches import container_programs
+from planner.formats.submit.command import starts_server
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import AnyCase, Bytes, Copies, Devices, Millicores, Name, Namespace, Reference
 from planner.sizing.errors import BadInput, Problem
 from planner.sizing.kubernetes.planning.job import KINDS, AskedJob, plain_kind
+from planner.sizing.llm.model import FindModel, no_models
+from planner.sizing.llm.programs import Program
+
+if TYPE_CHECKING:
+    from planner.sizing.llm.serving.hosting import Hosting
 
 _JOB_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,54}[a-z0-9])?")  # 56 leaves room for an indexed Job's host names
 _QUEUE = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/)?[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
+_CLAIM = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
 _IMAGE = re.compile(r"[A-Za-z0-9][\w./:@-]*", re.ASCII)
 
+PLAIN_IMAGE = "ubuntu:24.04"
 MAX_COMMAND = 8000  # characters
 # What leaves room for the names that each operator makes of the job's.
 _LONGEST_NAMES = {"TrainJob": 45, "MPIJob": 50, "RayJob": 47, "LeaderWorkerSet": 45}
@@ -48,6 +56,7 @@ def _command(line: str) -> str | None:
 
 JobName = Annotated[Name, _matching(_JOB_NAME, "up to 56 lower-case letters, digits and inner hyphens, such as my-job")]
 Queue = Annotated[Name, _matching(_QUEUE, "a LocalQueue's name, such as gpu-queue or team-a/gpu-queue")]
+Claim = Annotated[Name, _matching(_CLAIM, "a claim's name, in lower-case letters, digits, dots and hyphens")]
 Image = Annotated[Name, _matching(_IMAGE, "a container image, such as ubuntu:24.04")]
 CommandLine = Annotated[str, Field(max_length=MAX_COMMAND), AfterValidator(_command)]
 
@@ -88,7 +97,7 @@ class KubernetesQuestion(NodeSettings):
         None, title="Saved cluster", description="A saved cluster's name or id. Needs a login."
     )
     job_name: JobName = Field("my-job", title="Job name")
-    image: Image = Field("ubuntu:24.04", title="Image")
+    image: Image = Field(PLAIN_IMAGE, title="Image", description="For a model server, by default that server's own.")
     namespace: Namespace | None = Field(
         None, title="Namespace", description="For the manifest, its quotas and running pods' anti-affinity."
     )
@@ -102,16 +111,20 @@ class KubernetesQuestion(NodeSettings):
     command: CommandLine | None = Field(
         None, title="Command", description="A shell command line, such as python train.py --epochs 3."
     )
+    weights_claim: Claim | None = Field(
+        None, title="Claim for the weights", description="A PersistentVolumeClaim that a model server loads them from."
+    )
 
     @property
     def submitted_kind(self) -> str:
         """Empty for a plan that only sizes."""
         return KINDS[self.kind] if self.kind else plain_kind(self.replicas, self.queue) if self.command else ""
 
-    def job(self) -> AskedJob:
+    def job(self, find: FindModel = no_models) -> AskedJob:
         if problems := list(self._contradictions()):
             raise BadInput.of(problems)
-        profile = self.accelerator_partition_type
+        profile, programs = self.accelerator_partition_type, self._programs(self.image)
+        hosting = self._hosting(programs, find)
         return AskedJob(
             accelerators=self.accelerators_limit if self.accelerators is None else self.accelerators,
             neuron_cores=self.neuron_cores,
@@ -127,8 +140,30 @@ class KubernetesQuestion(NodeSettings):
             kind=self.submitted_kind,
             is_kind_given=bool(self.kind),
             name=self.job_name,
-            programs=container_programs(("bash", "-c", self.command), (), {}, self.image, {}) if self.command else (),
+            programs=programs if self.image_for(hosting) == self.image else self._programs(self.image_for(hosting)),
+            hosting=hosting,
         )
+
+    def image_for(self, hosting: "Hosting | None") -> str:
+        if hosting is None or self.image != PLAIN_IMAGE:
+            return self.image
+        from planner.formats.servers.images import image_for
+
+        return image_for(hosting.program.name, hosting.release.name)
+
+    def _programs(self, image: str) -> tuple[Program, ...]:
+        return container_programs(("bash", "-c", self.command), (), {}, image, {}) if self.command else ()
+
+    def _hosting(self, programs: tuple[Program, ...], find: FindModel) -> "Hosting | None":
+        if self.command and any(each.name != "torchrun" for each in programs) and starts_server(self.command):
+            from planner.sizing.llm.serving.hosting import hosting_of  # a plain plan starts without these rules
+
+            if not self.job_name[0].isalpha():
+                raise BadInput("job_name must start with a letter, since it names the server's Service.", "job_name")
+            return hosting_of(programs, find, self.weights_claim)
+        if self.weights_claim:
+            raise BadInput("weights_claim is for a command that starts vLLM or SGLang. Leave it out.", "weights_claim")
+        return None
 
     def _contradictions(self) -> Iterator[Problem]:
         whole, profile = self.accelerators or self.accelerators_limit, self.accelerator_partition_type

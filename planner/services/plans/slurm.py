@@ -2,27 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from planner.catalogue import llms
 from planner.catalogue.store import current
 from planner.formats.launches import script_programs
+from planner.formats.submit.command import starts_server
 from planner.formats.submit.sbatch import launch_lines
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.clusters.given import GivenSlurm, given_slurm
+from planner.services.llm.finder import Finder
 from planner.services.parallelcluster.clusters import cluster_of_resource
 from planner.services.plans.job_answer import SlurmJobAnswer, job_answer
 from planner.services.plans.node_settings import ThreadsPerCore
 from planner.services.plans.question import CommandLine
-from planner.services.questions import AMOUNT_SCHEMA, Bytes, Copies, Devices, Millicores, Name, Question, Reference
+from planner.services.questions import (
+    AMOUNT_SCHEMA,
+    Bytes,
+    Copies,
+    Devices,
+    Millicores,
+    Name,
+    Question,
+    Reference,
+    VllmVersion,
+)
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, has_error, worst_first
 from planner.sizing.fixes import Attempt, Attempted, Changes, with_proven_fixes
 from planner.sizing.hardware import canonical_name
+from planner.sizing.llm.model import FindModel
 from planner.sizing.ranking import Needs, on_slurm
 from planner.sizing.slurm.cluster.releases import releases_for
 from planner.sizing.slurm.cluster.site import SlurmSite, assumed_memory_scheduling, assumed_site
@@ -34,6 +46,9 @@ from planner.sizing.slurm.verdict.judging import JudgedJob, judge_job, stopped_j
 from planner.sizing.slurm.verdict.notes import header_notes
 from planner.sizing.suggestions import other_types
 from planner.sizing.wording import quoted
+
+if TYPE_CHECKING:
+    from planner.sizing.llm.serving.hosting import Hosting
 
 _SITE_FIELDS = ("instance_type", "cluster", "partition", "memory_scheduling", "threads_per_core", "user")
 
@@ -92,28 +107,31 @@ class SlurmJobQuestion(Question):
     command: CommandLine | None = Field(
         None, title="Command", description="A shell command line, started by srun torchrun."
     )
+    vllm_version: VllmVersion | None = Field(
+        None, title="vLLM release", description="That the nodes have, which decides how a server joins them."
+    )
 
 
 def plan_slurm_job(question: SlurmJobQuestion, caller: Caller = ANONYMOUS) -> SlurmJobAnswer:
     """Recommend an sbatch header, and say what Slurm will give it."""
-    given = _given(question, caller)
+    given, find = _given(question, caller), Finder(caller)
 
     def attempt(changes: Changes) -> Attempted:
         try:
             changed = question.changed(changes)
-            after, _ = _planned(changed, _given(changed, caller) if changes.keys() & _SITE_FIELDS else given)
+            after, _ = _planned(changed, _given(changed, caller) if changes.keys() & _SITE_FIELDS else given, find)
         except BadInput:
             return Attempted(False)
         return Attempted(after.fits, after.findings)
 
-    judged, script = _planned(question, given, attempt)
+    judged, script = _planned(question, given, find, attempt)
     cluster = given.observed_for(judged.waits_in)
     findings = worst_first((*with_proven_fixes(judged.findings, attempt), *(cluster.findings if cluster else ())))
     return job_answer(replace(judged, findings=findings), given.catalogue, script=script, cluster=cluster)
 
 
 def _planned(
-    question: SlurmJobQuestion, given: GivenSlurm, attempt: Attempt | None = None
+    question: SlurmJobQuestion, given: GivenSlurm, find: FindModel, attempt: Attempt | None = None
 ) -> tuple[JudgedJob, str | None]:
     """With its script."""
     site, catalogue = given.site, given.catalogue
@@ -133,9 +151,10 @@ def _planned(
     of_command: Sequence[Finding] = ()
     if question.command:
         hardware = judged.sharing.hardware if judged.sharing else None
-        command, of_command = launch_lines(question.command, question.nodes, recommended.used, hardware)
+        hosting = _hosting(question.command, question.vllm_version, find)
+        command, of_command = launch_lines(question.command, question.nodes, recommended.used, hardware, hosting)
         script = script_text(recommended.job, command)
-        judged = judged.running(script_programs(script, {}), llms.known)
+        judged = judged.running(script_programs(script, {}), find, catalogue)
     others = _other_types(question, site, catalogue, judged.findings, attempt)
     partition = judged.submitted.outcome.partition if judged.submitted else None
     advice = header_notes(
@@ -143,6 +162,14 @@ def _planned(
     )
     is_unbuilt = bool(judged.fits) and has_error(site.findings)  # ParallelCluster would not build these nodes
     return judged.with_findings([*others, *judged.findings, *advice, *of_command], is_unbuilt), script
+
+
+def _hosting(command: str, release: str | None, find: FindModel) -> "Hosting | None":
+    if not starts_server(command):
+        return None
+    from planner.sizing.llm.serving.hosting import hosting_of  # a plain plan starts without these rules
+
+    return hosting_of(script_programs(f"# vllm_version: {release}\n{command}", {}), find)
 
 
 def _given(question: SlurmJobQuestion, caller: Caller) -> GivenSlurm:

@@ -1,8 +1,9 @@
 """A task spread over the GPUs of real instance types, and those layouts in order of cost."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from math import ceil, log2
 from typing import Any
 
 from planner.sizing.catalogue import Catalogue
@@ -11,6 +12,8 @@ from planner.sizing.findings import Finding, error, warning
 from planner.sizing.hardware import Hardware, ec2_name
 from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu, gpu_of
+from planner.sizing.llm.serving.step import Wiring
+from planner.sizing.llm.serving.traffic import Load
 from planner.sizing.llm.task import Task
 from planner.sizing.suggestions import unavailable
 from planner.sizing.wording import counted
@@ -31,7 +34,8 @@ class Layout:
     host: Host
     setup: Any
     fit: Fit
-    speed: float | None
+    speed: float | None  # of training
+    load: Load | None = None  # of serving, unless the weights do not fit
 
     @property
     def gpus(self) -> int:
@@ -47,6 +51,25 @@ class Layout:
         return self.gpus // self.per_node
 
     @property
+    def replicas(self) -> int:
+        return self.load.replicas if self.load else 1
+
+    @property
+    def all_nodes(self) -> int:
+        """Replicas share a node where they can."""
+        sharing = self.host.hardware.accelerator_count // self.gpus
+        return -(-self.replicas // sharing) if sharing else self.replicas * self.nodes
+
+    @property
+    def wiring(self) -> Wiring:
+        return Wiring(self.per_node, self.host.hardware.efa_interfaces if self.nodes > 1 else 0)
+
+    @property
+    def lateness(self) -> float:
+        """0 where it meets its targets. Layouts that miss them by about as much are alike."""
+        return 0 if self.load is None or self.load.meets_targets else ceil(4 * log2(self.load.strain))
+
+    @property
     def lacks_efa(self) -> bool:
         return self.nodes > 1 and not self.host.hardware.efa_interfaces
 
@@ -55,10 +78,10 @@ class Layout:
         return f"{self.gpus} × {self.host.gpu.name}"
 
     @property
-    def order(self) -> tuple[bool, float, int, int]:
-        """By the cost of the work where its speed is known, else of the hour. Unpriced ones come last."""
-        cost = float(self.host.hourly or 0) * self.nodes / (self.speed or 1)
-        return self.host.hourly is None, float(f"{cost:.4g}"), self.nodes, self.gpus
+    def order(self) -> tuple[float, bool, float, int, int]:
+        """By the cost of training's work, or of an hour that meets serving's targets. Unpriced ones come last."""
+        cost = float(self.host.hourly or 0) * self.all_nodes / (self.speed or 1)
+        return self.lateness, self.host.hourly is None, float(f"{cost:.4g}"), self.nodes, self.gpus * self.replicas
 
 
 def host_of(catalogue: Catalogue, name: str) -> Host | None:
@@ -88,17 +111,24 @@ class Search:
     task: Task
     _chosen: dict[tuple[Gpu, int, bool], list[tuple[Any, Fit]]] = field(default_factory=dict)
     _fits: dict[tuple[Gpu, Any], Fit] = field(default_factory=dict)
+    _loads: dict[tuple[Gpu, Any, Wiring], Load | None] = field(default_factory=dict)
 
     def on(self, host: Host) -> list[Layout]:
-        """The fewest GPUs that hold it and, where more end the work sooner, the whole node. Else the nearest."""
+        """Those that the task finds worth weighing, or else the nearest."""
         count = host.hardware.accelerator_count
         key = host.gpu, count, count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
         if key not in self._chosen:
             self._chosen[key] = self._choose(*key)
         return [self._layout(host, setup, fit) for setup, fit in self._chosen[key]]
 
-    def ranked(self, hosts: Iterable[Host]) -> list[Layout]:
-        layouts = (layout for host in hosts for layout in self.on(host))
+    def best_on(self, host: Host) -> Layout:
+        layouts = self.on(host)
+        return min(layouts, key=lambda each: each.order) if layouts[0].load else layouts[0]
+
+    def ranked(self, hosts: Sequence[Host]) -> list[Layout]:
+        """Among several types, a server has only its best layout on each."""
+        is_narrowed = self.task.carries_traffic and len(hosts) > 1
+        layouts = (layout for host in hosts for layout in ([self.best_on(host)] if is_narrowed else self.on(host)))
         fitting = (each for each in layouts if each.fit.state == "passes" and not each.lacks_efa)
         return sorted(fitting, key=lambda each: each.order)
 
@@ -110,9 +140,9 @@ class Search:
         tried: list[tuple[Any, Fit]] = []
         found: list[tuple[Any, Fit]] = []
         for setup in self.task.setups(count, may_span):
-            if found and (found[-1][0].gpus >= count or not self.task.speed(setup, gpu)):
+            if found and setup.gpus > count:
                 break
-            if found and setup.gpus != count:
+            if found and not self.task.carries_traffic and (setup.gpus != count or found[-1][0].gpus == count):
                 continue
             if (gpu, setup) not in self._fits:
                 self._fits[gpu, setup] = self.task.fit(setup, gpu)
@@ -123,6 +153,11 @@ class Search:
 
     def _layout(self, host: Host, setup: Any, fit: Fit) -> Layout:
         layout = Layout(host, setup, fit, self.task.speed(setup, host.gpu))
+        if self.task.carries_traffic:
+            key = host.gpu, setup, layout.wiring
+            if key not in self._loads:
+                self._loads[key] = self.task.load(setup, host.gpu, fit, key[2])
+            layout = Layout(host, setup, fit, None, self._loads[key])
         if layout.lacks_efa:
             return replace(layout, fit=replace(fit, problems=(*fit.problems, *_split_badly(layout))))
         return layout
@@ -130,7 +165,13 @@ class Search:
 
 def _miss(fit: Fit, gpu: Gpu) -> tuple[bool, int, float]:
     refusals = sum(each.code in SERVER_REFUSES for each in fit.problems)
-    return fit.state == "fails", refusals, round(fit.memory.needed / gpu.memory, 1)
+    return fit.state == "fails", refusals, round(max(1, _needed(fit) / gpu.memory), 1)
+
+
+def _needed(fit: Fit) -> int:
+    """No layout cures a context that is too long, so there only the weights count."""
+    is_too_long = any(each.code == "context_too_long" for each in fit.problems)
+    return fit.budget.weights if fit.budget and is_too_long else fit.memory.needed
 
 
 def _split_badly(layout: Layout) -> Iterator[Finding]:

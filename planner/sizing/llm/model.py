@@ -1,5 +1,6 @@
 """A model that a user named, and how sure we are of what it is."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +8,10 @@ from typing import Literal
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.llm.architecture import Architecture
 
-Origin = Literal["bundled", "config", "hub", "hub_config", "tune", "likeness"]
+Origin = Literal["bundled", "config", "hub", "hub_config", "makers_fp8", "tune", "likeness"]
+# A name such as models/qwen has the form of a Hub id. These first parts are taken for folders.
+_FOLDERS = r"models?|data|weights|checkpoints?|ckpts?|outputs?|results|runs|saves|cache|local|mnt|fsx|efs|scratch|tmp"
+_PATH = re.compile(rf"[/.~$]|\w+:|[^/]*/[^/]*/|({_FOLDERS})/", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,8 @@ class Model:
         fix = "Give its config.json for its own figures."
         if self.origin == "hub_config":
             return (info("llm_sized_as", "The Hub gave no tensor sizes, so its weights are sized from its config."),)
+        if self.origin == "makers_fp8":
+            return (info("llm_sized_as", f"{self.name} is sized as {self.like} with fp8 weights.", fix),)
         if self.origin == "tune":
             message = f"{self.name} is sized as {self.like}, which has the same layers. Its longest context may differ."
             return (info("llm_sized_as", message, fix),)
@@ -34,6 +40,11 @@ class Model:
 
 
 FindModel = Callable[[str], Model | None]  # by the name that a command gives it
+
+
+def is_path(name: str) -> bool:
+    """Whether a command names a folder or a bucket, and not a model on the Hub."""
+    return bool(_PATH.match(name)) or (bool(name) and "/" not in name)
 
 
 def no_models(name: str) -> None:

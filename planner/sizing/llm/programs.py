@@ -1,8 +1,9 @@
 """A launcher or model server that a job starts, with the options that it is given."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 ProgramName = Literal["torchrun", "vLLM", "SGLang"]
 _MAX_DIGITS = 7
@@ -25,7 +26,13 @@ class Program:
     always_runs: bool = True  # False in a branch, a loop or a function
     is_whole: bool = True  # False where a variable that is not known, or a config file, may hold more options
     release: str = ""  # from its image's tag
-    environment: Mapping[str, str] = field(default_factory=dict, hash=False)  # only vLLM's own variables
+    environment: Mapping[str, str | None] = field(default_factory=dict, hash=False)  # only those that a server reads
+    unread: tuple[str, ...] = ()  # flags that are not understood
+    refused: tuple[str, ...] = ()  # flags that its release lacks, each with when it came or went
+    may_have_ray: bool = False  # something before it may have started a Ray cluster
+    is_joined: bool = False  # a plan adds whatever joins its nodes
+    is_wrapped: bool = False  # Dynamo or KServe starts it, and has the port
+    stands_in: bool = False  # the job's leader starts it, and is told what would fit
 
     def text(self, name: str) -> str | None:
         """Empty where it is not given; None where its value is not known."""
@@ -55,12 +62,25 @@ class Program:
     def nodes(self) -> int | None:
         return self.count("nnodes")
 
+    @property
+    def asks_for_ray(self) -> bool:
+        return "ray" in (self.text("distributed-executor-backend"), self.text("data-parallel-backend"))
+
     def _sizes(self) -> tuple[str, ...]:
         if self.name == "torchrun":
             return ("nproc-per-node",)
-        split = ("tensor-parallel-size", "pipeline-parallel-size")
+        split = ("tensor-parallel-size", "pipeline-parallel-size", "prefill-context-parallel-size")
         if self.name == "SGLang":  # with this option, its data-parallel ranks are the tensor-parallel ones
             return split if "enable-dp-attention" in self.options else (*split, "data-parallel-size")
         if "data-parallel-size-local" in self.options:
             return (*split, "data-parallel-size-local")
         return split if "data-parallel-rank" in self.options else (*split, "data-parallel-size")
+
+
+def json_in(text: str) -> dict[str, Any]:
+    """An option's value as a JSON object. Empty where it is none."""
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return found if isinstance(found, dict) else {}

@@ -30,7 +30,8 @@ def figures(layout: Layout) -> str:
     """Such as "2 × H100: 61.0 of 79.2 GiB each"."""
     where = f" in {layout.nodes} nodes" if layout.nodes > 1 else ""
     amounts = f"{gibibytes(layout.fit.memory.needed)} of {gibibytes(layout.host.gpu.memory)} GiB"
-    return f"{layout.title}{where}: {amounts}{' each' if layout.gpus > 1 else ''}"
+    copies = f"{layout.replicas:,} replicas of " * (layout.replicas > 1)
+    return f"{copies}{layout.title}{where}: {amounts}{' each' if layout.gpus > 1 else ''}"
 
 
 def arrangement(setup: Training | Serving) -> str:
@@ -49,6 +50,8 @@ def memory_gate(layout: Layout, is_asked: bool) -> Gate:
     if fit.state == "unknown":
         return Gate("unknown", cause, fit.problems, lead=f"It may not fit on {figures(layout)}.")
     lead = f"Does not fit on {layout.title}." if is_asked else f"Fits no layout. The nearest is {layout.title}."
+    if fit.problems[0].code == "context_too_long":  # on any GPUs
+        lead = "Does not fit."
     return Gate("fails", cause, fit.problems, lead=f"{lead} {cause}")
 
 
@@ -82,6 +85,7 @@ def assumptions(layout: Layout, given: Sequence[str]) -> Iterator[Finding]:
     else:
         assert budget is not None
         taken = {"context": f"the model's own context of {budget.length:,} tokens", "concurrency": "1 request at once"}
+        given = [*given, *["concurrency"] * ("requests_per_second" in given)]
     if assumed := [text for name, text in taken.items() if name not in given]:
         yield info("llm_settings_assumed", f"Assumed: {listed(assumed)}.")
     if not gpu.is_reported:
@@ -100,9 +104,10 @@ def explanation(layout: Layout, longest: int) -> list[Step]:
     steps += [step(PART_NAMES[name], size, _NOTES.get(name, "")) for name, size in memory.beside.items()]
     steps += [step("Needed", memory.needed), step("Available", layout.host.gpu.memory, "CUDA's total for one GPU")]
     if budget:
+        whole = budget.concurrency if budget.typical == budget.length else 1
         steps += [
             step("KV cache", max(0, budget.room), "all that vLLM's budget leaves"),
             Step("Requests at once", f"{budget.requests:,.1f}", f"of {budget.length:,} tokens each"),
-            Step("Longest context", f"{budget.longest(longest):,}", f"for {counted(budget.concurrency, 'request')}"),
+            Step("Longest context", f"{budget.longest(longest):,}", f"for {counted(whole, 'request')}"),
         ]
     return steps

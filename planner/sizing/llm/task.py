@@ -7,6 +7,8 @@ from typing import Any, Protocol
 from planner.sizing.findings import Finding
 from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu
+from planner.sizing.llm.serving.step import Wiring
+from planner.sizing.llm.serving.traffic import Load
 
 Fields = dict[str, str | int | bool | None]  # of the question
 
@@ -20,6 +22,10 @@ class TaskChange:
 
 class Task(Protocol):
     """A setup is a Training or a Serving: the task on a given number of GPUs."""
+
+    @property
+    def carries_traffic(self) -> bool:
+        """Whether every split within a node is weighed by its `load`, and not just the fewest GPUs and the node."""
 
     def setups(self, node_gpus: int, may_span: bool) -> Iterator[Any]:
         """Fewest GPUs first."""
@@ -37,7 +43,7 @@ class Task(Protocol):
     def speed(self, setup: Any, gpu: Gpu) -> float | None:
         """Tokens a second, where it can be estimated."""
 
-    def command(self, model: str, revision: str | None, setup: Any, fit: Fit) -> str: ...
+    def load(self, setup: Any, gpu: Gpu, fit: Fit, wiring: Wiring) -> Load | None: ...
 
     def notes(self, setup: Any, gpu: Gpu, fit: Fit) -> Iterator[Finding]: ...
 

@@ -1,4 +1,4 @@
-"""The Model page. Its query string is the question, unless a config is pasted: that travels only in a POST."""
+"""The Model page. Its query string is the question, but for pasted text, which travels only in a POST."""
 
 from functools import partial
 from typing import Any
@@ -16,12 +16,15 @@ from planner.services.clusters.lookup import cluster_choices
 from planner.services.llm.answer import GpuMemory, plan_llm
 from planner.services.llm.question import SERVE_FIELDS, TRAIN_FIELDS, LlmQuestion
 from planner.sizing.llm.memory import PART_NAMES
+from planner.sizing.llm.serving.traffic import MIN_TOKENS_PER_SECOND, Traffic
 from planner.sizing.llm.serving.vllm_releases import NEWEST
 from planner.web import choices
 from planner.web.elsewhere import MODEL, pointer
 from planner.web.forms import Form
 from planner.web.live import live_page
+from planner.web.speed_chart import speed_chart
 
+PASTED = {"llm_config", "benchmark"}
 EXAMPLE = {"llm": "Qwen/Qwen3-32B", "task": "serve", "context": "32768"}
 CHOICES = {
     "tasks": [("serve", "Serve"), ("train", "Train")],
@@ -33,7 +36,14 @@ CHOICES = {
     "quantizations": [("", "As stored"), *((each, each) for each in ("fp8", "awq", "gptq", "int8", "nvfp4"))],
 }
 SECTIONS = {
-    "serve": ("tensor_parallel", "pipeline_parallel", "gpu_memory_utilization", "dtype", "vllm_version"),
+    "serve": (
+        "tensor_parallel",
+        "pipeline_parallel",
+        "gpu_memory_utilization",
+        "dtype",
+        "vllm_version",
+        "weights_claim",
+    ),
     "train": ("precision", "strategy", "gpus", "accumulation", "lora_rank", "lora_targets"),
     "place": ("region", "gpu_memory_mib"),
 }
@@ -42,7 +52,7 @@ SECTIONS = {
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def model_page(request: HttpRequest) -> HttpResponse:
-    linkable = LlmQuestion.model_fields.keys() - {"llm_config"}
+    linkable = LlmQuestion.model_fields.keys() - PASTED
     form = Form.posted(request) if request.method == "POST" else Form.linked(request, linkable, EXAMPLE)
     form.apply(form.values.pop("change", ""))
     task = form.values.setdefault("task", "train" if form.values.keys() & TRAIN_FIELDS else "serve")
@@ -50,7 +60,7 @@ def model_page(request: HttpRequest) -> HttpResponse:
     values = {name: value for name, value in form.fields_of(LlmQuestion).items() if name not in hidden}
     if "llm_config" in values:
         values.pop("llm", None)  # or the launch command would name it
-    query = {name: value for name, value in values.items() if name != "llm_config"}
+    query = {name: value for name, value in values.items() if name not in PASTED}
     is_linkable = query == values
     if request.method == "POST" and is_linkable and not form.problems and "HX-Request" not in request.headers:
         return redirect(f"{request.path}?{urlencode(query)}#answer")
@@ -62,6 +72,9 @@ def model_page(request: HttpRequest) -> HttpResponse:
         "base_path": request.path,
         "action_form": None if is_linkable else "question",
         "bar": _bar(answer.memory) if answer and answer.memory else None,
+        "chart": speed_chart(answer.options, _target(values)) if answer else None,
+        "is_own_config": "llm_config" in values,
+        "traffic": Traffic(),
         "stand_ins": sorted({each.price_stand_in for each in answer.options} - {""}) if answer else (),
         "in_use": {section: form.uses(names) for section, names in SECTIONS.items()},
         "pointer": None if answer else pointer(values.get("llm_config"), MODEL),
@@ -72,6 +85,10 @@ def model_page(request: HttpRequest) -> HttpResponse:
         **CHOICES,
     }
     return live_page(request, "model", context, urlencode(query))
+
+
+def _target(values: dict[str, Any]) -> float:
+    return float(values.get("min_tokens_per_second", MIN_TOKENS_PER_SECOND))
 
 
 def _bar(memory: GpuMemory) -> dict[str, Any]:

@@ -38,7 +38,7 @@ SECTIONS = {
         "accelerator_partition_count",
     ),
     "node": tuple(NodeSettings.model_fields),
-    "manifest": ("job_name", "image", "namespace"),
+    "manifest": ("job_name", "image", "namespace", "weights_claim"),
     "accounting": ("time", "user", "account", "qos"),
 }
 

@@ -147,7 +147,7 @@ def _vllm(server: Map, form: str, fields: Fields) -> tuple[Program, ...]:
 
 def vllm_serving(uri: str, args: list[str], fields: Fields, line: int | None) -> tuple[Program, ...]:
     model = [f"--model={uri.removeprefix('hf://').partition(':')[0]}"] * uri.startswith("hf://")
-    return container_programs(("vllm", "serve"), [*model, *args], {}, "", fields.variables, line)
+    return container_programs(("vllm", "serve"), [*model, *args], {}, "", fields.variables, line, is_wrapped=True)
 
 
 def _across_nodes(found: Map, head: Role, part: Map, server: Map, runtime: Map) -> Iterator[Role]:

@@ -1,13 +1,17 @@
 """RayCluster, RayJob and RayService, after ray-project/kuberay 1.7: common/pod.go and job.go, and validation.go."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from planner.formats.launches import container_programs
+from planner.formats.manifests.container_host import environment_of
 from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.manifests.kinds.built import container, injected, made, picked
 from planner.formats.manifests.kinds.role import INT32_MAX, Role, check_label, template_of
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.workload import SharedMemory
+from planner.sizing.llm.programs import Program
 
 _AUTOSCALER = container("autoscaler", ("500m", "512Mi"))
 _WAITS_FOR_HEAD = container("wait-gcs-ready", ("200m", "256Mi"))
@@ -28,6 +32,7 @@ def ray_roles(found: Map, fields: Fields) -> Iterator[Role]:
         group = child(cluster, "headGroupSpec")
         head = injected(template_of(group), "containers", *_beside_head(cluster, mode))
         role = Role("head", head, 1, fields.fork(), line_of(cluster, "headGroupSpec"), int(joined), lasting)
+        role.programs = _servers(spec, head, fields)
         yield _with_object_store(role, group)
     for group in children(cluster, "workerGroupSpecs"):
         own = fields.fork()
@@ -44,6 +49,16 @@ def ray_roles(found: Map, fields: Fields) -> Iterator[Role]:
         yield Role("submitter", template_of(spec, key), 1, fields.fork(), line_of(spec, key))
     elif mode == "K8sJobMode" and cluster:
         yield Role("submitter", made(found.line, {"spec": {"containers": [_SUBMITTER]}}), 1, fields.fork(), found.line)
+
+
+def _servers(spec: Map, head: Map, fields: Fields) -> tuple[Program, ...]:
+    """Those that a RayJob's entrypoint starts, which runs in the head's container."""
+    first, line = next(iter(children(child(head, "spec"), "containers")), Map()), spec.get("entrypoint")
+    if not isinstance(line, str):
+        return ()
+    known, image, at = environment_of(first, fields), fields.label(first, "image"), line_of(spec, "entrypoint")
+    programs = container_programs(("sh", "-c", line), (), known, image, fields.variables, at)
+    return tuple(replace(each, may_have_ray=True) for each in programs if each.name != "torchrun")
 
 
 def _beside_head(cluster: Map, mode: str) -> Iterator[Mapping[str, Any]]:

@@ -7,13 +7,14 @@ from planner.sizing.catalogue import Catalogue
 from planner.sizing.catalogue_notes import catalogue_findings, priced
 from planner.sizing.cost import Cost
 from planner.sizing.findings import Finding, info, warning, worst_first
+from planner.sizing.fixes import Attempted, Changes
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, ec2_name, is_hyperpod_name
 from planner.sizing.kubernetes.checking.advice import advice
 from planner.sizing.kubernetes.checking.corrections import breaks_job
 from planner.sizing.kubernetes.cluster.devices import device_findings
 from planner.sizing.kubernetes.cluster.doubts import TIME_SLICING, doubt_finding
 from planner.sizing.kubernetes.cluster.estimate import cautious_room
-from planner.sizing.kubernetes.cluster.model import Node
+from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Node
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import Doubt, Workload, accelerators
 from planner.sizing.kubernetes.supply.type_choice import names_type
@@ -138,9 +139,14 @@ def _other_types(judged: Judged, site: Site) -> list[Finding]:
         return []  # the ranking weighs nothing else
     cpu, memory, efa = (requests.get(resource, 0) for resource in (CPU, MEMORY, EFA))
     scheduler = on_kubernetes(site.setup, HYPERPOD_PREFIX if is_hyperpod_name(name) else "")
-    found = other_types(
-        site.catalogue, name, Needs(requests.get(device or "", 0), cpu=cpu, memory=memory, efa=efa), scheduler
-    )
+    needs = Needs(requests.get(device or "", 0), cpu=cpu, memory=memory, efa=efa)
+
+    def with_its_programs(changes: Changes) -> Attempted:
+        pod = replace(workload.pod, node_selector={INSTANCE_TYPE_LABEL: str(changes["instance_type"])}, affinity=None)
+        return Attempted(assess([replace(workload, pod=pod)], site).judged[0].fits)
+
+    has_server = "host" in judged.gates
+    found = other_types(site.catalogue, name, needs, scheduler, with_its_programs if has_server else None)
     # Where the manifest selects the type, setting the field would change nothing.
     return [replace(each, actions=(), line=workload.selector_line) for each in found] if names_type(workload) else found
 

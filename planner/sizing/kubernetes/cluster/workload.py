@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.cluster.model import Pod
 from planner.sizing.kubernetes.cluster.pod_resources import PodResources
+from planner.sizing.llm.room import UNSAID, HostRoom
 from planner.sizing.resources import Resources, is_accelerator
 
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class Workload:
     helper: bool = False  # a launcher or head, for which any node will do
     refused_by_policy: bool = False  # a quota or LimitRange has the API server refuse its pods
     programs: tuple["Program", ...] = ()  # that the container with the accelerators starts
+    host: HostRoom = UNSAID  # of that container, where it starts a model server
     counted_devices: Processes | None = None  # the most that its own settings count on; 0 where that is not known
     claims_devices: bool = False  # through resource claims
     elsewhere: bool = False  # a helper that selects other nodes than its job's

@@ -5,7 +5,7 @@ from functools import partial
 
 from planner.sizing.catalogue_notes import sized_hardware
 from planner.sizing.errors import BadInput
-from planner.sizing.findings import Finding, has_error, info
+from planner.sizing.findings import Action, Finding, has_error, info
 from planner.sizing.fixes import Attempt, Attempted
 from planner.sizing.gates import Gate, first_sentence, fits, worst_of
 from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, canonical_name, is_hyperpod_name
@@ -23,10 +23,11 @@ from planner.sizing.kubernetes.planning.tolerations import pool_tolerations, usu
 from planner.sizing.kubernetes.verdict.gates import assess
 from planner.sizing.kubernetes.verdict.model import Judged
 from planner.sizing.ranking import Needs, on_kubernetes
-from planner.sizing.resources import PODS, is_accelerator
+from planner.sizing.resources import MEMORY, PODS, STORAGE, is_accelerator
 from planner.sizing.suggestions import other_types
 from planner.sizing.wording import listed
 
+_OF_DISK = ("weights_beyond_disk", "karpenter_disk_small")
 UNNAMED = Gate("unknown", "CPU and memory fit, but the accelerators have no known resource name.")
 
 
@@ -79,9 +80,12 @@ def plan_job(
     tolerations = usual_tolerations(hardware) if taints is None else pool_tolerations(taints)
     selector = pool.selector if pool else {INSTANCE_TYPE_LABEL: name}
 
+    tells_disk = not (pool and pool.nodes) or any(STORAGE in each.allocatable for each in pool.nodes)
+    disk = job.hosting.disk if job.hosting and tells_disk else 0
+
     def scheduled(sized: Plan) -> Judged:
         refusals = tuple(each for each in sized.findings if each.code == "request_above_limit")
-        requests, limits = sized.sized.requests, sized.sized.limits
+        requests, limits = _with_disk(sized, disk).sized.requests, sized.sized.limits
         workload = Workload(
             kind=job.kind or plain_kind(job.replicas, queue),
             replicas=job.replicas,
@@ -93,6 +97,9 @@ def plan_job(
             admission=AdmissionFacts(queue),
             programs=job.programs,
         )
+        if hosting := job.hosting:
+            programs = tuple(hosting.as_written(each, job.is_joined) for each in job.programs)
+            workload = replace(workload, programs=programs, host=hosting.room(limits.get(MEMORY), disk))
         return _as_submitted(workload, job, hardware, site) if job.kind else assess([workload], site).judged[0]
 
     new_nodes = estimated_nodes(hardware, name, launcher.setup(hardware) if launcher else site.setup)
@@ -111,12 +118,31 @@ def plan_job(
     else:
         sized = plan(job, policy, hardware, new_nodes)
         judged = scheduled(sized)
-    judged = _as_asked(judged, sized)
+    judged, sized = _with_claim_offered(_as_asked(judged, sized), job), _with_disk(sized, disk)
     others = [*_tolerated(tolerations if taints else ()), *_other_types(job, sized, name, site, attempt)]
     judged = judged.with_node_findings([*others, *sized.findings])
     if not (queue or (judged.allowance and judged.allowance.queue)):
         judged = replace(judged, findings=(*judged.findings, *queue_offer(namespace, snapshot.policies)))
     return Planned(name, hardware, policy, sized, judged, namespace, queue)
+
+
+def _with_disk(sized: Plan, disk: int) -> Plan:
+    return (
+        replace(sized, sized=replace(sized.sized, requests={**sized.sized.requests, STORAGE: disk})) if disk else sized
+    )
+
+
+def _with_claim_offered(judged: Judged, job: AskedJob) -> Judged:
+    if not (job.hosting and job.hosting.disk and judged.fits is False):
+        return judged
+    claim = (Action("Put the weights on a claim", {"weights_claim": f"{job.name}-weights"}),)
+    gates = {
+        name: replace(
+            gate, findings=tuple(replace(f, actions=claim) if f.code in _OF_DISK else f for f in gate.findings)
+        )
+        for name, gate in judged.gates.items()
+    }
+    return judged.with_gates(gates)
 
 
 def attempt_job(

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from planner.sizing.findings import Finding
 from planner.sizing.llm.programs import Program
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB
 from planner.sizing.resources import CPU, MEMORY, Resources
+
+if TYPE_CHECKING:
+    from planner.sizing.llm.serving.hosting import Hosting
 
 EFA_HUGEPAGES = 5120 * MIB  # what the EKS guide's EFA example asks for
 LAUNCHER_REQUESTS = {CPU: 100, MEMORY: 128 * MIB}  # mpirun and its ssh clients
@@ -47,6 +51,7 @@ class AskedJob:
     name: str = ""
     takes_hugepages: bool = False  # along with EFA, where the node has them
     programs: tuple[Program, ...] = ()  # that its command starts
+    hosting: "Hosting | None" = None  # where one of those is a model server
 
     @property
     def is_joined(self) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.gates import NO_MODEL, Gate, GateName, first_sentence, worst_of
-from planner.sizing.hardware import HYPERPOD_PREFIX, Hardware, ec2_name
-from planner.sizing.kubernetes.cluster.doubts import POOL_KINDS, TIME_SLICING, doubt_finding, unknown_gate, unread_doubt
+from planner.sizing.gates import Gate, GateName, first_sentence, worst_of
+from planner.sizing.hardware import HYPERPOD_PREFIX, ec2_name
+from planner.sizing.kubernetes.cluster.doubts import POOL_KINDS, doubt_finding, unknown_gate, unread_doubt
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, TYPE_LABELS, Requirement
 from planner.sizing.kubernetes.cluster.site import Site
@@ -20,10 +20,10 @@ from planner.sizing.kubernetes.supply.type_choice import is_unattached, names_ty
 from planner.sizing.kubernetes.verdict.gate_on_cluster import gate_on_cluster
 from planner.sizing.kubernetes.verdict.gate_on_estimate import gate_on_estimate, shortfall_of
 from planner.sizing.kubernetes.verdict.gate_on_launch import gate_on_launch
+from planner.sizing.kubernetes.verdict.landing import gates_of_programs
 from planner.sizing.kubernetes.verdict.model import Judged
 from planner.sizing.kubernetes.verdict.node_fit import Verdict, judge
-from planner.sizing.llm.program_gate import Gpus, program_gate
-from planner.sizing.resources import NVIDIA_GPU, is_accelerator
+from planner.sizing.resources import is_accelerator
 
 _GAPS = ("placeholder_missing", "runtime_missing")  # findings that leave a workload incomplete
 _GIVE_PODS = "Give the output of `kubectl get nodes,pods,namespaces -A -o json`, or save the cluster with it."
@@ -99,7 +99,7 @@ def _judged(workload: Workload, scheduled: Scheduled, result: Schedule, site: Si
         launch=scheduled.launch,
     )
     if accelerators(workload.pod.requests):
-        gates["gpu_memory"] = _gpu_memory_gate(judged, site)
+        gates |= gates_of_programs(judged, site)
     return judged.with_gates(worst_of((scheduled.gates, gates)))
 
 
@@ -200,30 +200,3 @@ def _can_change(doubt: Doubt, gate: Gate, scheduled: Scheduled) -> bool:
         "pool": verdict is None or verdict.fits,
         "nothing": False,
     }[doubt.changes]
-
-
-def _gpu_memory_gate(judged: Judged, site: Site) -> Gate:
-    workload, each = judged.workload, judged.workload.pod.requests.get(NVIDIA_GPU, 0)
-    if not (workload.programs and workload.complete):
-        return NO_MODEL
-    gpus = Gpus(each, each * workload.peers, _sole_hardware(judged, site))
-    return program_gate(workload.programs, gpus, site.find_model)
-
-
-def _sole_hardware(judged: Judged, site: Site) -> Hardware | None:
-    """None where the pod may land on GPUs of another size, or on a part of one."""
-    if judged.shown is None or any(doubt.what == TIME_SLICING[0] for doubt in judged.workload.doubts):
-        return None
-    node, pod, types = judged.shown.target.node, judged.workload.pod, site.catalogue.types
-    hardware = types.get(ec2_name(node.instance_type))
-    if hardware is None or node.allocatable.get(NVIDIA_GPU, 0) > hardware.accelerator_count:
-        return None
-    names = {each.instance_type for each in site.snapshot.nodes} | set(judged.launch.types if judged.launch else ())
-    if not names and names_type(judged.workload):
-        names = set(type_labels.named_types(pod) or (each.name for each in site.catalogue.accelerator_types))
-    if site.instance_type and not names_type(judged.workload):
-        names = set()
-    others = ((name, types.get(ec2_name(name))) for name in names)
-    devices = (each.accelerator for name, each in others if each and not type_labels.mismatch(pod, each, name))
-    sizes = {each.memory_mib for each in (hardware.accelerator, *devices) if each and each.resource == NVIDIA_GPU}
-    return hardware if len(sizes) == 1 else None

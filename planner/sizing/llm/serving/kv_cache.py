@@ -34,9 +34,9 @@ class Cache:
         pages: Counter[CachePage] = Counter()
         for layer, count in layers.items():
             if layer.attention:
-                pages[CachePage(_token_bytes(layer.attention, parallel, cache_bytes), layer.attention.window)] += count
+                pages[CachePage(token_bytes(layer.attention, parallel, cache_bytes), layer.attention.window)] += count
             elif layer.recurrence:
-                pages[CachePage(state_bytes=_state_bytes(layer.recurrence, parallel, dtype_bytes))] += count
+                pages[CachePage(state_bytes=state_bytes(layer.recurrence, parallel, dtype_bytes))] += count
         least, most = min(pages.values(), default=1), max(pages.values(), default=1)
         group = most if most < least * _NEARLY_EQUAL else least
         token, state = (
@@ -62,7 +62,7 @@ class Cache:
         return (-(-held // self.block) + bool(page.window)) * self.block * page.token_bytes
 
 
-def _token_bytes(attention: Attention, parallel: int, cache_bytes: int) -> int:
+def token_bytes(attention: Attention, parallel: int, cache_bytes: int) -> int:
     """Each GPU has all of a latent cache, and at least one of the KV heads."""
     if not attention.latent:
         return max(1, attention.kv_heads // parallel) * (attention.key_size + attention.value_size) * cache_bytes
@@ -70,6 +70,6 @@ def _token_bytes(attention: Attention, parallel: int, cache_bytes: int) -> int:
     return attention.latent * cache_bytes + index + (_SPARSE_FP8_EXTRA if index and cache_bytes == 1 else 0)
 
 
-def _state_bytes(recurrence: Recurrence, parallel: int, dtype_bytes: int) -> int:
+def state_bytes(recurrence: Recurrence, parallel: int, dtype_bytes: int) -> int:
     state = recurrence.state * (4 if recurrence.state_is_float32 else dtype_bytes)
     return max(1, (recurrence.convolution * dtype_bytes + state) // parallel)

@@ -23,6 +23,8 @@ GRAPHS_OF_EXPERTS = 256 * MIB
 ENCODER_CACHE, ENCODER_PROFILE = 256 * MIB, 1024 * MIB  # for images of the largest size
 # From vLLM's source.
 LEAST_MARGIN, MARGIN_SHARE = GIB, 0.75
+EXPERTS_CHUNK = 32768  # tokens; VLLM_FUSED_MOE_CHUNK_SIZE
+DOUBT_OF_GATHERED = 0.5  # of the activations, since the buffers of each all-to-all backend differ; a judgement
 # How far the cache may be off. See "Models" in docs/accuracy.md.
 ERROR_BYTES, ERROR_OF_WEIGHTS, ERROR_OF_ACTIVATIONS = 512 * MIB, 0.005, 0.1
 
@@ -43,6 +45,8 @@ class GpuBudget:
     room: int  # for the cache; below 0 where the rest does not fit
     cache: Cache
     counts_by_request: bool
+    typical: int  # tokens of each of the `concurrency` requests
+    doubt: int = 0  # more error, from what no start-up log shows
 
     @cached_property
     def request(self) -> int:
@@ -55,11 +59,16 @@ class GpuBudget:
 
     @property
     def spare(self) -> int:
-        return self.room - self.concurrency * self.request
+        """Beyond one whole context, which vLLM needs to start, and beyond the requests at their typical length."""
+        return self.room - max(self.request, self.concurrency * self.cache.request_bytes(self.typical))
+
+    def holds(self, length: int) -> int:
+        """Requests of this length at once, whatever our error."""
+        return max(0, self.room - self.error) // max(1, self.cache.request_bytes(length))
 
     @property
     def error(self) -> int:
-        return int(ERROR_BYTES + ERROR_OF_WEIGHTS * self.weights + ERROR_OF_ACTIVATIONS * self.activations)
+        return int(ERROR_BYTES + ERROR_OF_WEIGHTS * self.weights + ERROR_OF_ACTIVATIONS * self.activations) + self.doubt
 
     @property
     def tokens(self) -> int:
@@ -70,7 +79,8 @@ class GpuBudget:
 
     def longest(self, most: int, margin: int = 0) -> int:
         """The longest context at which `concurrency` requests fit."""
-        return bisect_right(range(1, most + 1), (self.room - margin) // self.concurrency, key=self.cache.request_bytes)
+        whole = self.concurrency if self.typical == self.length else 1
+        return bisect_right(range(1, most + 1), (self.room - margin) // whole, key=self.cache.request_bytes)
 
     @property
     def memory(self) -> Memory:
@@ -82,10 +92,10 @@ class GpuBudget:
 
 
 def serving_budget(architecture: Architecture, serving: Serving, gpu: Gpu) -> GpuBudget:
-    dtype_bytes = 4 if serving.dtype_on(architecture, gpu) == "float32" else 2
+    dtype_bytes = serving.widths_on(architecture, gpu)[0]
     quantization = architecture.quantization or serving.quantization
     count = min(serving.pipeline_parallel, len(architecture.layers))  # vLLM refuses a longer pipeline
-    parts = stages(architecture, serving.tensor_parallel, count, dtype_bytes, quantization)
+    parts = stages(architecture, serving.tensor_parallel, count, dtype_bytes, quantization, serving.data_parallel)
     budgets = [_budget(architecture, serving, gpu, stage, dtype_bytes) for stage in parts]
     return min(budgets, key=lambda each: each.room / each.request)
 
@@ -105,11 +115,13 @@ def _budget(architecture: Architecture, serving: Serving, gpu: Gpu, stage: Stage
     if release.is_extensible:
         margin = max(LEAST_MARGIN, int(MARGIN_SHARE * activations))
         left = min(left, gpu.memory - CONTEXT_AT_START - used - margin)
-    caches_fp8 = serving.caches_fp8 or bool(architecture.quantization and architecture.quantization.caches_fp8)
+    if serving.cache_bytes:
+        left = min(serving.cache_bytes + activations, gpu.memory - CONTEXT_AT_START - used)
     in_flight = tokens * (serving.pipeline_parallel + release.batches_in_flight - 1)
-    cache_bytes = 1 if caches_fp8 else dtype_bytes
+    cache_bytes, length = serving.widths_on(architecture, gpu)[1], serving.context or architecture.usual_length
+    shares_experts = serving.data_parallel > 1 and architecture.has_experts
     return GpuBudget(
-        length=serving.context or architecture.usual_length,
+        length=length,
         concurrency=serving.concurrency,
         utilization=utilization,
         total=gpu.memory,
@@ -121,6 +133,8 @@ def _budget(architecture: Architecture, serving: Serving, gpu: Gpu, stage: Stage
         room=left - activations,
         cache=Cache.of(stage.layers, serving.tensor_parallel, dtype_bytes, cache_bytes, release.block, in_flight),
         counts_by_request=release.counts_by_request,
+        typical=min(length, serving.typical or length),
+        doubt=int(DOUBT_OF_GATHERED * activations) if shares_experts else 0,
     )
 
 
@@ -137,6 +151,7 @@ def _activations(
     if not (quantization and quantization.name == "mxfp4"):
         for experts in {layer.experts for layer in stage.layers if layer.experts}:
             width = experts.width // parallel
-            workspace = tokens * experts.active * (max(2 * width, hidden) + max(width, hidden)) * dtype_bytes
+            gathered = max(tokens, min(tokens * serving.data_parallel, EXPERTS_CHUNK))  # from every rank
+            workspace = gathered * experts.active * (max(2 * width, hidden) + max(width, hidden)) * dtype_bytes
     images, cached = (ENCODER_PROFILE, ENCODER_CACHE) if architecture.encoder else (0, 0)
     return BUFFERS_A_SEQUENCE * sequences + workspace + cached + max(forward, sampler * stage.is_last, images)

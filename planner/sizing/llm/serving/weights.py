@@ -29,14 +29,22 @@ def padded(size: int, step: int) -> int:
 
 @lru_cache(256)
 def stages(
-    architecture: Architecture, tensor_parallel: int, count: int, dtype_bytes: int, quantization: Quantization | None
+    architecture: Architecture,
+    tensor_parallel: int,
+    count: int,
+    dtype_bytes: int,
+    quantization: Quantization | None,
+    data_parallel: int = 1,
 ) -> tuple[Stage, ...]:
     """The layers that do not divide go to the stages before the last. vLLM's get_pp_indices."""
     each, left = divmod(len(architecture.layers), count)
     table = padded(architecture.vocabulary, VOCABULARY_PADDING) * architecture.hidden // tensor_parallel * dtype_bytes
     rotary = _rotary_table(architecture)
+    ways = {True: tensor_parallel * data_parallel, False: tensor_parallel}
     size = {
-        layer: sum(_bytes(tensor, layer, tensor_parallel, dtype_bytes, quantization) for tensor in layer.tensors)
+        layer: sum(
+            shard_bytes(each, layer, ways[each.part == "experts"], dtype_bytes, quantization) for each in layer.tensors
+        )
         for layer in architecture.kinds
     }
     found, start = [], 0
@@ -61,14 +69,21 @@ def as_stored(architecture: Architecture, loaded_bytes: int, has_fp8: bool) -> A
     """Weighed by its checkpoint's real tensors, which show what a config leaves unsaid about quantization."""
     if has_fp8 and not architecture.quantization:
         architecture = replace(architecture, quantization=FP8)
-    ratio = loaded_bytes / _checkpoint_bytes(architecture)
+    ratio = loaded_bytes / _described_bytes(architecture)
     most = _MOST_OFF_QUANTIZED if architecture.quantization else _MOST_OFF
     if not 1 / most <= ratio <= most:
         raise NotUnderstood(f"its files hold {ratio:.2f} times what its config describes")
     return replace(architecture, stored_ratio=ratio)
 
 
-def _checkpoint_bytes(architecture: Architecture) -> float:
+@lru_cache(256)
+def checkpoint_bytes(architecture: Architecture) -> int:
+    """What its files take on a disk."""
+    is_wide = architecture.dtype == "float32" and not architecture.quantization
+    return int(_described_bytes(architecture) * architecture.stored_ratio * (2 if is_wide else 1))
+
+
+def _described_bytes(architecture: Architecture) -> float:
     """What its config says that its files hold, with every unquantized number in 16 bits."""
     quantization = architecture.quantization
     layers = (
@@ -86,7 +101,9 @@ def _bytes_each(tensor: Tensor, dtype_bytes: int, quantization: Quantization | N
     return kept * dtype_bytes + (1 - kept) * quantization.bytes_each
 
 
-def _bytes(tensor: Tensor, layer: Layer, parallel: int, dtype_bytes: int, quantization: Quantization | None) -> float:
+def shard_bytes(
+    tensor: Tensor, layer: Layer, parallel: int, dtype_bytes: int, quantization: Quantization | None
+) -> float:
     ways = {"even": parallel, "whole": 1, "kv_heads": min(parallel, layer.attention.kv_heads if layer.attention else 1)}
     size = tensor.size / ways[tensor.split]
     if quantization and quantization.name == "mxfp4" and tensor.part == "experts" and layer.experts:

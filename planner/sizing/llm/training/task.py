@@ -30,6 +30,8 @@ class TrainingTask:
     strategy: Strategy | None = None
     _memories: dict[Training, Memory] = field(default_factory=dict, init=False, compare=False)  # alike on every GPU
 
+    carries_traffic = False
+
     @property
     def is_pinned(self) -> bool:
         """Whether the user said how many GPUs."""
@@ -89,6 +91,9 @@ class TrainingTask:
         operations = passes * (2 * self.architecture.active_parameters + attention)
         utilisation = UTILISATION if setup.gpus == 1 or gpu.has_nvlink else UTILISATION_OVER_PCIE
         return setup.gpus * gpu.teraflops * 1e12 * utilisation / operations or None
+
+    def load(self, setup: Training, gpu: Gpu, fit: Fit, wiring: object) -> None:
+        return None
 
     def command(self, model: str, revision: str | None, setup: Training, fit: Fit) -> str:
         """With the flags of transformers' TrainingArguments and TRL's ModelConfig."""

@@ -11,9 +11,12 @@ from planner.sizing.cost import Cost
 from planner.sizing.findings import Finding, worst_first
 from planner.sizing.gates import Gates, worst_of
 from planner.sizing.llm.model import FindModel
-from planner.sizing.llm.program_gate import Gpus, program_gate
+from planner.sizing.llm.processes import Elsewhere, Gpus
+from planner.sizing.llm.program_gate import program_gates
 from planner.sizing.llm.programs import Program
+from planner.sizing.llm.room import HostRoom, NodeRoom
 from planner.sizing.picture import Bar
+from planner.sizing.quantities import MIB
 from planner.sizing.resources import NVIDIA_GPU
 from planner.sizing.slurm.cluster.site import SlurmSite, hardware_of
 from planner.sizing.slurm.placing.occupancy import SlurmPlacement
@@ -51,7 +54,7 @@ class JudgedJob:
     @property
     def fits_on_slurm(self) -> bool | None:
         """Whatever its commands then find."""
-        return gate_rules.fits({name: gate for name, gate in self.gates.items() if name != "gpu_memory"})
+        return gate_rules.fits({name: gate for name, gate in self.gates.items() if name not in ("gpu_memory", "host")})
 
     @property
     def headline(self) -> str:
@@ -77,17 +80,27 @@ class JudgedJob:
         gates = submitted_gates(self.submitted, self.sharing, self._is_observed, own)
         return replace(self, findings=worst_first((*theirs, *own)), gates=worst_of([{**gates, **self.later}]))
 
-    def running(self, programs: Sequence[Program], find_model: FindModel) -> "JudgedJob":
+    def running(self, programs: Sequence[Program], find_model: FindModel, catalogue: Catalogue) -> "JudgedJob":
         """Holds a script's commands against the GPUs that the job can see. It takes effect with `with_findings`."""
         if not (self.sharing and self.submitted and programs):
             return self
         devices, shares = self.sharing.devices, self.submitted.outcome.shares
         ungoverned = devices.count if devices and devices.resource == NVIDIA_GPU and not devices.has_gres else 0
         each, in_all = max(held.gpus for held, _ in shares), sum(held.gpus * nodes for held, nodes in shares)
-        gpus = Gpus(each or ungoverned, in_all or ungoverned * self.sharing.nodes, self.sharing.hardware, "node")
-        if not gpus.each:
+        hardware, elsewhere = self.sharing.hardware, Elsewhere(catalogue, self._own_types)
+        counts = each or ungoverned, in_all or ungoverned * self.sharing.nodes
+        if not counts[0]:
             return self
-        return replace(self, later={**self.later, "gpu_memory": program_gate(programs, gpus, find_model)})
+        gpus = Gpus(*counts, [hardware] if hardware else (), "node", elsewhere)
+        room = HostRoom(min(held.memory for held, _ in shares) * MIB or None, has_home=True)
+        nodes = [NodeRoom(hardware.memory_mib * MIB)] if hardware else []
+        return replace(self, later={**self.later, **program_gates(programs, gpus, room, nodes, find_model)})
+
+    def _own_types(self) -> list[str] | None:
+        if self.site is None or self.site.assumed_type:
+            return None
+        groups = (group for partition in self.site.cluster.partitions for group in partition.groups)
+        return list(dict.fromkeys(name for group in groups for name in group.instance_types))
 
 
 def stopped_job(fits: bool | None, findings: Iterable[Finding]) -> JudgedJob:

@@ -63,7 +63,8 @@ class ScriptJudge:
         has_limits = any(each.gate == "quota" for each in judged.submitted.obstacles)
         rest = [f for f in own if f not in found and not (has_limits and f.code == "sbatch_accounting_unchecked")]
         array = notes.array_notes(job, judged.sharing, judged.submitted.tasks_now)
-        return judged.running(programs, self.find_model).with_findings([*rest, *found, *array], has_error(own))
+        judged = judged.running(programs, self.find_model, self.catalogue)
+        return judged.with_findings([*rest, *found, *array], has_error(own))
 
     def _site(self, job: Job) -> SlurmSite | None:
         if self.cluster:

@@ -1,0 +1,1 @@
+"""The command lines of vLLM and SGLang, read as their own parsers do, and written."""

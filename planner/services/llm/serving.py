@@ -1,0 +1,126 @@
+"""What an answer about serving has beyond memory: the user's own benchmark, the host's needs, and what fp8 saves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from pydantic import Field
+
+from planner.formats.servers.benchmark import FIELD, read_run
+from planner.services.llm.hosts import Hosts
+from planner.services.llm.options import Planner
+from planner.services.llm.question import LlmQuestion
+from planner.services.questions import Part
+from planner.sizing.errors import BadInput
+from planner.sizing.findings import Action, Finding, info
+from planner.sizing.llm.gpus import ADA
+from planner.sizing.llm.layouts import Layout, Search
+from planner.sizing.llm.quantization import FP8
+from planner.sizing.llm.serving import hosting
+from planner.sizing.llm.serving.speed_report import speed_findings
+from planner.sizing.llm.serving.task import ServingTask
+from planner.sizing.llm.serving.weights import checkpoint_bytes
+from planner.sizing.llm.task import Task
+from planner.sizing.quantities import MIB
+from planner.sizing.wording import counted
+
+MOST_OFF = 10  # times; a run that is further from the estimate was of something else
+LEAST_SAVED = Decimal("0.05")  # of the hour's cost, to be worth a word
+_FP8_WEIGHTS, _FP8_CACHE = {"quantization": "fp8"}, {"kv_cache_dtype": "fp8"}
+
+
+class HostNeeds(Part):
+    """Of the replicas on one node."""
+
+    memory_mib: int = Field(description="To load the model and run.")
+    disk_mib: int = Field(description="For the weights, beside the image.")
+
+
+class Saving(Part):
+    label: str
+    set: dict[str, str] = Field(description="The fields that ask for it.")
+    instance_type: str
+    gpus: int
+    replicas: int
+    hourly: Decimal
+    share: float = Field(description="Of the first option's cost, that it saves.")
+
+
+def with_benchmark(task: Task, question: LlmQuestion, hosts: Hosts) -> Task:
+    """The run is taken to be on the split that was given, or else on the fewest GPUs that hold the model."""
+    if question.benchmark is None or not isinstance(task, ServingTask):
+        return task
+    run = read_run(question.benchmark)
+    length = int(run.input_tokens + run.output_tokens)
+    as_run = replace(task, base=replace(task.base, concurrency=1, context=min(length, task.architecture.longest)))
+    ran = Search(as_run).on(hosts.asked[0])[0]
+    if ran.load is None:
+        raise BadInput(f"The model's weights do not fit {ran.title}, so it did not run there. Check the type.", FIELD)
+    task = task.calibrated_to(run, ran.setup, ran.host.gpu, ran.fit, ran.wiring)
+    assert task.calibration
+    if not 1 / MOST_OFF < (scale := task.calibration.scale.next_token) < MOST_OFF:
+        message = f"The benchmark's time per token is {scale:.2g} times what {ran.title} would give."
+        raise BadInput(f"{message} Check the model, instance_type and tensor_parallel.", FIELD)
+    return task
+
+
+def host_needs(planner: Planner, layout: Layout) -> HostNeeds | None:
+    if not isinstance(task := planner.task, ServingTask):
+        return None
+    architecture, asked = task.architecture, layout.setup.quantization
+    if asked and asked != FP8 and not architecture.quantization:
+        architecture = replace(architecture, quantization=asked)
+    sharing = max(1, min(layout.replicas, layout.host.hardware.accelerator_count // layout.gpus))
+    memory, disk = hosting.process_bytes(layout.per_node), hosting.disk_bytes(checkpoint_bytes(architecture))
+    return HostNeeds(memory_mib=sharing * memory // MIB, disk_mib=sharing * disk // MIB)
+
+
+def savings_of(planner: Planner, hosts: Hosts, best: Layout, plan: Any) -> tuple[Saving, ...]:
+    """Only on GPUs with fp8 arithmetic, and only what saves more than each of its parts alone."""
+    task, hourly = planner.task, planner.hourly(best, plan)
+    if not isinstance(task, ServingTask) or not hourly or best.lateness:
+        return ()
+    has_own = task.base.quantization or task.architecture.quantization
+    weights, cache = not has_own, task.base.widths_on(task.architecture, best.host.gpu)[1] > 1
+    ways = {"fp8 weights": (weights, _FP8_WEIGHTS), "an fp8 cache": (cache, _FP8_CACHE)}
+    ways["fp8 weights and cache"] = weights and cache, _FP8_WEIGHTS | _FP8_CACHE
+    found: list[Saving] = []
+    for label, fields in ((label, fields) for label, (applies, fields) in ways.items() if applies):
+        most = min([hourly, *(each.hourly for each in found if len(fields) > 1)]) * (1 - LEAST_SAVED)
+        base = replace(task.base, quantization=FP8) if "quantization" in fields else task.base
+        changed = replace(task, base=replace(base, caches_fp8=base.caches_fp8 or "kv_cache_dtype" in fields))
+        if layout := _cheaper(replace(planner, task=changed), hosts, most):
+            cost = (layout.host.hourly or 0) * layout.all_nodes
+            place = {"instance_type": layout.host.name, "gpus": layout.gpus, "replicas": layout.replicas}
+            found.append(
+                Saving(label=label, set=fields, hourly=cost, share=round(float(1 - cost / hourly), 2), **place)
+            )
+    return tuple(found)
+
+
+def _cheaper(planner: Planner, hosts: Hosts, most: Decimal) -> Layout | None:
+    able = [each for each in hosts.asked if each.gpu.capability >= ADA and each.hourly and each.hourly <= most]
+    ranked = (each for each in Search(planner.task).ranked(able) if not each.lateness)
+    cheaper = (each for each in ranked if (each.host.hourly or 0) * each.all_nodes <= most)
+    return next((each for each in cheaper if not planner.question.cluster or planner.plan(each).fits), None)
+
+
+def serving_findings(
+    planner: Planner, shown: Layout, options: Sequence[Layout], savings: Sequence[Saving]
+) -> Iterator[Finding]:
+    if not isinstance(task := planner.task, ServingTask):
+        return
+    if shown.fit.state != "fails":
+        yield from speed_findings(task, shown, planner.model.name, any(not each.lateness for each in options))
+    if shown.replicas > 1 and planner.platform.name == "slurm":
+        message = f"The plan's script is one replica. Submit it {shown.replicas:,} times"
+        yield info("traffic_carried", f"{message}, with a --port of its own for each that shares a node.")
+    if savings:
+        told = (
+            f"With {each.label}, {counted(each.replicas, 'replica')} on {each.instance_type} would cost "
+            f"${each.hourly:,.2f} an hour, {each.share:.0%} less."
+            for each in savings
+        )
+        actions = (Action(f"Use {each.label}", dict(each.set)) for each in savings)
+        yield info("fp8_saves", " ".join(told), "Check the answers' quality on your own prompts first.", *actions)

@@ -1,0 +1,69 @@
+"""Whether a program's processes each find a GPU, and how sure a finding about a program is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from planner.sizing.catalogue import Catalogue
+from planner.sizing.findings import Finding, error, has_error
+from planner.sizing.gates import Gate, first_sentence
+from planner.sizing.hardware import Hardware
+from planner.sizing.llm.programs import Program
+from planner.sizing.wording import counted, listed
+
+MAY_NOT_FIT = "It may not fit the GPUs."
+
+
+@dataclass(frozen=True, slots=True)
+class Elsewhere:
+    """Where a job that does not fit its GPUs could go."""
+
+    catalogue: Catalogue
+    names: Callable[[], Sequence[str] | None]  # of a cluster's own types; None for any
+    cpu: int = 0  # millicores and bytes that it asks for
+    memory: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Gpus:
+    """The NVIDIA GPUs that a job's programs find."""
+
+    each: int  # in one pod, or on one node of a Slurm job
+    in_all: int  # over the pods or nodes that work together
+    types: Sequence[Hardware]  # that it may land on; none where that is open, or the GPUs are shared out
+    holder: str = "pod"
+    elsewhere: Elsewhere | None = None
+
+
+def process_findings(program: Program, gpus: Gpus) -> list[Finding]:
+    processes, nodes = program.processes, program.nodes
+    is_local = program.name == "torchrun"
+    if processes is None or (nodes is None and not is_local):
+        return []
+    available = gpus.each if is_local else max(gpus.in_all, gpus.each * (nodes or 1))
+    if processes <= available:
+        return []
+    settings = listed(f"{each.flag} {each.value}" for each in program.sizing)
+    holder = f"each {gpus.holder} has" if available == gpus.each else f"its {gpus.holder}s have"
+    message = f"With {settings}, {program.name} starts {processes} processes, and {holder} {counted(available, 'GPU')}."
+    found = error("processes_above_gpus", message, f"Ask for {processes} GPUs, or start {available} at most.")
+    may_join_others = program.asks_for_ray or "data-parallel-address" in program.options
+    return [doubted(found) if may_join_others and gpus.in_all == gpus.each else found]
+
+
+def doubted(finding: Finding) -> Finding:
+    return replace(finding, severity="warning") if finding.severity == "error" else finding
+
+
+def decided(
+    program: Program, problems: Sequence[Finding], notes: Sequence[Finding] = (), caveat: str = MAY_NOT_FIT
+) -> Gate:
+    """What may not run, may be run with other values, or has a flag that is not understood, only warns."""
+    bearing = [*program.sizing, *filter(None, map(program.options.get, ("model", "max-model-len")))]
+    is_sure = program.always_runs and program.is_whole and not program.unread
+    is_sure = is_sure and not any(each.is_default for each in bearing)
+    findings = tuple(replace(each if is_sure else doubted(each), line=each.line or program.line) for each in problems)
+    told = tuple(replace(each, severity="info", line=program.line) for each in notes)
+    reason = first_sentence(next((each for each in findings if each.severity == "error"), findings[0]))
+    if has_error(findings):
+        return Gate("fails", reason, findings + told)
+    return Gate("unchecked", reason, findings + told, caveat=caveat)
