@@ -99,6 +99,8 @@ def measure() -> list[Figure]:
         task: [_post("/api/v1/plans/llm/", {"llm": "llama-3.1-70b", length: 4096 + n}) for n in range(RANKINGS)]
         for task, length in (("serve", "context"), ("train", "sequence"))
     }
+    traffic = ({"llm": "llama-3.1-70b", "context": 8192 + n, "requests_per_second": 5 + n} for n in range(RANKINGS))
+    models["meet a traffic target with"] = [_post("/api/v1/plans/llm/", body) for body in traffic]
     with _server() as client:
         seconds = median_seconds(
             {
@@ -119,7 +121,12 @@ def measure() -> list[Figure]:
         Figure("SQL queries for a warm plan", len(queries) / 100, 1, "mean of 100 plans"),
         Figure("A ranking, in plans", ranking / plan, 25, f"{ranking * 1000:.1f} ms against {plan * 1000:.2f} ms"),
         *(
-            Figure(f"Layouts to {task} a 70B model, in plans", took / plan, 25, f"{took * 1000:.1f} ms")
+            Figure(
+                f"Layouts to {task} a 70B model, in plans",
+                took / plan,
+                25 if task == "train" else 15,
+                f"{took * 1000:.1f} ms",
+            )
             for task, took in ((task, seconds[task] / RANKINGS) for task in models)
         ),
     ]

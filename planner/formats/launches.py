@@ -57,7 +57,7 @@ def container_programs(
     `variables` are the values given for the file's placeholders.
     """
     if not command and "vllm" in image and tuple(args[:2]) not in _STARTS:  # vLLM's images start its server
-        command = ("vllm", "serve") if (args or "vllm-openai" in image) and not _runs_another(*args[:1]) else ()
+        command = ("vllm", "serve") if args and not _runs_another(args[0]) else ()
     if not any(map(_MENTIONED.search, (*command, *args, *files.values()))):
         return ()
     known = dict(variables)
@@ -98,7 +98,7 @@ def _through_scripts(
         yield replace(each, always_runs=each.always_runs and command.always_runs)
 
 
-def _runs_another(word: str = "") -> bool:
+def _runs_another(word: str) -> bool:
     return bool(_WRAPPER.fullmatch(program_name(word))) or program_name(word) in ("sh", "bash", "sleep", "ray")
 
 

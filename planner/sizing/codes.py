@@ -115,14 +115,14 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         slurm_memory_just_over slurm_memory_scheduling_assumed slurm_memory_scheduling_changed slurm_memory_unscheduled
         slurm_no_gpu_held slurm_nodes_assumed slurm_nodes_cut slurm_nodes_down slurm_output_missing
         slurm_partition_assumed slurm_partition_defaults slurm_takes_all_memory slurm_verdicts_limited
-        slurm_version_assumed speed_calibrated speed_estimated speed_not_ranked speed_target_missed speed_unmeasured
-        spot_price_ignored spot_price_in_template spot_price_too_low static_launch_best_effort strategy_unused
-        subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed traffic_carried
-        training_dequantizes training_measured training_text_only training_unmeasured type_retired usage_applied
-        usage_assumed usage_cpu_bound usage_evidence usage_gpu_memory_reserved usage_gpus_idle usage_not_applied
-        usage_not_measured usage_out_of_memory usage_outgrows_type usage_series_missing usage_smaller_gpu
-        usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected vllm_release_unread
-        vllm_settings volume_claim_assumed work_cost_rough worker_resources zone_not_in_region
+        slurm_version_assumed spanning_left_out speed_calibrated speed_estimated speed_not_ranked speed_target_missed
+        speed_unmeasured spot_price_ignored spot_price_in_template spot_price_too_low static_launch_best_effort
+        strategy_unused subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed
+        traffic_carried training_dequantizes training_measured training_text_only training_unmeasured type_retired
+        usage_applied usage_assumed usage_cpu_bound usage_evidence usage_gpu_memory_reserved usage_gpus_idle
+        usage_not_applied usage_not_measured usage_out_of_memory usage_outgrows_type usage_series_missing
+        usage_smaller_gpu usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected
+        vllm_release_unread vllm_settings volume_claim_assumed work_cost_rough worker_resources zone_not_in_region
     """,
 }
 CODES = {code: row for row, codes in _TABLE.items() for code in codes.split()}

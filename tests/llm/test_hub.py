@@ -149,10 +149,24 @@ def test_an_admin_can_turn_look_ups_off_and_a_likeness_then_stands_in(hub, setti
     assert hub.seen == []
 
 
-def test_bundled_models_and_checks_never_call_it(hub):
+def served(name):
+    script = f"#!/bin/sh\n#SBATCH --gpus=1\nvllm serve {name} --max-model-len 1024\n"
+    return nodefit.check(script, instance_type="g6e.xlarge").gates["gpu_memory"].state
+
+
+def test_bundled_models_and_local_paths_never_call_it(hub):
     nodefit.llm("meta-llama/Llama-3.1-8B-Instruct")
-    nodefit.check("#!/bin/sh\n#SBATCH --gpus=1\nvllm serve team/plain\n", instance_type="g5.xlarge")
+    paths = ("/team/plain", "./team/plain", "models/plain", "team/plain/v2", "s3://team/plain", "plain")
+    assert {served(name) for name in paths} == {"unchecked"}
+    assert served("Qwen/Qwen3-8B") == "passes"
     assert hub.seen == []
+
+
+def test_a_check_looks_a_model_up_unless_an_admin_has_turned_that_off(hub, settings):
+    settings.HUB_LOOKUPS = False
+    assert (served("team/plain"), hub.seen) == ("unchecked", [])
+    settings.HUB_LOOKUPS = True
+    assert (served("team/plain"), served("team/missing")) == ("passes", "unchecked")
 
 
 def test_a_server_s_token_serves_only_those_who_are_signed_in(hub, api, user):

@@ -54,8 +54,8 @@ def test_each_option_s_plan_fits_costs_the_same_and_starts_its_processes(platfor
         assert checked.fits, (option, checked.summary)
 
 
-def test_servers_rank_by_the_hour_and_training_by_the_work():
-    hourly = [option.hourly for option in nodefit.llm("qwen3-8b").options]
+def test_servers_rank_by_the_hour_that_meets_the_targets_and_training_by_the_work():
+    hourly = [option.hourly for option in nodefit.llm("qwen3-8b").options if option.meets_targets]
     assert hourly == sorted(hourly)
     trained = nodefit.llm("qwen3-8b", tokens="2B")
     totals = [round(option.total_cost) for option in trained.options]

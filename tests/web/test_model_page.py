@@ -2,7 +2,9 @@ import json
 
 from playwright.sync_api import expect
 
+import nodefit
 from planner.catalogue.llms import entries
+from tests.llm.test_choice import RUN
 
 CONFIG = json.dumps(entries()["meta-llama/Llama-3.1-8B"]["config"] | {"_name_or_path": "our-secret"})
 
@@ -13,7 +15,7 @@ def test_from_a_model_s_name_to_a_manifest(page, live_server):
     page.get_by_label("Model", exact=True).fill("Llama 3.1 70B")
     expect(page.locator(".subject")).to_contain_text("meta-llama/Llama-3.1-70B · 70.6 billion parameters")
     assert "llm=Llama+3.1+70B" in page.url
-    page.locator(".options").get_by_role("link", name="g6e.12xlarge").click()
+    page.locator(".options").get_by_role("link", name="g7e.24xlarge").click()
     expect(page.locator(".verdict")).to_contain_text("Fits")
     manifest = page.get_by_role("group", name="YAML")
     expect(manifest).to_contain_text('"serve", "meta-llama/Llama-3.1-70B", "--tensor-parallel-size", "4"')
@@ -40,3 +42,24 @@ def test_without_script_the_form_leads_to_an_address_that_can_be_shared(client, 
 
 def test_a_config_in_a_link_is_not_read(client, db):
     assert "8.2 billion" in client.get("/model/", {"llm": "qwen3-8b", "llm_config": CONFIG}).text
+
+
+def test_from_a_traffic_target_to_a_manifest_that_serves(page, live_server):
+    page.goto(f"{live_server.url}/model/?llm=Qwen3-8B&context=8K")
+    page.get_by_label("Requests a second").fill("50")
+    page.get_by_label("Tokens a second, each").fill("30")
+    expect(page.locator(".speed-chart")).to_contain_text("Target: 30")
+    best = nodefit.llm("Qwen3-8B", context="8K", requests_per_second=50, min_tokens_per_second=30).options[0]
+    expect(page.locator(".verdict")).to_contain_text(f"Fits on {best.replicas} replicas of")
+    expect(page.locator(".speed-chart .point")).to_have_count(page.locator(".options tbody tr").count())
+    page.locator(".options tbody a").first.click()
+    manifest = page.get_by_role("group", name="YAML")
+    for part in (f"replicas: {best.replicas}", best.instance_type, "startupProbe", "kind: Service"):
+        expect(manifest).to_contain_text(part)
+
+
+def test_a_benchmark_calibrates_the_page_and_stays_out_of_its_address(client, db):
+    asked = {"llm": "qwen3-8b", "instance_type": "p5.4xlarge", "task": "serve", "benchmark": json.dumps(RUN)}
+    shown = client.post("/model/", asked, HTTP_HX_REQUEST="true")
+    assert 'data-code="speed_calibrated"' in shown.text
+    assert "mean_tpot_ms" not in shown.text + str(shown.headers)

@@ -69,10 +69,12 @@ def read_manifest(
     policies, asked = governance.policies_in([*others, *objects], blank)
     names = dict.fromkeys(asked)
     cluster, submitted = _cluster_in(objects, others, policies, blank)
-    by_object = []
+    by_object, domains = [], Counter(_subdomain(found) for found in submitted)
     for found, roles in _roles(submitted, blank):
         by_object.append((found, roles))
         read = [_workload(found, role, budget, namespace) for role in roles]
+        if _subdomain(found) and any(program.asks_for_ray for each, _ in read for program in each.programs):
+            read = [(replace(each, peers=domains[_subdomain(found)]), source) for each, source in read]
         counted = training.counted_devices(found) if any(accelerators(each.pod.requests) for each, _ in read) else None
         workloads += _joined([replace(each, counted_devices=counted) for each, _ in read], roles, len(workloads))
         sources += [source for _, source in read]
@@ -85,6 +87,12 @@ def read_manifest(
     findings = tuple(unread_requests([*(found for found, _ in by_object), *loose], blocks, known))
     workloads = unmodelled.with_outside_doubts(workloads, objects, blank)
     return Manifest(text, tuple(objects), tuple(workloads), tuple(sources), findings, tuple(names), cluster)
+
+
+def _subdomain(found: Map) -> str:
+    """Bare pods that share one can make a Ray cluster."""
+    spec = found.get("spec")
+    return str(spec.get("subdomain") or "") if found["kind"] == "Pod" and isinstance(spec, Map) else ""
 
 
 def _unused_templates(objects: list[Map]) -> Iterator[int]:

@@ -152,5 +152,7 @@ def _image_notes(kind: str, job: JobToWrite) -> Iterator[Finding]:
         fix = "Give an image that has it, or choose the kind leaderworkerset, which needs nothing more."
         yield (warning if is_stock else info)("image_assumed", message, fix)
     if job.server_pods > 1 and job.variables and is_stock:
-        message = f"{job.image} has no EFA libraries, so its nodes talk over TCP. A pipeline needs little more."
-        yield info("image_assumed", message, "For tensor parallelism across nodes, give an image with aws-ofi-nccl.")
+        message = (
+            "Its nodes use EFA only if the image has aws-ofi-nccl. Otherwise they use TCP, which suits a pipeline."
+        )
+        yield info("image_assumed", message, "For tensor parallelism across nodes, give such an image.")

@@ -24,7 +24,7 @@ from planner.sizing.gates import Gate, Gates
 from planner.sizing.llm import report
 from planner.sizing.llm.architecture import NotUnderstood
 from planner.sizing.llm.changes import change_findings
-from planner.sizing.llm.layouts import Layout, Search, slow_network
+from planner.sizing.llm.layouts import Layout, Search, slow_network, spanning_note, without_needless_spans
 from planner.sizing.llm.model import Model
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB
@@ -85,13 +85,13 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
     task = with_benchmark(task, question, hosts)
     planner = Planner(model, task, hosts.platform, question, caller)
     search = Search(task)
-    fitting = search.ranked(hosts.asked)
+    fitting, spanning = without_needless_spans(search.ranked(hosts.asked))
     options = planner.options(fitting)
     if question.instance_type or not options:
         shown = (
             search.best_on(hosts.asked[0]) if question.instance_type else (fitting or [search.nearest(hosts.asked)])[0]
         )
-        plan = next((plan for layout, plan in options if layout == shown), None) or planner.plan(shown)
+        plan = options[0][1] if options and options[0][0] == shown else planner.plan(shown)
     else:
         shown, plan = options[0]
     changes: list[Finding] = []
@@ -106,6 +106,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         *gate.findings,
         *changes,
         *slow_network(shown),
+        *spanning_note(spanning),
         *_of_plan(plan),
         *serving_findings(planner, shown, [layout for layout, _ in options], savings),
         *model.findings,

@@ -15,7 +15,9 @@ from planner.formats.servers.writing import serve_command
 from planner.services.access import Caller
 from planner.services.llm.models import UNNAMED
 from planner.services.llm.question import LlmQuestion
+from planner.services.plans.kubernetes import planned_answer
 from planner.services.plans.platforms import PlatformPlanner
+from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import MAX_COPIES, Part
 from planner.sizing.cost import PRECISION, Cost
 from planner.sizing.llm.layouts import Layout
@@ -86,20 +88,27 @@ class Planner:
     question: LlmQuestion
     caller: Caller
 
-    def plan(self, layout: Layout) -> Any:
-        return self.platform.service(self.platform.question.read(self._request(layout)), self.caller)
+    def plan(self, layout: Layout, is_shown: bool = True) -> Any:
+        """Only the layout that is shown needs its manifest, for what that assumes."""
+        question = self.platform.question.read(self._request(layout))
+        if isinstance(question, KubernetesQuestion):
+            return planned_answer(question, self.caller, is_shown)
+        return self.platform.service(question, self.caller)
 
     def options(self, layouts: Iterable[Layout]) -> list[tuple[Layout, Any]]:
         """Of the layouts on the same GPUs, the first that its plan takes."""
         found: dict[str, tuple[Layout, Any]] = {}
         for layout in islice((each for each in layouts if each.title not in found), MOST_TRIED):
-            if self._is_sound(layout, plan := self.plan(layout)):
+            if self._is_sound(layout, plan := self.plan(layout, is_shown=not found)):
                 found[layout.title] = layout, plan
             if len(found) == MOST_OPTIONS:
                 break
         if not self.task.carries_traffic:
             return list(found.values())
-        return sorted(found.values(), key=lambda each: (each[0].lateness, self.hourly(*each) or Decimal("inf")))
+        ranked = sorted(found.values(), key=lambda each: (each[0].lateness, self.hourly(*each) or Decimal("inf")))
+        if ranked and ranked[0] is not next(iter(found.values())):  # its plan costs less than the first's
+            ranked[0] = ranked[0][0], self.plan(ranked[0][0])
+        return ranked
 
     def _is_sound(self, layout: Layout, plan: Any) -> bool:
         is_short = any(each.code == "host_memory_short" for each in plan.findings)

@@ -90,8 +90,8 @@ def savings_of(planner: Planner, hosts: Hosts, best: Layout, plan: Any) -> tuple
         most = min([hourly, *(each.hourly for each in found if len(fields) > 1)]) * (1 - LEAST_SAVED)
         base = replace(task.base, quantization=FP8) if "quantization" in fields else task.base
         changed = replace(task, base=replace(base, caches_fp8=base.caches_fp8 or "kv_cache_dtype" in fields))
-        if layout := _cheaper(replace(planner, task=changed), hosts, most):
-            cost = (layout.host.hourly or 0) * layout.all_nodes
+        if layout := _cheaper(replace(planner, task=changed), hosts, most, best.nodes):
+            cost = layout.hourly or hourly
             place = {"instance_type": layout.host.name, "gpus": layout.gpus, "replicas": layout.replicas}
             found.append(
                 Saving(label=label, set=fields, hourly=cost, share=round(float(1 - cost / hourly), 2), **place)
@@ -99,10 +99,13 @@ def savings_of(planner: Planner, hosts: Hosts, best: Layout, plan: Any) -> tuple
     return tuple(found)
 
 
-def _cheaper(planner: Planner, hosts: Hosts, most: Decimal) -> Layout | None:
+def _cheaper(planner: Planner, hosts: Hosts, most: Decimal, nodes: int) -> Layout | None:
     able = [each for each in hosts.asked if each.gpu.capability >= ADA and each.hourly and each.hourly <= most]
-    ranked = (each for each in Search(planner.task).ranked(able) if not each.lateness)
-    cheaper = (each for each in ranked if (each.host.hourly or 0) * each.all_nodes <= most)
+    if not planner.question.cluster:  # only there can a dearer type with the same GPUs be the one that passes
+        dearest_first = sorted(able, key=lambda each: each.hourly or most, reverse=True)
+        able = list({(each.gpu, each.hardware.accelerator_count): each for each in dearest_first}.values())
+    ranked = (each for each in Search(planner.task, nodes > 1).ranked(able) if not each.lateness)
+    cheaper = (each for each in ranked if (each.hourly or most) <= most and each.nodes <= nodes)
     return next((each for each in cheaper if not planner.question.cluster or planner.plan(each).fits), None)
 
 

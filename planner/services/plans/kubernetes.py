@@ -58,6 +58,11 @@ class KubernetesAnswer(PodAnswer):
 
 def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) -> KubernetesAnswer:
     """Size a Kubernetes job, and say whether it schedules."""
+    return planned_answer(question, caller, writes=True)
+
+
+def planned_answer(question: KubernetesQuestion, caller: Caller, writes: bool) -> KubernetesAnswer:
+    """Unless it `writes`, the answer has the verdict and the cost, and no manifest."""
     find = Finder(caller)
     job, given = question.job(find), given_kubernetes(question.cluster, question.inventory, question.region, caller)
     catalogue = given.catalogue
@@ -78,7 +83,7 @@ def plan_kubernetes(question: KubernetesQuestion, caller: Caller = ANONYMOUS) ->
     is_whole = count_for(job) is None and job.cpu is None and job.memory is None
     whole_node = sized.sized.requests.get(sized.resource, 0) if is_whole else 0
     cost, of_price = priced(catalogue, planned.instance_type, judged.usage)
-    manifest, launch_options, of_command = _manifest(question, job, planned)
+    manifest, launch_options, of_command = _manifest(question, job, planned) if writes else ("", {}, ())
     command, no_command = _hyp(question, job, planned, launch_options)
     findings = (
         *judged.workload.findings,

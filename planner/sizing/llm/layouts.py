@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import lru_cache
 from math import ceil, log2
 from typing import Any
 
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.codes import SERVER_REFUSES
-from planner.sizing.findings import Finding, error, warning
+from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware, ec2_name
 from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu, gpu_of
@@ -18,6 +19,7 @@ from planner.sizing.llm.task import Task
 from planner.sizing.suggestions import unavailable
 from planner.sizing.wording import counted
 
+SPANNING_SAVES = 1 / 3  # of the cost, at least, before a server is spread over nodes that it could do without
 LEAST_TO_SPAN = 4  # GPUs a node; nobody joins smaller ones unless they ask to
 
 
@@ -44,7 +46,7 @@ class Layout:
     @property
     def per_node(self) -> int:
         """Launchers start as many processes on every node."""
-        return next(each for each in range(self.host.hardware.accelerator_count, 0, -1) if self.gpus % each == 0)
+        return _per_node(self.gpus, self.host.hardware.accelerator_count)
 
     @property
     def nodes(self) -> int:
@@ -59,6 +61,10 @@ class Layout:
         """Replicas share a node where they can."""
         sharing = self.host.hardware.accelerator_count // self.gpus
         return -(-self.replicas // sharing) if sharing else self.replicas * self.nodes
+
+    @property
+    def hourly(self) -> Decimal | None:
+        return self.host.hourly and self.host.hourly * self.all_nodes
 
     @property
     def wiring(self) -> Wiring:
@@ -80,8 +86,13 @@ class Layout:
     @property
     def order(self) -> tuple[float, bool, float, int, int]:
         """By the cost of training's work, or of an hour that meets serving's targets. Unpriced ones come last."""
-        cost = float(self.host.hourly or 0) * self.all_nodes / (self.speed or 1)
+        cost = float(self.hourly or 0) / (self.speed or 1)
         return self.lateness, self.host.hourly is None, float(f"{cost:.4g}"), self.nodes, self.gpus * self.replicas
+
+
+@lru_cache(1024)
+def _per_node(gpus: int, most: int) -> int:
+    return next(each for each in range(most, 0, -1) if gpus % each == 0)
 
 
 def host_of(catalogue: Catalogue, name: str) -> Host | None:
@@ -109,6 +120,8 @@ class Search:
     """Types with the same GPUs are weighed once."""
 
     task: Task
+    may_span: bool = True
+    _setups: dict[tuple[int, bool], list[Any]] = field(default_factory=dict)
     _chosen: dict[tuple[Gpu, int, bool], list[tuple[Any, Fit]]] = field(default_factory=dict)
     _fits: dict[tuple[Gpu, Any], Fit] = field(default_factory=dict)
     _loads: dict[tuple[Gpu, Any, Wiring], Load | None] = field(default_factory=dict)
@@ -116,14 +129,14 @@ class Search:
     def on(self, host: Host) -> list[Layout]:
         """Those that the task finds worth weighing, or else the nearest."""
         count = host.hardware.accelerator_count
-        key = host.gpu, count, count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
+        key = host.gpu, count, self.may_span and count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
         if key not in self._chosen:
             self._chosen[key] = self._choose(*key)
         return [self._layout(host, setup, fit) for setup, fit in self._chosen[key]]
 
     def best_on(self, host: Host) -> Layout:
         layouts = self.on(host)
-        return min(layouts, key=lambda each: each.order) if layouts[0].load else layouts[0]
+        return min(layouts, key=lambda each: each.order) if layouts[1:] and layouts[0].load else layouts[0]
 
     def ranked(self, hosts: Sequence[Host]) -> list[Layout]:
         """Among several types, a server has only its best layout on each."""
@@ -139,7 +152,9 @@ class Search:
     def _choose(self, gpu: Gpu, count: int, may_span: bool) -> list[tuple[Any, Fit]]:
         tried: list[tuple[Any, Fit]] = []
         found: list[tuple[Any, Fit]] = []
-        for setup in self.task.setups(count, may_span):
+        if (count, may_span) not in self._setups:
+            self._setups[count, may_span] = list(self.task.setups(count, may_span))
+        for setup in self._setups[count, may_span]:
             if found and setup.gpus > count:
                 break
             if found and not self.task.carries_traffic and (setup.gpus != count or found[-1][0].gpus == count):
@@ -161,6 +176,32 @@ class Search:
         if layout.lacks_efa:
             return replace(layout, fit=replace(fit, problems=(*fit.problems, *_split_badly(layout))))
         return layout
+
+
+def without_needless_spans(ranked: Sequence[Layout]) -> tuple[list[Layout], Layout | None]:
+    """With the cheapest that was left out although it costs less than the first that stays.
+
+    A server on several nodes stops when any does. Where one node meets the targets, only nodes with NVLink are
+    joined, and they come first only if they save much.
+    """
+    single = next((each for each in ranked if each.nodes == 1 and each.load and not each.lateness), None)
+    if single is None:
+        return list(ranked), None
+
+    def stays(layout: Layout) -> bool:
+        is_worth_it = not 1 - SPANNING_SAVES < (layout.hourly or 0) / (single.hourly or 1) < 1
+        return layout.nodes == 1 or (layout.host.gpu.has_nvlink and is_worth_it)
+
+    return list(filter(stays, ranked)), None if stays(ranked[0]) else ranked[0]
+
+
+def spanning_note(layout: Layout | None) -> Iterator[Finding]:
+    if layout and layout.hourly:
+        cheaper = f"{layout.title} on {layout.nodes} {layout.host.name} nodes would cost ${layout.hourly:,.2f} an hour"
+        message = f"{cheaper}. It is left out, since one node meets the targets and is simpler to run."
+        yield info(
+            "spanning_left_out", message, "", Action(f"Use {layout.host.name}", {"instance_type": layout.host.name})
+        )
 
 
 def _miss(fit: Fit, gpu: Gpu) -> tuple[bool, int, float]:

@@ -91,7 +91,7 @@ def _hosts(elsewhere: Elsewhere) -> tuple[Host, ...]:
 @lru_cache(64)  # a plan asks again for each fix that it proves
 def _on_others(architecture: Architecture, servings: tuple[Serving, ...], hosts: tuple[Host, ...]) -> list[Layout]:
     found: dict[str, Layout] = {}
-    for each in Search(ServingTask(architecture, servings[0])).ranked(hosts):
+    for each in Search(ServingTask(architecture, servings[0]), may_span=False).ranked(hosts):
         split = {"tensor_parallel": each.setup.tensor_parallel, "pipeline_parallel": each.setup.pipeline_parallel}
         if each.nodes == 1 and len(found) < MOST_TYPES and _passes(architecture, servings, [each.host.gpu], **split):
             found.setdefault(each.title, each)

@@ -37,7 +37,7 @@ def server_gate(program: Program, gpus: Gpus, find: FindModel) -> Gate:
     if model is None or reading is None or reading.serving is None or not any(kinds):
         why = _why_not(program, model, reading)
         return decided(program, problems) if problems else Gate("unchecked", why, caveat=_UNCHECKED)
-    if any(each.code == "processes_above_gpus" for each in problems):  # the weights are weighed on the GPUs that it has
+    if has_error(each for each in problems if each.code == "processes_above_gpus"):  # weighed on the GPUs that it has
         spread = replace(reading.serving, tensor_parallel=gpus.in_all, pipeline_parallel=1, data_parallel=1)
         reading = replace(reading, serving=spread, unknown="its split")
     by_gpu = {gpu: _on_gpu(program, model, reading, gpu, problems) for gpu in kinds if gpu}

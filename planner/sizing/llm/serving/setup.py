@@ -25,7 +25,7 @@ class Serving:
     dtype: str | None = None
     quantization: Quantization | None = None  # for a checkpoint that has none of its own
     caches_fp8: bool = False
-    release: VllmRelease = field(default_factory=vllm_release)
+    release: VllmRelease = field(default_factory=vllm_release, hash=False)
     batched_tokens: int | None = None
     sequences: int | None = None
     is_eager: bool = False

@@ -1,13 +1,15 @@
 """What a server is asked to carry, and the replicas of one layout that carry it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from math import ceil, sqrt
 
 from planner.sizing.llm.serving.speed import Pace, Server
 
 INPUT_TOKENS, OUTPUT_TOKENS, MAX_TTFT_MS, MIN_TOKENS_PER_SECOND = 1024, 256, 2000, 20
 PLANNED_LOAD = 0.85  # of the most that a replica carries within the targets; the rest is for bursts. A judgement
-_STEPS = 10  # of a search between two concurrencies, which ends within 1%
+_STEPS = 8  # of a search between two concurrencies, which ends within 3%
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,35 +30,42 @@ class Traffic:
         return max(1000 * pace.first_token / self.max_ttft_ms, pace.next_token * self.min_tokens_per_second)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Load:
     replicas: int
-    pace: Pace  # of each
-    strain: float
-    tokens_per_second: float  # that all of them put out
+    strain: float  # at the least load that it could be given
+    _pace: Callable[[], Pace]  # only the layouts that are shown need it
+    _demand: float | None
 
     @property
     def meets_targets(self) -> bool:
         return self.strain <= 1
 
+    @cached_property
+    def pace(self) -> Pace:
+        """Of each replica."""
+        return self._pace()
+
+    @property
+    def tokens_per_second(self) -> float:
+        """That all of them put out."""
+        return self._demand or self.pace.tokens_per_second
+
 
 def load_on(server: Server, traffic: Traffic, room: int) -> Load:
     """`room` is how many requests one replica can run at once."""
-    rate = traffic.requests_per_second
+    rate, least = traffic.requests_per_second, server.pace(traffic.concurrency or 1, room)
+    demand = rate and rate * traffic.output_tokens
     if rate is None or traffic.concurrency:
-        pace = server.pace(traffic.concurrency or 1, room)
-        replicas = ceil(rate / pace.requests_per_second) if rate else 1
-    else:
-        most = _most(server, traffic, room)
-        replicas = ceil(rate / (most.requests_per_second * PLANNED_LOAD))
-        pace = _at_rate(server, rate / replicas, most)
-    output = rate * traffic.output_tokens if rate else pace.tokens_per_second
-    return Load(replicas, pace, traffic.strain(pace), output)
+        return Load(ceil(rate / least.requests_per_second) if rate else 1, traffic.strain(least), lambda: least, demand)
+    most = _most(server, traffic, least, room)
+    replicas = ceil(rate / (most.requests_per_second * PLANNED_LOAD))
+    return Load(replicas, traffic.strain(least), partial(_at_rate, server, rate / replicas, most), demand)
 
 
-def _most(server: Server, traffic: Traffic, room: int) -> Pace:
+def _most(server: Server, traffic: Traffic, low: Pace, room: int) -> Pace:
     """At the most requests that meet the targets, or that are little slower than one alone where none does."""
-    low, high = server.pace(1), server.pace(room)
+    high = server.pace(room)
     allowed = 1 if traffic.strain(low) <= 1 else 1.25 * traffic.strain(low)
     if traffic.strain(high) <= allowed:
         return high
