@@ -61,6 +61,7 @@ def targets():
     from planner.services.plans.kubernetes import plan_kubernetes
     from planner.services.plans.question import KubernetesQuestion
     from tests.clusters.samples import PARTITION, SLURM_NODES
+    from tests.llm.test_choice import RUN
     from tests.manifests.samples import GPU, as_text, job, template
     from tests.quotas.samples import queued
     from tests.sizing.slurm.one_site import script
@@ -106,6 +107,10 @@ def targets():
         "model-config": (
             lambda text: [asks(plan_llm, LlmQuestion, "llm_config", task=task)(text) for task in ("serve", "train")],
             [json.dumps(each["config"], indent=0) for each in entries().values()],
+        ),
+        "benchmark": (
+            asks(plan_llm, LlmQuestion, "benchmark", llm="qwen3-8b", instance_type="p5.4xlarge"),
+            [json.dumps(RUN, indent=0)],
         ),
         "command": (
             asks(plan_kubernetes, KubernetesQuestion, "command", instance_type="p5.48xlarge", replicas=2),

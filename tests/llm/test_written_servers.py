@@ -68,7 +68,7 @@ def run(line, rank, folder):
 def line_of(kind, release):
     if kind == "slurm":
         return nodefit.plan("p5.48xlarge", platform="slurm", nodes=2, command=WIDE, vllm_version=release).script
-    return next(found(documents(wide(release, kind=kind)), "command"))[-1]
+    return next(each[-1] for each in found(documents(wide(release, kind=kind)), "command") if "vllm serve" in each[-1])
 
 
 @pytest.mark.parametrize("kind", [*KINDS[:-1], "slurm"])

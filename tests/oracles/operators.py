@@ -14,7 +14,8 @@ def _roles(found, runtime):
             return [(spec["replicas"], spec["template"])]
         case "LeaderWorkerSet":
             group = spec["leaderWorkerTemplate"]
-            return [(spec["replicas"] * group["size"], group["workerTemplate"])]
+            leader, workers = group.get("leaderTemplate", group["workerTemplate"]), group["workerTemplate"]
+            return [(spec["replicas"], leader), (spec["replicas"] * (group["size"] - 1), workers)]
         case "PyTorchJob" | "MPIJob":
             roles = spec.get("pytorchReplicaSpecs") or spec["mpiReplicaSpecs"]
             return [(role["replicas"], role["template"]) for role in roles.values()]

@@ -91,3 +91,18 @@ def test_gb200_pods_get_a_channel_each_and_share_one_ultraserver(kube, catalogue
         each["spec"] = {**each["spec"], "resourceClaims": [{"name": claim["name"], "resourceClaimName": own}]}
     placed = kube.settle(dict(enumerate(pods)))
     assert sorted(placed.values()) in (["node-0", "node-2"], ["node-1", "node-3"])
+
+
+@pytest.mark.parametrize("kind", [each for each in KINDS if each != "hyperpodpytorchjob"])
+def test_the_api_server_takes_a_model_server_s_objects_or_their_pods(kube, kind):
+    narrow = nodefit.llm("Llama-3.1-8B", requests_per_second=20, weights_claim="weights").options[0].plan
+    wide = (
+        nodefit.llm("Llama-3.1-405B", context="8K", instance_type="p5.48xlarge", vllm_version=each)
+        for each in ("0.8", "0.36")
+    )
+    for asked in (narrow, *(each.layout.plan for each in wide)):
+        manifest = nodefit.plan(**asked | {"kind": kind}).manifest
+        own = [each for each in yaml.safe_load_all(manifest) if each["apiVersion"] in ("v1", "apps/v1", "batch/v1")]
+        assert own[-1]["kind"] == "Service"
+        for found in (*own, *pods_of(manifest)):
+            assert (kube.dry_run(found)["kind"], kube.warnings) == (found["kind"], ())
