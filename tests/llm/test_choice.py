@@ -31,6 +31,7 @@ def test_the_replicas_carry_the_traffic_within_the_targets_and_the_plan_agrees(p
     meeting = [each for each in answer.options if each.meets_targets]
     assert [each.hourly for each in meeting] == sorted(each.hourly for each in meeting)
     assert len({each.gpus for each in meeting}) > 1 and "traffic_carried" in codes(answer)
+    assert answer.memory.parts["kv_cache"] * meeting[0].gpus >= answer.speed.concurrency * 1280 / 4  # 256 KiB a token
     for option in meeting:
         assert option.replicas * option.speed.output_tokens_per_second >= 30 * 256 * 0.999
         assert option.speed.tpot_ms <= 40 and option.speed.ttft_ms <= 2000

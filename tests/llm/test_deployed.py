@@ -82,6 +82,7 @@ def test_a_folder_named_for_a_model_that_does_not_fit_has_no_verdict_until_it_is
     meant = ("Qwen/Qwen3-32B", config, json.dumps(config))
     assert nodefit.check(text).fits is None
     assert [nodefit.check(text, models={"/models/Qwen3-32B/": each}).fits for each in meant] == [False, True, True]
+    assert nodefit.check(text, models="/models/Qwen3-32B = qwen3-4b\r\n").fits
     with pytest.raises(nodefit.BadInput, match="In models, for '/models/Qwen3-32B'"):
         nodefit.check(text, models={"/models/Qwen3-32B": "qwen3-33b"})
 

@@ -28,6 +28,16 @@ def _release(value: object) -> str:
     raise ValueError(f"must be a release such as 25.11, not {quoted(value)}")
 
 
+def _mapped(value: object) -> object:
+    """A page has them as lines."""
+    if not isinstance(value, str):
+        return value
+    lines = [line.partition("=") for line in value.splitlines() if line.strip()]
+    if not all(meant.strip() for *_, meant in lines):
+        raise ValueError("must have NAME=MODEL on each line, such as /models/chat=Qwen/Qwen3-32B")
+    return {name.strip(): meant.strip() for name, _, meant in lines}
+
+
 SlurmVersion = Annotated[str, BeforeValidator(_release)]
 
 
@@ -75,8 +85,9 @@ class CheckQuestion(NodeSettings):
     usage_workload: Name | None = Field(
         None, title="Workload's name", description="Whose runs in `usage` to go by. By default, the job's own name."
     )
-    models: dict[Name, dict[str, Any] | str] = Field(
+    models: Annotated[dict[Name, dict[str, Any] | str], BeforeValidator(_mapped)] = Field(
         {},
+        title="Served models",
         max_length=MAX_VARIABLES,
         description="For a name or path that a command serves: a bundled name, a Hub id or a config.json.",
     )

@@ -15,7 +15,7 @@ from planner.services.llm.hosts import hosts_for
 from planner.services.llm.models import UNNAMED, find_model
 from planner.services.llm.options import LlmOption, Planner, Speed
 from planner.services.llm.question import LlmQuestion
-from planner.services.llm.serving import HostNeeds, Saving, host_needs, savings_of, serving_findings, with_benchmark
+from planner.services.llm.serving import HostNeeds, host_needs, savings_of, serving_findings, with_benchmark
 from planner.services.questions import Answer, Part
 from planner.sizing import gates as gate_rules
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
@@ -26,6 +26,7 @@ from planner.sizing.llm.architecture import NotUnderstood
 from planner.sizing.llm.changes import change_findings
 from planner.sizing.llm.layouts import Layout, Search, slow_network, spanning_note, without_needless_spans
 from planner.sizing.llm.model import Model
+from planner.sizing.llm.serving.speed_report import Saving
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB
 
@@ -100,6 +101,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         options = planner.options(free.ranked(hosts.asked)) or planner.options(free.ranked(hosts.every))
         if not fitting:
             changes += change_findings(task, shown, hosts.asked, [layout for layout, _ in options])
+    shown, options = shown.under_load(), [(layout.under_load(), plan) for layout, plan in options]
     gate = report.memory_gate(shown, bool(question.instance_type))
     savings = savings_of(planner, hosts, *options[0]) if options and fitting else ()
     findings = [

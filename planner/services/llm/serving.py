@@ -13,17 +13,16 @@ from planner.services.llm.options import Planner
 from planner.services.llm.question import LlmQuestion
 from planner.services.questions import Part
 from planner.sizing.errors import BadInput
-from planner.sizing.findings import Action, Finding, info
+from planner.sizing.findings import Finding
 from planner.sizing.llm.gpus import ADA
 from planner.sizing.llm.layouts import Layout, Search
 from planner.sizing.llm.quantization import FP8
 from planner.sizing.llm.serving import hosting
-from planner.sizing.llm.serving.speed_report import speed_findings
+from planner.sizing.llm.serving.speed_report import Saving, jobs_note, savings_note, speed_findings
 from planner.sizing.llm.serving.task import ServingTask
 from planner.sizing.llm.serving.weights import checkpoint_bytes
 from planner.sizing.llm.task import Task
 from planner.sizing.quantities import MIB
-from planner.sizing.wording import counted
 
 MOST_OFF = 10  # times; a run that is further from the estimate was of something else
 LEAST_SAVED = Decimal("0.05")  # of the hour's cost, to be worth a word
@@ -35,16 +34,6 @@ class HostNeeds(Part):
 
     memory_mib: int = Field(description="To load the model and run.")
     disk_mib: int = Field(description="For the weights, beside the image.")
-
-
-class Saving(Part):
-    label: str
-    set: dict[str, str] = Field(description="The fields that ask for it.")
-    instance_type: str
-    gpus: int
-    replicas: int
-    hourly: Decimal
-    share: float = Field(description="Of the first option's cost, that it saves.")
 
 
 def with_benchmark(task: Task, question: LlmQuestion, hosts: Hosts) -> Task:
@@ -92,10 +81,8 @@ def savings_of(planner: Planner, hosts: Hosts, best: Layout, plan: Any) -> tuple
         changed = replace(task, base=replace(base, caches_fp8=base.caches_fp8 or "kv_cache_dtype" in fields))
         if layout := _cheaper(replace(planner, task=changed), hosts, most, best.nodes):
             cost = layout.hourly or hourly
-            place = {"instance_type": layout.host.name, "gpus": layout.gpus, "replicas": layout.replicas}
-            found.append(
-                Saving(label=label, set=fields, hourly=cost, share=round(float(1 - cost / hourly), 2), **place)
-            )
+            share = round(float(1 - cost / hourly), 2)
+            found.append(Saving(label, fields, layout.host.name, layout.gpus, layout.replicas, cost, share))
     return tuple(found)
 
 
@@ -116,14 +103,6 @@ def serving_findings(
         return
     if shown.fit.state != "fails":
         yield from speed_findings(task, shown, planner.model.name, any(not each.lateness for each in options))
-    if shown.replicas > 1 and planner.platform.name == "slurm":
-        message = f"The plan's script is one replica. Submit it {shown.replicas:,} times"
-        yield info("traffic_carried", f"{message}, with a --port of its own for each that shares a node.")
-    if savings:
-        told = (
-            f"With {each.label}, {counted(each.replicas, 'replica')} on {each.instance_type} would cost "
-            f"${each.hourly:,.2f} an hour, {each.share:.0%} less."
-            for each in savings
-        )
-        actions = (Action(f"Use {each.label}", dict(each.set)) for each in savings)
-        yield info("fp8_saves", " ".join(told), "Check the answers' quality on your own prompts first.", *actions)
+    if planner.platform.name == "slurm":
+        yield from jobs_note(shown)
+    yield from savings_note(savings)

@@ -75,6 +75,16 @@ class Layout:
         """0 where it meets its targets. Layouts that miss them by about as much are alike."""
         return 0 if self.load is None or self.load.meets_targets else ceil(4 * log2(self.load.strain))
 
+    def under_load(self) -> "Layout":
+        """With the cache in use that its share of the traffic takes."""
+        budget = self.fit.budget
+        if not (
+            self.load and budget and self.fit.state == "passes" and self.load.pace.concurrency > budget.concurrency
+        ):
+            return self
+        budget = replace(budget, concurrency=ceil(self.load.pace.concurrency))
+        return replace(self, fit=Fit(budget.memory, (), budget))
+
     @property
     def lacks_efa(self) -> bool:
         return self.nodes > 1 and not self.host.hardware.efa_interfaces

@@ -92,6 +92,7 @@ def _on_all(by_gpu: dict[Gpu, Gate]) -> Gate:
 
 def _on_gpu(program: Program, model: Model, reading: Reading, gpu: Gpu, of_command: Sequence[Finding]) -> Gate:
     found, reason = (_with_sglang if program.name == "SGLang" else _with_vllm)(program, reading, gpu)
+    reason = f"{model.name}'s {reason}"
     if refused := list(checkpoint_refusals(program, model)):
         found = refused
     elif reading.unknown:
@@ -126,7 +127,7 @@ def _is_sure(finding: Finding, model: Model, program: Program) -> bool:
 
 
 def _weights(size: int, gpu: Gpu) -> str:
-    return f"Its weights take {gibibytes(size)} of each {gpu.name}'s {gibibytes(gpu.memory)} GiB"
+    return f"weights take {gibibytes(size)} of each {gpu.name}'s {gibibytes(gpu.memory)} GiB"
 
 
 def _with_vllm(program: Program, reading: Reading, gpu: Gpu) -> tuple[list[Finding], str]:
@@ -186,5 +187,5 @@ def _sglang_shortage(serving: Serving, weights: int, margin: int, gpu: Gpu) -> I
     if weights > gpu.memory:
         yield weights_beyond(weights, gpu)
     elif weights > (serving.utilization or _SGLANG_STATIC_SHARE) * gpu.memory - margin:
-        message = f"{_weights(weights, gpu)}. Little is left for a cache."
+        message = f"Its {_weights(weights, gpu)}. Little is left for a cache."
         yield warning("gpu_memory_tight", message, "Use more or larger GPUs.")

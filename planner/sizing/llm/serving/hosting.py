@@ -56,6 +56,7 @@ def host_caches(program: Program, workers: int, weights: int) -> dict[str, int]:
     extra = connector.get("kv_connector_extra_config")
     has_lmcache = "LMCache" in str(connector) and not {"LMCACHE_CONFIG_FILE"} & environment.keys()
     has_lmcache = has_lmcache and "MPConnector" not in str(connector)  # whose cache is another process's
+    has_lmcache = has_lmcache and (environment.get("LMCACHE_LOCAL_CPU", "true") or "").lower() in ("true", "1")
     caches = {
         "LMCACHE_MAX_LOCAL_CPU_SIZE": (
             workers * size(environment.get("LMCACHE_MAX_LOCAL_CPU_SIZE", str(LMCACHE_DEFAULT_GIB))) * has_lmcache

@@ -1,12 +1,25 @@
 """A layout's speed in words: the targets, the error, and what was not measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 
-from planner.sizing.findings import Finding, info, warning
+from planner.sizing.findings import Action, Finding, info, warning
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.serving.task import ServingTask
 from planner.sizing.llm.serving.traffic import PLANNED_LOAD
 from planner.sizing.wording import counted, listed, quoted
+
+
+@dataclass(frozen=True, slots=True)
+class Saving:
+    label: str
+    set: dict[str, str]  # the fields that ask for it
+    instance_type: str
+    gpus: int
+    replicas: int
+    hourly: Decimal
+    share: float  # of the first option's cost, that it saves
 
 
 def speed_findings(task: ServingTask, layout: Layout, model: str, has_faster: bool) -> Iterator[Finding]:
@@ -50,3 +63,20 @@ def _of_calibration(task: ServingTask, model: str) -> Iterator[Finding]:
     if run.model and run.model.lower().rstrip("/").rpartition("/")[2] != model.lower().rpartition("/")[2]:
         message = f"The benchmark is of {quoted(run.model)}, and the question of {quoted(model)}."
         yield warning("benchmark_differs", message, "Name the model that was measured, unless they are one.")
+
+
+def jobs_note(layout: Layout) -> Iterator[Finding]:
+    if layout.replicas > 1:
+        message = f"The plan's script is one replica. Submit it {layout.replicas:,} times"
+        yield info("traffic_carried", f"{message}, with a --port of its own for each that shares a node.")
+
+
+def savings_note(savings: Sequence[Saving]) -> Iterator[Finding]:
+    if savings:
+        told = (
+            f"With {each.label}, {counted(each.replicas, 'replica')} on {each.instance_type} would cost "
+            f"${each.hourly:,.2f} an hour, {each.share:.0%} less."
+            for each in savings
+        )
+        actions = (Action(f"Use {each.label}", dict(each.set)) for each in savings)
+        yield info("fp8_saves", " ".join(told), "Check the answers' quality on your own prompts first.", *actions)
