@@ -117,6 +117,8 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         *(() if question.instance_type else [report.ONLY_NVIDIA]),
     ]
     gates: Gates = {**gates_of(plan.gates, plan.findings), "gpu_memory": gate}
+    if "host" in gates:
+        gates = {**gates, "host": replace(gates["host"], caveat=plan.gates["host"].caveat)}
     return LlmAnswer(
         **_common(question, model, hosts.catalogue, gates, findings),
         **_figures(shown, model),
@@ -140,10 +142,11 @@ def _of_plan(plan: Any) -> list[Finding]:
 def _summary(gates: Gates, memory: Gate, plan: Any) -> str:
     if memory.state != "passes":
         return gate_rules.headline({"gpu_memory": memory})
+    doubt = gates["host"].caveat if "host" in gates else ""
     states = {gate.state for gate in gates.values()}
     if states & {"fails", "unknown"}:
         return f"{plan.summary} The model itself would fit."
-    return f"{memory.lead} {plan.summary}" if "waits" in states else memory.lead
+    return f"{memory.lead} {plan.summary}" if "waits" in states else f"{memory.lead} {doubt}".strip()
 
 
 def _figures(layout: Layout, model: Model) -> dict[str, Any]:

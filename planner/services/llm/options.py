@@ -30,6 +30,7 @@ from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.quantities import MIB
 
 MOST_OPTIONS = 8
+MOST_FOR_TRAFFIC = 6  # every option then does the same work, and the last ones cost several times the first
 MOST_TRIED = 40  # plans, where a cluster turns many down
 _TRAINING_IMAGE = "huggingface/transformers-pytorch-gpu:latest"
 _OWN_MODEL = "/models/my-model"
@@ -101,7 +102,7 @@ class Planner:
         for layout in islice((each for each in layouts if each.title not in found), MOST_TRIED):
             if self._is_sound(layout, plan := self.plan(layout, is_shown=not found)):
                 found[layout.title] = layout, plan
-            if len(found) == MOST_OPTIONS:
+            if len(found) == (MOST_FOR_TRAFFIC if self.question.requests_per_second else MOST_OPTIONS):
                 break
         if not self.task.carries_traffic:
             return list(found.values())

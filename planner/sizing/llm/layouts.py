@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
 from math import ceil, log2
+from operator import itemgetter
 from typing import Any
 
 from planner.sizing.catalogue import Catalogue
@@ -138,43 +139,57 @@ class Search:
 
     def on(self, host: Host) -> list[Layout]:
         """Those that the task finds worth weighing, or else the nearest."""
-        count = host.hardware.accelerator_count
-        key = host.gpu, count, self.may_span and count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
-        if key not in self._chosen:
-            self._chosen[key] = self._choose(*key)
-        return [self._layout(host, setup, fit) for setup, fit in self._chosen[key]]
+        if layouts := self._holding(host):
+            return layouts
+        tried = ((setup, self._fit(setup, host.gpu)) for setup in self._setups_for(*self._key(host)[1:]))
+        return [self._layout(host, *min(tried, key=lambda each: _miss(each[1], host.gpu)))]
 
     def best_on(self, host: Host) -> Layout:
         layouts = self.on(host)
-        return min(layouts, key=lambda each: each.order) if layouts[1:] and layouts[0].load else layouts[0]
+        return min(layouts, key=lambda each: each.order) if layouts[0].load else layouts[0]
 
     def ranked(self, hosts: Sequence[Host]) -> list[Layout]:
         """Among several types, a server has only its best layout on each."""
-        is_narrowed = self.task.carries_traffic and len(hosts) > 1
-        layouts = (layout for host in hosts for layout in ([self.best_on(host)] if is_narrowed else self.on(host)))
-        fitting = (each for each in layouts if each.fit.state == "passes" and not each.lacks_efa)
-        return sorted(fitting, key=lambda each: each.order)
+        most = 1 if self.task.carries_traffic and len(hosts) > 1 else None
+        found = []
+        for host in hosts:
+            ordered = [(each.order, each) for each in self._holding(host) if not each.lacks_efa]
+            found += sorted(ordered, key=itemgetter(0))[:most]
+        return [each for _, each in sorted(found, key=itemgetter(0))]
 
     def nearest(self, hosts: Iterable[Host]) -> Layout:
         layouts = (layout for host in hosts for layout in self.on(host))
         return min(layouts, key=lambda each: (_miss(each.fit, each.host.gpu), each.order))
 
-    def _choose(self, gpu: Gpu, count: int, may_span: bool) -> list[tuple[Any, Fit]]:
-        tried: list[tuple[Any, Fit]] = []
-        found: list[tuple[Any, Fit]] = []
+    def _key(self, host: Host) -> tuple[Gpu, int, bool]:
+        count = host.hardware.accelerator_count
+        return host.gpu, count, self.may_span and count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
+
+    def _holding(self, host: Host) -> list[Layout]:
+        if (key := self._key(host)) not in self._chosen:
+            self._chosen[key] = self._choose(*key)
+        return [self._layout(host, setup, fit) for setup, fit in self._chosen[key]]
+
+    def _setups_for(self, count: int, may_span: bool) -> list[Any]:
         if (count, may_span) not in self._setups:
             self._setups[count, may_span] = list(self.task.setups(count, may_span))
-        for setup in self._setups[count, may_span]:
+        return self._setups[count, may_span]
+
+    def _fit(self, setup: Any, gpu: Gpu) -> Fit:
+        if (fit := self._fits.get((gpu, setup))) is None:
+            fit = self._fits[gpu, setup] = self.task.fit(setup, gpu)
+        return fit
+
+    def _choose(self, gpu: Gpu, count: int, may_span: bool) -> list[tuple[Any, Fit]]:
+        found: list[tuple[Any, Fit]] = []
+        least = self.task.least_bytes
+        for setup in self._setups_for(count, may_span):
             if found and setup.gpus > count:
                 break
-            if found and not self.task.carries_traffic and (setup.gpus != count or found[-1][0].gpus == count):
-                continue
-            if (gpu, setup) not in self._fits:
-                self._fits[gpu, setup] = self.task.fit(setup, gpu)
-            tried.append((setup, self._fits[gpu, setup]))
-            if tried[-1][1].state == "passes":
-                found.append(tried[-1])
-        return found or sorted(tried, key=lambda each: _miss(each[1], gpu))[:1]
+            is_moot = found and not self.task.carries_traffic and (setup.gpus != count or found[-1][0].gpus == count)
+            if not is_moot and setup.gpus * gpu.memory > least and (fit := self._fit(setup, gpu)).state == "passes":
+                found.append((setup, fit))
+        return found
 
     def _layout(self, host: Host, setup: Any, fit: Fit) -> Layout:
         layout = Layout(host, setup, fit, self.task.speed(setup, host.gpu))

@@ -27,6 +27,10 @@ class Task(Protocol):
     def carries_traffic(self) -> bool:
         """Whether every split within a node is weighed by its `load`, and not just the fewest GPUs and the node."""
 
+    @property
+    def least_bytes(self) -> int:
+        """That its GPUs together must have, however it is split. It spares sizing those that plainly do not."""
+
     def setups(self, node_gpus: int, may_span: bool) -> Iterator[Any]:
         """Fewest GPUs first."""
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.gpus import HOPPER, Gpu
@@ -131,11 +131,16 @@ def _budget(architecture: Architecture, serving: Serving, gpu: Gpu, stage: Stage
         nccl=nccl,
         graphs=graphs,
         room=left - activations,
-        cache=Cache.of(stage.layers, serving.tensor_parallel, dtype_bytes, cache_bytes, release.block, in_flight),
+        cache=_cache_of(stage, serving.tensor_parallel, dtype_bytes, cache_bytes, release.block, in_flight),
         counts_by_request=release.counts_by_request,
         typical=min(length, serving.typical or length),
         doubt=int(DOUBT_OF_GATHERED * activations) if shares_experts else 0,
     )
+
+
+@lru_cache(1024)
+def _cache_of(stage: Stage, parallel: int, dtype_bytes: int, cache_bytes: int, block: int, in_flight: int) -> Cache:
+    return Cache.of(stage.layers, parallel, dtype_bytes, cache_bytes, block, in_flight)
 
 
 def _activations(

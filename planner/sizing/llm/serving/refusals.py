@@ -29,6 +29,11 @@ def command_refusals(program: Program, gpus: Gpus) -> Iterator[Finding]:
     if program.name == "vLLM":
         yield from _unknown_method(program)
     yield from _not_joined(program, gpus)
+    address = "master-addr" if program.name == "vLLM" else "dist-init-addr"
+    is_told = program.is_joined or program.is_wrapped or program.options.keys() & {address, "data-parallel-address"}
+    if (program.nodes or 1) > 1 and program.is_whole and not is_told:
+        message = f"It has --nnodes {program.nodes} and no --{address}, so each node looks for the first on itself."
+        yield warning("server_not_joined", message, f"Add --{address}, and each node's --node-rank.")
 
 
 def _unknown_method(program: Program) -> Iterator[Finding]:

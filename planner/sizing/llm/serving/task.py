@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from planner.sizing.findings import Finding, info, warning
@@ -16,11 +17,13 @@ from planner.sizing.llm.serving.speed import UNSCALED, Server
 from planner.sizing.llm.serving.step import Wiring
 from planner.sizing.llm.serving.traffic import Load, Traffic, load_on
 from planner.sizing.llm.serving.vllm_releases import NEWEST, OLDEST
+from planner.sizing.llm.serving.weights import stages
 from planner.sizing.llm.task import Fields, TaskChange, powers_of_two
 from planner.sizing.wording import counted
 
 MOST_NODES = 8
 CONTEXT_STEP = 1024  # a shorter context is offered in whole ones
+_server = lru_cache(1024)(Server)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class ServingTask:
     traffic: Traffic = field(default_factory=Traffic)
     calibration: Calibration | None = None
     carries_traffic = True
+
+    @property
+    def least_bytes(self) -> int:
+        return stages(self.architecture, 1, 1, 2, self.architecture.quantization or self.base.quantization)[0].weights
 
     def setups(self, node_gpus: int, may_span: bool) -> Iterator[Serving]:
         """Tensor parallelism as far as vLLM takes it within a node, and a pipeline for the rest."""
@@ -82,7 +89,7 @@ class ServingTask:
             return None
         lengths, calibration = self.traffic.lengths, self.calibration
         scale = calibration.scale if calibration and calibration.gpu == gpu.name else UNSCALED
-        server = Server(self.architecture, setup, gpu, wiring, lengths, scale=scale)
+        server = _server(self.architecture, replace(setup, context=None), gpu, wiring, lengths, scale=scale)
         return load_on(server, self.traffic, _room(setup, gpu, fit, sum(lengths)))
 
     def calibrated_to(self, run: Run, setup: Serving, gpu: Gpu, fit: Fit, wiring: Wiring) -> "ServingTask":

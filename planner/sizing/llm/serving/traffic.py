@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from math import ceil, sqrt
 
 from planner.sizing.llm.serving.speed import Pace, Server
@@ -58,14 +58,16 @@ def load_on(server: Server, traffic: Traffic, room: int) -> Load:
     demand = rate and rate * traffic.output_tokens
     if rate is None or traffic.concurrency:
         return Load(ceil(rate / least.requests_per_second) if rate else 1, traffic.strain(least), lambda: least, demand)
-    most = _most(server, traffic, least, room)
+    most = _most(server, traffic.max_ttft_ms, traffic.min_tokens_per_second, room)
     replicas = ceil(rate / (most.requests_per_second * PLANNED_LOAD))
     return Load(replicas, traffic.strain(least), partial(_at_rate, server, rate / replicas, most), demand)
 
 
-def _most(server: Server, traffic: Traffic, low: Pace, room: int) -> Pace:
+@lru_cache(1024)  # it does not hang on the rate or the context, which are what people vary
+def _most(server: Server, max_ttft_ms: float, min_tokens_per_second: float, room: int) -> Pace:
     """At the most requests that meet the targets, or that are little slower than one alone where none does."""
-    high = server.pace(room)
+    traffic = Traffic(max_ttft_ms=max_ttft_ms, min_tokens_per_second=min_tokens_per_second)
+    low, high = server.pace(1), server.pace(room)
     allowed = 1 if traffic.strain(low) <= 1 else 1.25 * traffic.strain(low)
     if traffic.strain(high) <= allowed:
         return high

@@ -14,7 +14,7 @@ _LATENT_ROTARY = 64  # qk_rope_head_dim, in every model with latent attention
 _MXFP4_WIDTH, _MXFP4_HIDDEN = 128, 256  # its kernels pad the experts' sides to multiples of these
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """One GPU's part of a pipeline."""
 

@@ -31,6 +31,7 @@ class TrainingTask:
     _memories: dict[Training, Memory] = field(default_factory=dict, init=False, compare=False)  # alike on every GPU
 
     carries_traffic = False
+    least_bytes = 0
 
     @property
     def is_pinned(self) -> bool:
