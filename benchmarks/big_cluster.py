@@ -1,4 +1,4 @@
-"""Plans and checks on a saved cluster of 5,000 nodes and 100,000 pods, and how their time grows."""
+"""Plans and checks on a saved cluster of 5,000 nodes and 100,000 pods, with volumes and claims, and their growth."""
 
 import json
 import random
@@ -17,10 +17,12 @@ from planner.services.checks.question import CheckQuestion
 from planner.services.clusters.saving import NewCluster, save_cluster
 from planner.services.plans.kubernetes import plan_kubernetes
 from planner.services.plans.question import KubernetesQuestion
+from tests.oracles.random_clusters import DRIVER, claim_spec, made, on_nodes, selected, storage_class, volume
 
 NODES, PODS, WORKLOADS = 5000, 100_000, 45
 GROWTH = 12  # for ten times the size
 GPU, HOST, ZONE = "nvidia.com/gpu", "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+_CLAIMING = 6  # one node in so many, half of the p4d, has its GPUs in a slice
 _TYPES = ("g5.12xlarge", "p4d.24xlarge")
 
 
@@ -37,13 +39,63 @@ def _pods(nodes: int, count: int) -> str:
         app = chance.randrange(2000)
         owner = "DaemonSet" if is_first else ("ReplicaSet", "StatefulSet", "Job")[app % 3]
         requests = {"cpu": f"{50 + app % 7 * 50}m", "memory": f"{128 + app % 11 * 64}Mi"}
-        if number // nodes == 1 and node % 3 < 2:
+        if number // nodes == 1 and node % 3 < 2 and node % _CLAIMING != 1:
             requests[GPU] = str(app % 3)
         labels = {"app": f"app-{app}", **({"apps.kubernetes.io/pod-index": str(number)} if app % 30 == 1 else {})}
         spec = {"nodeName": f"node-{node:05}.example.internal", "containers": [{"resources": {"requests": requests}}]}
         metadata = {"namespace": f"team-{app % 40}", "labels": labels, "ownerReferences": [{"kind": owner}]}
+        spec["priority"] = app % 4 * 100
+        if number // nodes == 2:
+            spec["volumes"] = [{"persistentVolumeClaim": {"claimName": f"data-{node}"}}]
+        if number // nodes == 3 and node % _CLAIMING == 1:
+            metadata["namespace"], spec["resourceClaims"] = "default", [{"resourceClaimName": f"held-{node}"}]
         pods.append({"metadata": metadata, "spec": spec | (_apart(f"app-{app}") if app % 10 == 0 else {})})
     return json.dumps({"kind": "PodList", "items": pods})
+
+
+def _cluster(nodes: int) -> str:
+    """With a bound volume for each node, priority classes, and a slice and a claim for each node that has DRA."""
+    items = [node_lists.node(number) for number in range(nodes)]
+    own = f"device.attributes['{DRIVER}']"
+    objects = [
+        made("PriorityClass", "high", value=1000),
+        storage_class("gp3"),
+        made(
+            "DeviceClass", DRIVER, spec={"selectors": selected(f"device.driver == '{DRIVER}' && {own}.type == 'gpu'")}
+        ),
+    ]
+    large = selected(f"device.capacity['{DRIVER}'].memory.compareTo(quantity('30Gi')) >= 0")
+    wanted = {"requests": [{"name": "gpu", "exactly": {"deviceClassName": DRIVER, "count": 2, "selectors": large}}]}
+    objects.append(made("ResourceClaimTemplate", "gpus", "default", spec={"spec": {"devices": wanted}}))
+    for number, node in enumerate(items):
+        name, zone = node["metadata"]["name"], node["metadata"]["labels"][ZONE]
+        objects.append(volume(f"pv-{number}", "gp3", "ReadWriteOnce", on_nodes(ZONE, zone)))
+        objects.append(
+            made(
+                "PersistentVolumeClaim", f"data-{number}", "default", spec=claim_spec("gp3", volumeName=f"pv-{number}")
+            )
+        )
+        if number % _CLAIMING == 1:
+            for side in ("capacity", "allocatable"):
+                del node["status"][side][GPU]
+            devices = [
+                {
+                    "name": f"gpu-{at}",
+                    "attributes": {"type": {"string": "gpu"}, "uuid": {"string": f"GPU-{number}-{at}"}},
+                    "capacity": {"memory": {"value": "40Gi"}},
+                }
+                for at in range(8)
+            ]
+            objects.append(
+                made(
+                    "ResourceSlice",
+                    name,
+                    spec={"driver": DRIVER, "nodeName": name, "pool": {"name": name}, "devices": devices},
+                )
+            )
+            held = {"devices": {"results": [{"driver": DRIVER, "pool": name, "device": f"gpu-{number % 8}"}]}}
+            objects.append(made("ResourceClaim", f"held-{number}", "default", status={"allocation": held}))
+    return json.dumps({"kind": "List", "items": [*items, *objects]})
 
 
 def _manifest(workloads: int, with_rules: bool, with_fault: bool = False) -> str:
@@ -55,6 +107,14 @@ def _manifest(workloads: int, with_rules: bool, with_fault: bool = False) -> str
         spec: dict[str, Any] = {"containers": [{"name": "main", "image": "server", "resources": {"limits": limits}}]}
         if number % 3 < 2:
             spec["nodeSelector"] = {"node.kubernetes.io/instance-type": _TYPES[number % 3]}
+        if number % 5 == 1:
+            spec["priorityClassName"] = "high"
+        if number % 4 == 0 and number:
+            spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": f"data-{number}"}}]
+        if number % 9 == 4:
+            del limits[GPU]
+            spec["resourceClaims"] = [{"name": "gpus", "resourceClaimTemplateName": "gpus"}]
+            spec["tolerations"] = [{"key": GPU, "operator": "Exists"}]
         if with_rules and number % 2:
             even = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
             spec["topologySpreadConstraints"] = [{**even, "labelSelector": {"matchLabels": {"app": name}}}]
@@ -99,7 +159,7 @@ def _reviews(caller: Caller) -> list[Figure]:
 def measure() -> list[Figure]:
     caller = Caller.of(User.objects.create_user("benchmark"))
     for name, nodes, pods in (("large", NODES, PODS), ("small", NODES // 10, PODS // 10)):
-        save_cluster(NewCluster(name=name, text=node_lists.as_json(nodes), pods=_pods(nodes, pods)), caller)
+        save_cluster(NewCluster(name=name, text=_cluster(nodes), pods=_pods(nodes, pods)), caller)
     checking = partial(_check, caller)
     work = {
         "plans": partial(_plan, caller, "large"),

@@ -86,7 +86,13 @@ def check(
             "models": check_config.with_configs_read(_pairs(model, "--model"), Path()),
         }
         configs, results, warned = check_config.Configs(config), [], False
-        found = repository.gather(paths, configs.is_excluded)
+        found = repository.gather(paths, configs.is_excluded, configs.releases_of)
+        if any(file.sources for file in found):
+            if fixed:
+                raise BadInput(
+                    "--fixed cannot edit what Kustomize or Helm renders. Check their output, and edit by hand."
+                )
+            is_one = False
         shared = SharedObjects(found)
         outage: BadInput | None = None
         gc.enable()  # see main(); a repository's files would otherwise leave all their garbage
@@ -95,7 +101,7 @@ def check(
                 typer.echo(output.printable(f"nodefit: passed over {file.path!r}: {file.passed_over}."), err=True)
                 continue
             own = configs.of(file.path)
-            fields = _fields(given, own.fields)
+            fields = _fields(given, own.fields | ({"namespace": file.namespace} if file.namespace else {}))
             fields |= {"file_name": output.printable(Path(file.path).name)} if usage and file.path != "-" else {}
             try:
                 is_held_up = outage if fields.get("cluster") else None  # the server is not asked again for each file
@@ -111,7 +117,9 @@ def check(
             if not isinstance(result, BadInput):
                 if not is_one and _has_no_workload(result):
                     continue
-                result = ignores.without_ignored(result, file.text, ignores.codes_in([*own.ignore, *(ignore or ())]))
+                text = file.text + (file.sources.comments if file.sources else "")
+                result = ignores.without_ignored(result, text, ignores.codes_in([*own.ignore, *(ignore or ())]))
+                result = file.sources.located(result) if file.sources else result
                 warned = warned or ((strict or own.strict) and _warns(result))
             elif is_one and form in ("text", "json"):
                 raise result
@@ -125,9 +133,10 @@ def check(
         reports.FORMATS[form](results)
     if not results:
         typer.echo("nodefit: No verdict. No file holds a workload.", err=True)
-    if any(isinstance(result, BadInput) and result is not outage for _, result in results):
+    problems = [result.problems[0].code for _, result in results if isinstance(result, BadInput)]
+    if any(code not in reports.NO_VERDICT for code in problems):
         raise typer.Exit(output.BAD_INPUT)
-    output.finish(False if warned else all_fit([*(answer.fits for answer in answers), *[None] * bool(outage)]))
+    output.finish(False if warned else all_fit([*(answer.fits for answer in answers), *[None] * len(problems)]))
 
 
 def _has_no_workload(answer: "CheckAnswer") -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from planner.cli.output import read_file
+from planner.cli.rendering import CHART, Release
 from planner.formats.llm_config.reader import config_values
 from planner.formats.text import clean
 from planner.services.checks.question import CheckQuestion
@@ -21,6 +22,7 @@ class _Own(Question):
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     strict: bool = False
+    helm: tuple[Release, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class CheckConfig:
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     strict: bool = False
+    helm: tuple[Release, ...] = ()
 
 
 class Configs:
@@ -49,6 +52,9 @@ class Configs:
             self._by_folder[folder] = _read(own) if own else CheckConfig() if is_top else self._in(folder.parent)
         return self._by_folder[folder]
 
+    def releases_of(self, chart: Path) -> list[Release]:
+        return [each for each in self.of(chart / CHART).helm if Path(each.chart) == chart.resolve()]
+
     def is_excluded(self, path: Path) -> bool:
         config, whole = self.of(path), path.resolve()
         own = whole.relative_to(config.folder) if whole.is_relative_to(config.folder) else path
@@ -64,6 +70,13 @@ def with_configs_read(models: dict[str, Any], folder: Path) -> dict[str, Any]:
     return models | {name: config_values(read_file(str(folder / value))) for name, value in files.items()}
 
 
+def _from_folder(release: Release, folder: Path) -> Release:
+    chart, values = (folder / release.chart).resolve(), [folder / each for each in release.values]
+    if missing := next((each for each in (chart / CHART, *values) if not each.is_file()), None):
+        raise BadInput(f"There is no file {missing}. The paths under [[helm]] are from this file's folder.")
+    return release.model_copy(update={"chart": str(chart), "values": tuple(map(str, values))})
+
+
 def _read(path: Path) -> CheckConfig:
     try:
         stated = tomllib.loads(clean(read_file(str(path))))
@@ -72,7 +85,8 @@ def _read(path: Path) -> CheckConfig:
             raise BadInput(f"{misplaced} is not a setting. Give it on the command line.")
         if isinstance(stated.get("models"), dict):
             stated["models"] = with_configs_read(stated["models"], path.parent)
+        releases = tuple(_from_folder(each, path.resolve().parent) for each in own.helm)
         CheckQuestion.read({**stated, "text": ""})
     except (tomllib.TOMLDecodeError, BadInput) as error:
         raise BadInput(f"In {path}: {error}", "config") from None
-    return CheckConfig(path.resolve().parent, stated, own.ignore, own.exclude, own.strict)
+    return CheckConfig(path.resolve().parent, stated, own.ignore, own.exclude, own.strict, releases)

@@ -29,10 +29,16 @@ _CAUSES = {  # in kubectl's words
 _NOT_ENDED = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
 
 
-def from_kubectl(context: str | None, kubeconfig: str | None, with_pods: bool) -> dict[str, str]:
-    options = [f"--{name}={value}" for name, value in (("context", context), ("kubeconfig", kubeconfig)) if value]
+def kubectl_options(context: str | None, kubeconfig: str | None) -> list[str]:
+    return [f"--{name}={value}" for name, value in (("context", context), ("kubeconfig", kubeconfig)) if value]
+
+
+def from_kubectl(
+    context: str | None, kubeconfig: str | None, with_pods: bool, is_quiet: bool = False
+) -> dict[str, str]:
+    options = kubectl_options(context, kubeconfig)
     nodes = _get("nodes", options, "Check the context and your access.")
-    objects = {**objects_given(nodes), **dict(_policies(options))}
+    objects = {**objects_given(nodes), **dict(_policies(options, is_quiet))}
     texts = {"text": stripped_cluster(objects)}
     if with_pods:
         pods = _get("pods", ["--all-namespaces", _NOT_ENDED, *options], "With --no-pods, the saved ones stay.")
@@ -53,12 +59,12 @@ def from_files(file: str, pods: str | None, partitions: str | None) -> dict[str,
     return texts
 
 
-def _policies(options: list[str]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def _policies(options: list[str], is_quiet: bool) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """By kind. One that the cluster lacks has none; one that may not be listed is not known."""
     passed_over: dict[str, list[str]] = {cause: [] for cause in _CAUSES}
     resources = {name: each.resource for name, each in KINDS.items() if each.field != "unread"}
     for kind, resource in {"Namespace": "namespaces", **resources}.items():
-        done = _run(resource, ["--all-namespaces", *options], "Try again.", keeps_errors=True)
+        done = kubectl_get(resource, ["--all-namespaces", *options], "Try again.", keeps_errors=True)
         complaint = done.stderr.strip()
         cause = next((cause for cause, words in _CAUSES.items() if words.search(complaint)), None)
         if not done.returncode:
@@ -70,19 +76,21 @@ def _policies(options: list[str]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
             if cause == _ABSENT:
                 yield kind, []
     for cause, kinds in passed_over.items():
-        if kinds:
+        if kinds and not (is_quiet and cause == _ABSENT):
             typer.echo(f"nodefit: passed over, since {cause}: {', '.join(kinds)}.", err=True)
 
 
 def _get(kind: str, options: list[str], fix: str) -> str:
     """Standard error stays the terminal's, since a credential plugin may prompt there."""
-    done = _run(kind, options, fix)
+    done = kubectl_get(kind, options, fix)
     if done.returncode:
         raise Unavailable(f"`kubectl get {kind}` failed, so nothing was sent. {fix}")
     return done.stdout
 
 
-def _run(kind: str, options: list[str], fix: str, keeps_errors: bool = False) -> "subprocess.CompletedProcess[str]":
+def kubectl_get(
+    kind: str, options: list[str], fix: str, keeps_errors: bool = False
+) -> "subprocess.CompletedProcess[str]":
     command, late = ["kubectl", "get", kind, "--output=json", *options], threading.Event()
     with tempfile.TemporaryFile() as errors:
         try:

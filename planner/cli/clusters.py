@@ -104,17 +104,25 @@ def _say_only(answer: "InventoryAnswer", output: Output) -> None:
 
 @app.command()
 def why(
-    job_id: Annotated[str, typer.Argument(metavar="JOBID", help="As squeue shows it, such as 4242 or 4242_7.")],
+    job_id: Annotated[
+        str, typer.Argument(metavar="JOBID|POD", help="A Slurm job as squeue shows it, a pod's name, or KIND/NAME.")
+    ],
     as_json: Json = False,
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="The pod's. Default: kubectl's.")] = None,
+    context: Annotated[str | None, typer.Option(help="The kubeconfig context. Default: the current one.")] = None,
+    kubeconfig: Annotated[str | None, typer.Option(help="The kubeconfig file. Default: kubectl's.")] = None,
 ) -> None:
-    """On a Slurm login node, say why a job is pending. Exit status 1 when waiting will not help."""
+    """Say why a Slurm job or a pod is stuck, with read-only commands. Exit status 1 when waiting will not help."""
     start_for_answers()
+    from planner.cli.kube_live import live_pod
     from planner.cli.slurm_live import live_job
     from planner.services.checks.files import check
     from planner.services.checks.question import CheckQuestion
 
     with reporting_errors(as_json):
-        answer = check(CheckQuestion.read({"text": live_job(job_id)}), OPERATOR)
+        is_pod = namespace or context or kubeconfig or job_id[:1].isalpha()
+        fields = live_pod(job_id, namespace, context, kubeconfig) if is_pod else {"text": live_job(job_id)}
+        answer = check(CheckQuestion.read(fields), OPERATOR)
     if as_json:
         say_json(answer)
     for workload in () if as_json else answer.workloads:

@@ -117,6 +117,8 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
 def say_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         place = f"line {finding.line}: " if finding.line else ""
+        if path := getattr(finding, "path", ""):  # of a file that went into a rendered one
+            place = f"{path}:{finding.line or 1}: "
         text = printable(f"{place}{finding.message} {finding.fix} {finding.link}".strip() + f" [{finding.code}]")
         wrapped = textwrap.wrap(text, WIDTH - 9, break_long_words=False, break_on_hyphens=False)
         typer.echo(typer.style(finding.severity.ljust(9), fg=_COLOURS[finding.severity]) + "\n         ".join(wrapped))

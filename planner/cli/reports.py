@@ -15,6 +15,8 @@ import typer
 from planner.cli import output
 from planner.cli.answers import say_gates, say_plan, say_total
 from planner.cli.launch_text import say_resource
+from planner.cli.rendering import NOT_RENDERED
+from planner.cli.source_lines import Located
 from planner.services.checks.files import CheckAnswer
 from planner.services.checks.manifest import KubernetesWorkload
 from planner.services.parallelcluster.resource_plans import ComputeResourcePlan
@@ -29,6 +31,7 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})  # GitHub's 
 _IN_SARIF = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})  # no links, no placeholders
 _GITHUB_SHOWS = 10  # errors of a step, and as many warnings
 UNAVAILABLE = "unavailable"  # the code of a file that the server did not answer for
+NO_VERDICT = (UNAVAILABLE, NOT_RENDERED)
 _IN_PROPERTY = {**_IN_MESSAGE, ord(":"): "%3A", ord(","): "%2C"}
 
 
@@ -38,14 +41,14 @@ def _findings(results: Sequence[Result], with_info: bool = False) -> Iterator[tu
         if isinstance(result, BadInput):
             for each in result.problems:
                 line = _ERROR_LINE.match(each.message)
-                severity: Severity = "warning" if each.code == UNAVAILABLE else "error"
+                severity: Severity = "warning" if each.code in NO_VERDICT else "error"
                 yield path, Finding(severity, each.code, each.message, line=int(line[1]) if line else None)
             continue
         of_cluster = result.cluster.findings if result.cluster and not with_info else ()
         own = [each for each in result.findings if each not in of_cluster]
         if not result.fits and all(each.severity == "info" for each in own):
             yield path, Finding("warning" if result.fits is None else "error", "verdict", result.summary)
-        yield from ((path, each) for each in own if with_info or each.severity != "info")
+        yield from ((getattr(each, "path", path), each) for each in own if with_info or each.severity != "info")
 
 
 def _words(finding: Finding) -> str:
@@ -123,6 +126,11 @@ def say_json(results: Sequence[Result], as_list: bool = True) -> None:
         output.error_body(result.problems) if isinstance(result, BadInput) else result.model_dump(mode="json")
         for _, result in results
     ]
+    for (_, result), body in zip(results, bodies, strict=True):
+        if not isinstance(result, BadInput):
+            for owner, data in zip((result, *result.workloads), (body, *body["workloads"]), strict=True):
+                for finding, shown in zip(owner.findings, data["findings"], strict=True):
+                    shown |= {"file": finding.path} if isinstance(finding, Located) else {}
     named = [{"file": path, **body} for (path, _), body in zip(results, bodies, strict=True)]
     typer.echo(json.dumps(named if as_list else bodies[0], indent=2))
 

@@ -65,6 +65,11 @@ class HostPortRow(Row):
     address: str = "0.0.0.0"
 
 
+class ClaimUseRow(Row):
+    name: str = ""
+    template: str = ""
+
+
 class PodRow(Row):
     requests: Amounts
     node_selector: Labels = {}
@@ -76,6 +81,11 @@ class PodRow(Row):
     anti_affinity: list[PodTermRow] = []
     spread: list[SpreadRow] = []
     host_ports: list[HostPortRow] = []
+    priority: int | None = None
+    preempts: bool = False
+    volumes: Names = []
+    claims: list[ClaimUseRow] = []
+    mounting: None = None  # only a pod that is being checked has one
 
 
 class PodGroupRow(Row):
@@ -84,6 +94,7 @@ class PodGroupRow(Row):
     owner: str = ""
     stay: str = "unknown"
     terminating: bool = False
+    controller: str = ""
 
 
 class RunningRow(Row):
@@ -102,6 +113,7 @@ class NodeRow(Row):
     daemons: Amounts = {}
     running: Amounts = {}
     source: str = "observed"
+    gpus_by: str = "plugin"
 
 
 class PolicyRow(Row):
@@ -139,6 +151,7 @@ class PriorityRow(PolicyRow):
     value: int
     of_pods: bool = False
     is_default: bool = False
+    preempts: bool | None = True
 
 
 class FlavorRow(PolicyRow):
@@ -241,6 +254,82 @@ class NodeOverlayRow(PolicyRow):
     weight: int = 0
 
 
+class VolumeClaimRow(PolicyRow):
+    storage_class: str | None = None
+    modes: Names = []
+    size: int = 0
+    is_block: bool = False
+    volume: str = ""
+    selector: SelectorRows | None = None
+    unusable: str = ""
+
+
+class VolumeRow(PolicyRow):
+    storage_class: str = ""
+    modes: Names = []
+    size: int = 0
+    is_block: bool = False
+    labels: Labels = {}
+    reach: list[SelectorRows] | None = None
+    claim: str = ""
+    is_released: bool = False
+    driver: str = ""
+
+
+class StorageClassRow(PolicyRow):
+    provisioner: str = ""
+    waits_for_pod: bool = False
+    reach: list[SelectorRows] | None = None
+    default_since: str | None = None
+
+
+class DisruptionBudgetRow(PolicyRow):
+    selector: SelectorRows | None = None
+    allowed: int = 0
+
+
+class DeviceClassRow(PolicyRow):
+    selectors: Names = []
+    extended_resource: str = ""
+
+
+class DeviceRow(Row):
+    name: str
+    attributes: dict[str, bool | int | str] = {}
+    versions: Labels = {}
+    capacity: Labels = {}
+    unfollowed: str = ""
+
+
+class DeviceSliceRow(PolicyRow):
+    driver: str
+    pool: str
+    generation: int = 0
+    slices: int = 1
+    node: str = ""
+    devices: list[DeviceRow] = []
+
+
+class DeviceChoiceRow(Row):
+    name: str
+    device_class: str
+    count: int | None = 1
+    selectors: Names = []
+
+
+class DeviceMatchRow(Row):
+    attribute: str
+    requests: Names = []
+
+
+class DeviceClaimRow(PolicyRow):
+    requests: list[list[DeviceChoiceRow]] = []
+    matches: list[DeviceMatchRow] = []
+    unfollowed: str = ""
+    allocated: list[tuple[str, str, str]] | None = None
+    reach: list[SelectorRows] | None = None
+
+
 class PoliciesRow(Row):
     quotas: list[ResourceQuotaRow] = []
     limit_ranges: list[LimitRangeRow] = []
@@ -254,6 +343,14 @@ class PoliciesRow(Row):
     node_classes: list[NodeClassRow] = []
     overlays: list[NodeOverlayRow] = []
     unread: list[UnreadRow] = []
+    volume_claims: list[VolumeClaimRow] = []
+    volumes: list[VolumeRow] = []
+    storage_classes: list[StorageClassRow] = []
+    budgets: list[DisruptionBudgetRow] = []
+    device_classes: list[DeviceClassRow] = []
+    slices: list[DeviceSliceRow] = []
+    device_claims: list[DeviceClaimRow] = []
+    claim_templates: list[DeviceClaimRow] = []
 
 
 class KubernetesRow(Row):
@@ -262,6 +359,7 @@ class KubernetesRow(Row):
     running: RunningRow | None = None
     namespaces: dict[str, Labels] = {}
     policies: PoliciesRow = PoliciesRow()
+    listed_kinds: Names = []
 
 
 # --- Slurm ---------------------------------------------------------------------------------------

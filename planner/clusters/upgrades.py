@@ -69,6 +69,13 @@ def _slurm_node(node: Data) -> Data:
     }
 
 
-CLUSTER_STEPS: tuple[Step, ...] = (_pods_and_policies, _named_taints, _one_kind)
+def _claims_and_priorities(data: Data) -> Data:
+    """Version 5 adds volumes, devices, and each pod's priority and controller. Where absent, they are not known."""
+    for each in data.get("kubernetes", {}).get("policies", {}).get("priorities", ()):
+        each["preempts"] = None
+    return data
+
+
+CLUSTER_STEPS: tuple[Step, ...] = (_pods_and_policies, _named_taints, _one_kind, _claims_and_priorities)
 # A plan's request has the API's fields, which stay, and its answer is kept as the API gave it.
 PLAN_STEPS: tuple[Step, ...] = ()

@@ -23,8 +23,6 @@ from planner.sizing.kubernetes.verdict.model import Judged
 LONGEST_WARNING = 256  # characters, past which the API server may cut one short
 MOST_WARNINGS = 3
 _STRANDING = ("accelerators_stranded", "accelerators_uneven")
-# What is in the way of an object that is changed may be its own pods.
-_HELD_NOW = frozenset(("held_by_servers", "quota_in_use", "pool_limit_in_use"))
 
 
 class AdmissionRequest(BaseModel):
@@ -89,19 +87,18 @@ def _problems(request: AdmissionRequest, cluster: str | None, caller: Caller) ->
     metadata = {key: own for key, own in found["metadata"].items() if key != "managedFields"}
     text = json.dumps({**found, "metadata": metadata, "status": None})
     workloads = read_manifest(text, namespace=request.namespace).workloads
-    if not any(accelerators(each.pod.requests) for each in workloads):
+    if not any(accelerators(each.pod.requests) or each.pod.claims for each in workloads):
         return
     given = given_kubernetes(cluster, None, None, caller)
     site = Site.of(given.catalogue, NodeSetup(), given.snapshot, None, caller.signed_in, llms.known)
     for judged in check_workloads(workloads, site).judged:
-        if judged.workload.replicas and (problem := _problem(judged, request.operation == "UPDATE")):
+        if judged.workload.replicas and (problem := _problem(judged)):
             yield f"{judged.workload.role}: {problem}" if len(workloads) > 1 else problem
 
 
-def _problem(judged: Judged, is_update: bool) -> str | None:
+def _problem(judged: Judged) -> str | None:
     if judged.fits is False:
-        is_held = is_update and any(each.code in _HELD_NOW for each in judged.findings)
-        return None if is_held else judged.headline
+        return judged.headline
     findings = (*judged.findings, *advice(judged.workload, judged.verdict)) if judged.fits else ()
     return next((each.message for each in findings if each.code in _STRANDING and each.severity == "warning"), None)
 

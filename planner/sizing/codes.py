@@ -21,10 +21,10 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         invalid_name invalid_neighbour_rule invalid_quantity invalid_resource_name invalid_selector invalid_toleration
         job_spans_domains kind_misspelt limit_missing name_invalid name_repeated negative_quantity no_containers
         node_counts_invalid node_priority_invalid object_incomplete operator_refuses overhead_without_class
-        placement_group_contradicts pod_level_resource pod_level_too_low real_memory_too_high request_above_limit
-        request_not_limit sbatch_ambiguous_option sbatch_bad_value sbatch_byte_order_mark sbatch_line_ends
-        sbatch_no_shebang sbatch_options_conflict sbatch_start_delayed sbatch_syntax sbatch_unknown_option
-        schedulable_memory_invalid slurm_array_too_large slurm_gres_unknown slurm_partition_closed
+        placement_group_contradicts pod_level_resource pod_level_too_low priority_class_refused real_memory_too_high
+        request_above_limit request_not_limit sbatch_ambiguous_option sbatch_bad_value sbatch_byte_order_mark
+        sbatch_line_ends sbatch_no_shebang sbatch_options_conflict sbatch_start_delayed sbatch_syntax
+        sbatch_unknown_option schedulable_memory_invalid slurm_array_too_large slurm_gres_unknown slurm_partition_closed
         slurm_partition_unknown subnet_repeated suspended too_many_resources unknown_field value_needs_quotes
     """,
     ("accepted", "readers"): """
@@ -41,22 +41,24 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
     """,
     ("nodes", "anyone"): """
         accelerator_not_modelled accelerator_request_unread accelerators_stranded accelerators_uneven
-        accelerators_unused compute_domain_assumed depends_on_order depends_on_packing efa_default efa_layout_assumed
-        fractional_gpu gang_partly_fits held_by_servers hugepages_assumed hugepages_margin hyperpod_accelerators_dropped
-        hyperpod_efa_ignored hyperpod_trimmed hyperpod_two_threads hyperpod_unknown_type hyperpod_zero_ignored
-        instance_type_missing insufficient_resource karpenter_differs karpenter_estimate labels_assumed mig_assumed
-        namespaces_unchecked neighbours_unchecked neuron_count_not_allowed neuron_device_unshared neuron_logical_cores
-        neuron_old_name neuron_scheduler_needed new_node_does_not_fit new_node_fits new_node_tainted new_node_unknown
-        no_node_fits no_pod_slots no_room_for_daemons no_workloads node_estimated nodes_assumed_empty not_modelled
-        other_types_fit placeholder_missing pool_taints_tolerated ports_assumed resource_missing resource_unknown
-        role_unchecked rollout_blocked rules_unmet sbatch_heterogeneous sbatch_nodes_unknown sbatch_option_unmodelled
-        sbatch_placeholder selector_mismatch shares_nodes slurm_feature_unknown slurm_gpu_type_unknown
-        slurm_job_too_large slurm_layout_unavailable slurm_no_gpus slurm_no_layout slurm_node_unknown
-        slurm_options_erratic slurm_partition_down slurm_releases_differ slurm_room_now slurm_time_limit
-        slurm_too_few_nodes slurm_too_many_cpus slurm_too_many_gpus slurm_too_many_nodes slurm_too_much_memory
-        slurm_topology_unfit storage_assumed storage_impossible threads_assumed topology_assumed type_chosen
-        type_from_job type_from_manifest unknown_instance_type waits_for_new_nodes waits_for_running_pods
-        within_estimate_error
+        accelerators_unused autoscaled compute_domain_assumed depends_on_order depends_on_packing device_selector_fails
+        efa_default efa_layout_assumed fractional_gpu gang_partly_fits held_by_servers hugepages_assumed
+        hugepages_margin hyperpod_accelerators_dropped hyperpod_efa_ignored hyperpod_trimmed hyperpod_two_threads
+        hyperpod_unknown_type hyperpod_zero_ignored instance_type_missing insufficient_resource karpenter_differs
+        karpenter_estimate labels_assumed mig_assumed namespaces_unchecked neighbours_unchecked neuron_count_not_allowed
+        neuron_device_unshared neuron_logical_cores neuron_old_name neuron_scheduler_needed new_node_does_not_fit
+        new_node_fits new_node_tainted new_node_unknown no_node_fits no_pod_slots no_room_for_daemons no_workloads
+        node_estimated nodes_assumed_empty not_modelled other_types_fit placeholder_missing pod_evicted pod_image_pull
+        pod_not_running pod_out_of_memory pod_pending pool_taints_tolerated ports_assumed preempts_pods
+        replaces_own_pods resource_claim_missing resource_missing resource_unknown role_unchecked rollout_blocked
+        rules_unmet sbatch_heterogeneous sbatch_nodes_unknown sbatch_option_unmodelled sbatch_placeholder
+        selector_mismatch shares_nodes slurm_feature_unknown slurm_gpu_type_unknown slurm_job_too_large
+        slurm_layout_unavailable slurm_no_gpus slurm_no_layout slurm_node_unknown slurm_options_erratic
+        slurm_partition_down slurm_releases_differ slurm_room_now slurm_time_limit slurm_too_few_nodes
+        slurm_too_many_cpus slurm_too_many_gpus slurm_too_many_nodes slurm_too_much_memory slurm_topology_unfit
+        status_differs storage_assumed storage_impossible threads_assumed topology_assumed type_chosen type_from_job
+        type_from_manifest unknown_instance_type victims_may_differ volume_claim_assumed volume_claim_missing
+        volume_claim_unbound volume_on_one_node waits_for_new_nodes waits_for_running_pods within_estimate_error
     """,
     ("nodes", "readers"): """
         slurm_job_pending slurm_may_wait slurm_nodes_unavailable slurm_nodes_uncertain slurm_reservation_unchecked
@@ -64,15 +66,16 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
     """,
     ("launch", "anyone"): """
         account_quota_exceeded block_size_invalid capacity_block_counts capacity_block_ended capacity_type_unsupported
-        instances_unavailable interconnect_impaired karpenter_disk_small karpenter_label_unknown
-        karpenter_resource_unknown nothing_offered partial_launch_possible placement_group_several_types
-        placement_group_unset pool_assumed pool_launches pool_limit_in_use pool_limit_reached pool_min_values
-        pool_mismatch pool_overflows pool_tainted pool_types_too_small pool_unusable reservation_id_missing
-        reservation_id_wrong_kind reservation_kind_mismatch reservation_needs_one_type reservation_not_on_page
-        reservation_platform_mismatch reservation_too_small reservation_type_mismatch reservation_unchecked
-        reservation_underused reservation_unknown reservation_unlaunchable reservation_zone_mismatch single_zone_ignored
-        single_zone_not_in_parallelcluster spot_price_invalid strategy_unsuited subnets_missing subnets_need_instances
-        subnets_share_zone topology_block_missing type_not_offered
+        instances_unavailable interconnect_impaired karpenter_disk_small karpenter_ignores_claims
+        karpenter_label_unknown karpenter_resource_unknown nothing_offered partial_launch_possible
+        placement_group_several_types placement_group_unset pool_assumed pool_launches pool_limit_in_use
+        pool_limit_reached pool_min_values pool_mismatch pool_overflows pool_tainted pool_types_too_small pool_unusable
+        reservation_id_missing reservation_id_wrong_kind reservation_kind_mismatch reservation_needs_one_type
+        reservation_not_on_page reservation_platform_mismatch reservation_too_small reservation_type_mismatch
+        reservation_unchecked reservation_underused reservation_unknown reservation_unlaunchable
+        reservation_zone_mismatch single_zone_ignored single_zone_not_in_parallelcluster spot_price_invalid
+        strategy_unsuited subnets_missing subnets_need_instances subnets_share_zone topology_block_missing
+        type_not_offered
     """,
     ("gpu_memory", "anyone"): """
         context_too_long dtype_refused gpu_kernel_unknown gpu_kinds_differ gpu_memory_short gpu_memory_tight gpu_too_old
@@ -90,12 +93,12 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         cluster_parts_kept cluster_pods_unknown cluster_stale command_assumed command_launched command_needs_secret
         config_partial config_region_overridden config_value_defaulted config_value_skipped count_above_max
         custom_feature_lost custom_file_unread custom_nodes_unmodelled custom_partition_unmodelled custom_setting_time
-        custom_setting_unknown device_plugin_missing devices_shared devices_short efa_across_zones efa_not_requested
-        efa_partial efa_unavailable empty_quantity fp8_saves gpu_memory_assumed gpu_use_unknown gres_fractional_gpu
-        hardware_data_missing hardware_not_from_ec2 hyp_unavailable image_assumed instance_type_chosen
-        instances_memory_differs instances_networks_differ interconnect_not_given interconnect_unknown
-        inventory_without_nodes job_domain_unknown job_in_one_domain job_without_domain launch_in_batches
-        llm_change_fits llm_nvidia_only llm_settings_assumed memory_in_millibytes memory_limit_low
+        custom_setting_unknown device_plugin_missing devices_shared devices_short dra_driver_assumed efa_across_zones
+        efa_not_requested efa_partial efa_unavailable empty_quantity fp8_saves gpu_memory_assumed gpu_use_unknown
+        gres_fractional_gpu hardware_data_missing hardware_not_from_ec2 hyp_unavailable image_assumed
+        instance_type_chosen instances_memory_differs instances_networks_differ interconnect_not_given
+        interconnect_unknown inventory_without_nodes job_domain_unknown job_in_one_domain job_without_domain
+        launch_in_batches llm_change_fits llm_nvidia_only llm_settings_assumed memory_in_millibytes memory_limit_low
         memory_scheduling_unknown memory_scheduling_unused memory_without_unit name_assumed namespace_assumed
         neuron_counted_once no_accelerator_nodes no_capacity_blocks no_daemon_pods no_type_fits no_usable_nodes
         node_cordoned node_not_ready node_priority_inverted node_type_unknown node_unavailable nodes_differ
@@ -122,7 +125,7 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         usage_applied usage_assumed usage_cpu_bound usage_evidence usage_gpu_memory_reserved usage_gpus_idle
         usage_not_applied usage_not_measured usage_out_of_memory usage_outgrows_type usage_series_missing
         usage_smaller_gpu usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected
-        vllm_release_unread vllm_settings volume_claim_assumed work_cost_rough worker_resources zone_not_in_region
+        vllm_release_unread vllm_settings work_cost_rough worker_resources zone_not_in_region
     """,
 }
 CODES = {code: row for row, codes in _TABLE.items() for code in codes.split()}

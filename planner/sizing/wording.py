@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from itertools import islice
 
+_MOST_COMPARED = 200  # names, in search of a near one
 QUOTE_LIMIT = 60  # characters of a user's value that a message repeats
 NAMES_IN_A_MESSAGE = 8
 _UNITS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", timedelta(minutes=1)))
@@ -34,3 +36,13 @@ def named(names: Sequence[str]) -> str:
     """ "a, b and 3 more"."""
     rest = len(names) - NAMES_IN_A_MESSAGE
     return listed([*names[:NAMES_IN_A_MESSAGE], *([f"{rest:,} more"] if rest > 0 else [])])
+
+
+def choices(name: str, names: Iterable[str], otherwise: str) -> str:
+    """The fix for a name that does not exist."""
+    from difflib import get_close_matches
+
+    known = sorted(islice(names, _MOST_COMPARED))
+    if near := get_close_matches(name[:QUOTE_LIMIT], known, 1):
+        return f"Did you mean {quoted(near[0])}? {otherwise}"
+    return f"There {'is' if len(known) == 1 else 'are'} {named(known)}. {otherwise}" if known else otherwise

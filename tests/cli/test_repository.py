@@ -64,8 +64,8 @@ OTHER_FILES = {
     ".github/pod.yaml": TOO_BIG,
     "node_modules/pod.yaml": TOO_BIG,
     "chart/pod.yaml": "apiVersion: v1\nkind: Pod\n{{- if .Values.a }}\n",
-    "overlay/kustomization.yaml": "kind: Kustomization\npatches: [{path: more.yaml}]",
-    "overlay/more.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: {replicas: 2}",
+    "part/kustomization.yaml": "kind: Component\npatches: [{path: more.yaml}]",
+    "part/more.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: {replicas: 2}",
 }
 
 
@@ -74,12 +74,13 @@ def test_a_directory_gives_its_workloads_and_passes_over_the_rest(run):
     files = {"a/pod.yml": GOOD.encode("utf-16"), "train.sh": script, **OTHER_FILES}
     done = run(files, ".", "--json", "--instance-type", "p5.48xlarge")
     assert (done.status, verdicts(done)) == (0, {"a/pod.yml": True, "train.sh": True})
-    assert [line.split("'")[1] for line in done.err.splitlines()] == ["chart/pod.yaml", "overlay/more.yaml"]
+    assert [line.split("'")[1] for line in done.err.splitlines()] == ["chart/pod.yaml"]
 
 
 STATUSES = {
     "one that does not fit": (TOO_BIG, 1),
     "a broken manifest": (GOOD + "  - : [", 2),
+    "a template of a pod": ("apiVersion: v1\nkind: Pod\n{% if a %}\nspec: {containers: []}", 3),
     "a request that cannot be read": (as_text(resource("Other", {"limits": {GPU: 1}})), 3),
 }
 

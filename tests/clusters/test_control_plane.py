@@ -207,3 +207,20 @@ def test_push_reads_quotas_queues_and_pools_with_the_documented_role(kube, kubec
     assert ("no such kind: cohorts" in notes, "may not" in notes) == (True, False)
     policies, notes = pushed_as("nodes-only")
     assert (policies.count, "may not list them: namespaces, resourcequotas" in notes) == (0, True)
+
+
+def test_why_explains_a_pending_pod_from_its_status_or_its_description(kube, kubectl, nodefit, api, tmp_path):
+    kube.add_node("a", ALLOCATABLE["g5.12xlarge"], labels={TYPE_LABEL: "g5.12xlarge"})
+    kube.schedule([pod("holder", limits={GPU: "4"}, restartPolicy="Never"), pod("second", limits={GPU: "1"})])
+    own = {"PATH": str(Path(components.program("kubectl")).parent), "KUBECACHEDIR": str(tmp_path / "cache")}
+
+    def why(name):
+        return nodefit("why", name, "-n", kube.namespace, "--kubeconfig", kube.kubeconfig, env=own)
+
+    done = why("second")
+    assert done.stdout.startswith("Pod second is Pending: 1 node is short of GPUs. Waiting will help."), done.stderr
+    assert done.returncode == 0
+    done = why("absent")
+    assert (done.returncode, "no pod or job 'absent'" in done.stderr) == (2, True)
+    answer = api.post("/api/v1/checks/", {"text": kubectl("describe", "pod", "second", "-n", kube.namespace)}).json()
+    assert "1 node is short of GPUs" in answer["workloads"][0]["pending"]["cause"]

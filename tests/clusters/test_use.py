@@ -1,6 +1,7 @@
 """What a saved cluster keeps of its pods, what its page makes of them, and how old an answer says that it is."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ from django.utils import timezone
 from planner.clusters.models import SavedCluster
 from planner.clusters.stored import Stored, decode, encode
 from planner.formats.kubectl.cluster import objects_given, read_cluster, stripped_cluster
+from planner.sizing.kubernetes.cluster.snapshot import Running
 from tests.clusters.samples import codes, message, with_policies
 from tests.conftest import ROOT
 from tests.manifests.samples import GPU, as_text, case, deployment, inventory, listing, node, rule, running, template
@@ -85,7 +87,13 @@ def test_saving_says_which_policies_count_and_which_cannot_be_read(save):
 
 def test_a_cluster_stored_in_version_2_opens_whole():
     stored = decode((ROOT / "tests/clusters/stored/v2-kubernetes-cluster.json").read_text())
-    assert stored.kubernetes == read_cluster((ROOT / "tests/clusters/stored/v2-source.json").read_text()).snapshot
+    today = read_cluster((ROOT / "tests/clusters/stored/v2-source.json").read_text()).snapshot
+    # That version kept no priority of a pod, no controller and no preemptionPolicy: they are not known.
+    groups = tuple(replace(each, controller="", pod=replace(each.pod, priority=None)) for each in today.running.groups)
+    policies = replace(
+        today.policies, priorities=tuple(replace(each, preempts=None) for each in today.policies.priorities)
+    )
+    assert stored.kubernetes == replace(today, running=Running(groups), policies=policies, listed_kinds=())
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def as_text(*objects):
 
 
 def findings(checked):
-    return [*checked.findings, *(finding for workload in checked.workloads for finding in workload.findings)]
+    return [*checked.findings, *(finding for each in getattr(checked, "workloads", ()) for finding in each.findings)]
 
 
 def gate_states(answer):

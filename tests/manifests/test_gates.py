@@ -126,7 +126,7 @@ def test_an_autoscaler_matters_where_it_adds_pods_at_once_or_changes_their_size(
 
     assert [fits("HorizontalPodAutoscaler", scaleTargetRef=target, minReplicas=least) for least in (1, 9)] == [
         True,
-        None,
+        False,
     ]
     modes = [{"updateMode": mode} for mode in ("Off", "Auto")]
     assert [fits("VerticalPodAutoscaler", targetRef=target, updatePolicy=mode) for mode in modes] == [True, None]

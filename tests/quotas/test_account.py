@@ -3,7 +3,7 @@
 import pytest
 
 from tests.catalogue.refreshing import aws, pauses, refresh, region  # noqa: F401
-from tests.manifests.samples import GPU, TYPE, as_text, job, template
+from tests.manifests.samples import GPU, TYPE, as_text, case, job, template
 from tests.quotas.samples import allows, pool
 
 P5 = {"instance_type": "p5.48xlarge"}
@@ -34,3 +34,12 @@ def test_new_nodes_over_the_quota_fail_launch_for_those_who_are_signed_in(api, u
     assert [ask(nodes)["gates"]["launch"]["state"] for nodes in (2, 3)] == ["passes", "fails"]
     (found,) = {each["fix"] for each in ask(3)["findings"] if each["code"] == "account_quota_exceeded"}
     assert (ask(3)["fits"], "ask for at least 576" in found) == (False, True)
+
+
+@pytest.mark.parametrize(("name", "quota"), [("quota-capacity-block", ""), ("quota-spot", "Spot")])
+def test_a_capacity_block_or_spot_does_not_count_against_the_on_demand_quota(api, user, refresh, name, quota):  # noqa: F811
+    refresh()
+    api.force_authenticate(user)
+    text = case(f"kubernetes/{name}.yaml").replace("spec:\n  template:", "spec:\n  parallelism: 300\n  template:")
+    told = " ".join(each["message"] for each in api.post("/api/v1/checks/", {"text": text}).json()["findings"])
+    assert ("On-Demand P" in told, "Spot" in told) == (False, bool(quota))

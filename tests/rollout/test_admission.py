@@ -58,17 +58,24 @@ def test_one_short_warning_with_a_link(hook, settings, found, words):
         pytest.param(
             deployment(5, labels={"a": "b"}), {"operation": "UPDATE", "oldObject": deployment(5)}, id="a label"
         ),
-        pytest.param(
-            deployment(4, replicas=2),
-            {"operation": "UPDATE", "oldObject": deployment(4)},
-            id="its own pods are in the way",
-        ),
         pytest.param(None, {"operation": "DELETE"}, id="a deletion"),
         pytest.param(deployment(5) | {"spec": [SECRET]}, {}, id="unreadable"),
     ],
 )
 def test_nothing_is_said(hook, found, more):
     assert reviewed(hook, found, **more)["warnings"] == []
+
+
+def test_an_update_takes_the_place_of_its_own_pods_and_of_no_others(user):
+    own = running("a", {"cpu": "1", "memory": "8Gi", GPU: 4}, "ReplicaSet")
+    own["metadata"]["labels"] = {"app": "a"}
+    save(as_token(user), text=listing(node("a"), node("b")), pods=listing(own))
+    hook, update = (
+        as_token(user, scope="push", cluster_name="prod"),
+        {"operation": "UPDATE", "oldObject": deployment(4)},
+    )
+    assert reviewed(hook, deployment(4, replicas=2), **update)["warnings"] == []
+    assert "only 2 of 3 pods" in reviewed(hook, deployment(4, replicas=3), **update)["warnings"][0]
 
 
 def test_an_outsider_cannot_even_tell_that_the_cluster_exists(hook, api, user, other_user):

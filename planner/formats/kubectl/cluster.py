@@ -10,10 +10,11 @@ from planner.formats.kubectl import pods as pod_list
 from planner.formats.kubectl.output import by_kind, collector_paused, documents, require_kind, without_chatter
 from planner.formats.kubectl.pod_rules import labels_of, text_of
 from planner.formats.kubectl.pods import pods_of, write_pods
-from planner.formats.policies.kinds import KINDS, is_policy
+from planner.formats.policies.kinds import KINDS, KNOWN_WHEN_EMPTY, is_policy
 from planner.formats.policies.reader import read_policies, stripped
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
+from planner.sizing.kubernetes.claims.published import as_listed, with_claimed_gpus
 from planner.sizing.kubernetes.cluster.snapshot import Snapshot
 from planner.sizing.kubernetes.inventory.use import RunningPod, pod_findings, running_of, with_pods
 
@@ -37,6 +38,16 @@ def objects_given(text: str) -> Objects:
 @collector_paused()
 def read_cluster(text: str) -> Described:
     return described(objects_given(text))
+
+
+@collector_paused()
+def read_nodes_and_devices(text: str) -> Snapshot:
+    """Nodes, with the GPUs that slices in the same text publish."""
+    objects = node_list.objects_in(without_chatter(text))
+    node_list.require_nodes(objects)
+    return described(
+        {kind: objects[kind] for kind in ("Node", "ResourceSlice", "DeviceClass") if kind in objects}
+    ).snapshot
 
 
 def with_pod_list(objects: Objects, text: str) -> Objects:
@@ -73,8 +84,14 @@ def described(objects: Objects) -> Described:
         message = "The metadata of a namespace is not as kubectl prints it. Give its output unchanged."
         raise BadInput(message, "text", "invalid_object") from None
     nodes = node_list.nodes_of(objects["Node"]) if objects.get("Node") else ()
-    snapshot = Snapshot(nodes, namespaces=labels, policies=read_policies(_governing(objects), listed=True))
-    return with_running(snapshot, pods_of(objects["Pod"])) if "Pod" in objects else Described(snapshot)
+    policies, kinds = (
+        read_policies(_governing(objects), listed=True),
+        tuple(each for each in KNOWN_WHEN_EMPTY if each in objects),
+    )
+    snapshot = Snapshot(nodes, namespaces=labels, policies=policies, listed_kinds=kinds)
+    return (
+        with_running(snapshot, pods_of(objects["Pod"])) if "Pod" in objects else Described(with_claimed_gpus(snapshot))
+    )
 
 
 def _governing(objects: Objects) -> list[tuple[str, dict[str, Any]]]:
@@ -84,7 +101,7 @@ def _governing(objects: Objects) -> list[tuple[str, dict[str, Any]]]:
 def with_running(snapshot: Snapshot, pods: tuple[RunningPod, ...]) -> Described:
     nodes = snapshot.nodes
     observed = replace(snapshot, nodes=with_pods(nodes, pods), use_known=True, running=running_of(nodes, pods))
-    return Described(observed, tuple(pod_findings(nodes, pods)))
+    return Described(with_claimed_gpus(observed), tuple(pod_findings(nodes, pods)))
 
 
 def stripped_cluster(objects: Objects) -> str:
@@ -92,7 +109,7 @@ def stripped_cluster(objects: Objects) -> str:
     snapshot = described(without(objects, "Pod")).snapshot
     namespaces = [{"metadata": {"name": name, "labels": labels}} for name, labels in snapshot.namespaces.items()]
     lists: dict[str, list[dict[str, Any]]] = {kind: [] for kind in KINDS}
-    lists |= {"Node": node_list.node_items(snapshot.nodes), "Namespace": namespaces}
+    lists |= {"Node": node_list.node_items(map(as_listed, snapshot.nodes)), "Namespace": namespaces}
     for each in stripped(_governing(objects)):
         lists[each["kind"]].append(each)
     text = _written({kind: items for kind, items in lists.items() if kind in objects})

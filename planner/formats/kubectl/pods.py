@@ -6,16 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from planner.formats.kubectl.nodes import MAX_RESOURCE_NAMES, is_name
+from planner.formats.kubectl.pod_claims import claims_data, with_claims
 from planner.formats.kubectl.pod_rules import labels_of, pod_of, spec_data, text_of
 from planner.formats.kubectl.pod_spec import pod_requests
 from planner.sizing.errors import BadInput, TooLarge
+from planner.sizing.kubernetes.cluster.lifecycle import controller_id
 from planner.sizing.kubernetes.cluster.model import DEFAULT_NAMESPACE, Pod
 from planner.sizing.kubernetes.cluster.snapshot import Stay
 from planner.sizing.kubernetes.inventory.use import RunningPod
+from planner.sizing.kubernetes.placing.revisions import REVISION_LABEL
 from planner.sizing.quantities import INT64_MAX, quantities
 
 MAX_PODS = 1_000_000  # Kubernetes is designed for 150,000; the largest EKS clusters run 900,000
 COMMAND = "kubectl get pods -A -o json"
+_CONTROLLER = "nodefit/controller"  # in a stripped list, which has no names
 _ENDED = ("Succeeded", "Failed")
 _SOME_TIME = "1970-01-01T00:00:00Z"
 _SERVER_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController", "Deployment")
@@ -35,6 +39,9 @@ def pod_items(pods: Iterable[RunningPod]) -> Iterator[dict[str, Any]]:
         spec = spec_data(each.pod or Pod({}), {"resources": {"requests": quantities(each.requests)}})
         if each.pod:
             metadata |= {"namespace": each.pod.namespace, "labels": each.pod.labels}
+            spec |= claims_data(each.pod)
+        if each.controller:
+            metadata["annotations"] = {_CONTROLLER: each.controller}
         if each.terminating:
             metadata["deletionTimestamp"] = _SOME_TIME
         if each.stay in ("server", "job"):
@@ -79,8 +86,22 @@ def _pod(item: dict[str, Any]) -> RunningPod:
     if metadata.get("name") or metadata.get("namespace"):  # a list trimmed of both says nothing of labels either
         namespace = text_of(metadata.get("namespace")) or DEFAULT_NAMESPACE
         pod = pod_of(spec, requests, namespace, labels_of(metadata.get("labels")))
+        pod = with_claims(pod, spec, item.get("status") or {}, is_whole=bool(metadata.get("name")))
         pod = replace(pod, affinity=None, node_selector={}) if stay == "daemon" else pod  # each names its own node
-    return RunningPod(node, stay == "daemon", requests, pod, owner, stay, terminating)
+    return RunningPod(node, stay == "daemon", requests, pod, owner, stay, terminating, _controller(metadata, owners))
+
+
+def _controller(metadata: dict[str, Any], owners: list[dict[str, Any]]) -> str:
+    """A Deployment names each of its ReplicaSets after itself and the template's hash."""
+    if given := (metadata.get("annotations") or {}).get(_CONTROLLER):
+        return text_of(given)
+    kind, name = (owners[0].get("kind"), owners[0].get("name")) if owners else ("Pod", metadata.get("name"))
+    if not name or kind == "Node":
+        return ""
+    revision = (metadata.get("labels") or {}).get(REVISION_LABEL)
+    if kind == "ReplicaSet" and revision:
+        kind, name = "Deployment", str(name).removesuffix(f"-{revision}")
+    return controller_id(str(kind), str(name))
 
 
 def _stay(owner: str, restart_policy: object, terminating: bool) -> Stay:

@@ -7,6 +7,7 @@ from planner.formats.manifests.kinds.built import made
 from planner.formats.manifests.objects import load_objects, separate_json
 from planner.formats.manifests.roles import TEMPLATE_KINDS
 from planner.formats.manifests.train_job import RUNTIME_KINDS
+from planner.formats.manifests.unmodelled import SCALERS
 from planner.formats.policies.kinds import is_policy
 from planner.formats.text import clean
 from planner.formats.yaml_text import Map
@@ -16,7 +17,7 @@ REFERRED_KINDS = (*RUNTIME_KINDS, *TEMPLATE_KINDS, "RuntimeClass", "ComputeDomai
 
 
 def is_shared(found: Map) -> bool:
-    return found["kind"] in (*REFERRED_KINDS, "Namespace") or is_policy(found["kind"], found)
+    return found["kind"] in (*REFERRED_KINDS, *SCALERS, "Namespace") or is_policy(found["kind"], found)
 
 
 def as_beside(objects: list[Map]) -> str | None:

@@ -12,6 +12,7 @@ from planner.formats.manifests.container_host import HOLDING_KINDS, host_room
 from planner.formats.manifests.fields import Fields, child
 from planner.formats.manifests.kinds.built import origins_of
 from planner.formats.manifests.kinds.role import Role
+from planner.formats.manifests.lifecycle import lifecycle_of, with_claims
 from planner.formats.manifests.neighbours import Owner, with_neighbours
 from planner.formats.manifests.objects import load_file, separate_json
 from planner.formats.manifests.resource_blocks import ReadResources, read_resources
@@ -85,7 +86,7 @@ def read_manifest(
     blocks |= set(_unused_templates(submitted))
     known = {id(found) for found, roles in by_object if any(role.strict for role in roles)}
     findings = tuple(unread_requests([*(found for found, _ in by_object), *loose], blocks, known))
-    workloads = unmodelled.with_outside_doubts(workloads, objects, blank)
+    workloads = unmodelled.with_outside_doubts(workloads, [*others, *objects], blank)
     return Manifest(text, tuple(objects), tuple(workloads), tuple(sources), findings, tuple(names), cluster)
 
 
@@ -180,6 +181,8 @@ def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | No
     role_name = fields.filled(role.name, role.line, needed=False) or role.name
     owner = Owner(fields.label(found, "kind"), _name(found, fields), role_name, stated or DEFAULT_NAMESPACE)
     pod, doubts = with_neighbours(pod, role.template, replace(owner, kind=role.controller or owner.kind), fields)
+    pod = with_claims(pod, spec, fields)
+    lifecycle = lifecycle_of(found, role, pod)
     doubts += unmodelled.doubts_of(found, role, pod)
     sliced = (name for name in pod.requests if name.endswith(".shared"))
     doubts += [Doubt(*TIME_SLICING, source.resources.line_of(name), "nothing") for name in sliced]
@@ -216,6 +219,7 @@ def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | No
         updates_by_surge=role.updates_by_surge,
         programs=programs,
         host=host_room(spec, container, source.resources, memory_limit, fields) if may_serve else UNSAID,
+        lifecycle=lifecycle,
         claims_devices=bool(spec.get("resourceClaims")),
     )
     budget.spend_on_workload(workload)

@@ -1,29 +1,30 @@
 """What a manifest uses that Nodefit does not model, and what it assumes instead."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from planner.formats.manifests.fields import MAX_VALUES, Fields, child, children
-from planner.formats.manifests.kinds.built import picked
+from planner.formats.kubectl.pod_status import reported_beside
+from planner.formats.manifests.fields import Fields, child, children
 from planner.formats.manifests.kinds.role import Role
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.findings import Finding, info
 from planner.sizing.kubernetes.cluster.doubts import TIME_SLICING
+from planner.sizing.kubernetes.cluster.lifecycle import Scaling
 from planner.sizing.kubernetes.cluster.model import Pod
 from planner.sizing.kubernetes.cluster.workload import Doubt, Workload
 from planner.sizing.kubernetes.planning.fabric import compute_domain_assumed
 from planner.sizing.resources import NEURON_NAMES, NVIDIA_GPU
 from planner.sizing.wording import quoted
 
+_MOST_REPORTS = 200
 _GANG = Doubt("gang scheduling", "no pod starts until the whole group can")
 _SPEC_FIELDS = {
-    "resourceClaims": Doubt("resource claims", "a pod waits until a driver has the devices that it claims"),
     "schedulingGates": Doubt("scheduling gates", "the pod stays Pending until something removes them"),
     "workloadRef": _GANG,
     "schedulingGroup": _GANG,
-    "priorityClassName": Doubt("priority and preemption", "the pod may evict running pods", changes="servers"),
     "nodeName": Doubt("nodeName", "the pod skips the scheduler, and fails if that node lacks room", changes="waiting"),
 }
 _OWNER_FIELDS = {
@@ -38,7 +39,12 @@ _ANNOTATIONS = {
     "leaderworkerset.sigs.k8s.io/exclusive-topology": _EXCLUSIVE,
     "kueue.x-k8s.io/podset-required-topology": _PLACED_BY_KUEUE,
 }
-_SCALERS = {"HorizontalPodAutoscaler": "minReplicas", "ScaledObject": "minReplicaCount"}
+# The fields of the fewest and the most pods, each with its default. KEDA's are from its ScaledObject specification.
+SCALERS = {
+    "HorizontalPodAutoscaler": (("minReplicas", 1), ("maxReplicas", 1)),
+    "ScaledObject": (("minReplicaCount", 0), ("maxReplicaCount", 100)),
+}
+_SCALED_BY_POD = ("Deployment", "StatefulSet", "ReplicaSet")
 
 
 def _owners(found: Map, role: Role) -> tuple[Map, ...]:
@@ -48,8 +54,6 @@ def _owners(found: Map, role: Role) -> tuple[Map, ...]:
 def doubts_of(found: Map, role: Role, pod: Pod) -> Iterator[Doubt]:
     spec = child(role.template, "spec")
     yield from role.doubts
-    if _claims_only_nvlink(spec, role.fields):
-        spec = picked(spec, spec.keys() - {"resourceClaims"})
     annotated = [child(each, "metadata", "annotations") for each in (found, role.template)]
     for table, owners in ((_SPEC_FIELDS, [spec]), (_OWNER_FIELDS, _owners(found, role)), (_ANNOTATIONS, annotated)):
         for owner in owners:
@@ -58,13 +62,10 @@ def doubts_of(found: Map, role: Role, pod: Pod) -> Iterator[Doubt]:
         yield Doubt(f"the scheduler {quoted(scheduler)}", "it has rules of its own", line_of(spec, "schedulerName"))
 
 
-def _claims_only_nvlink(spec: Map, fields: Fields) -> bool:
-    """Whether each of its claims is for the channel of a ComputeDomain in the file."""
-    if not (claims := children(spec, "resourceClaims")):
-        return False
+def nvlink_channels(fields: Fields) -> set[str]:
+    """The claim templates that the file's ComputeDomains make."""
     domains = (found for (kind, _), found in fields.named.items() if kind == "ComputeDomain")
-    channels = {fields.label(child(each, "spec", "channel", "resourceClaimTemplate"), "name") for each in domains}
-    return all(fields.label(each, "resourceClaimTemplateName") in channels for each in claims)
+    return {fields.label(child(each, "spec", "channel", "resourceClaimTemplate"), "name") for each in domains} - {""}
 
 
 def _other_scheduler(spec: Map, fields: Fields) -> str:
@@ -87,15 +88,8 @@ def _names_neuron(value: Any) -> bool:
 
 def assumptions(role: Role, pod: Pod, found: Map) -> Iterator[Finding]:
     spec, fields = child(role.template, "spec"), role.fields
-    volumes = children(spec, "volumes", MAX_VALUES)
-    if claims := [volume for volume in volumes if "persistentVolumeClaim" in volume or "ephemeral" in volume]:
-        message = "Assumed: its volume claims can be bound, and tie the pod to no zone."
-        yield info("volume_claim_assumed", message, "An EBS volume is in one zone: select it.", line=claims[0].line)
-    if _claims_only_nvlink(spec, fields):
+    if len(children(spec, "resourceClaims")) > len(pod.claims):
         yield compute_domain_assumed(line_of(spec, "resourceClaims"))
-    if name := fields.label(spec, "priorityClassName"):
-        message = f"Assumed: the priority class {quoted(name)} exists, and the pod evicts no other."
-        yield info("priority_assumed", message, line=line_of(spec, "priorityClassName"))
     if _is_neuron_extension(name := _other_scheduler(spec, fields), pod, found):
         message = f"Assumed: {quoted(name)} is the Neuron scheduler extension, and is installed."
         yield info("scheduler_assumed", message, line=line_of(spec, "schedulerName"))
@@ -106,20 +100,50 @@ def suspend_line(found: Map, role: Role) -> int | None:
 
 
 def with_outside_doubts(workloads: Sequence[Workload], objects: Sequence[Map], fields: Fields) -> list[Workload]:
-    """With those that other objects of the file raise: autoscalers, and a device plugin's settings."""
+    """With what other objects say of them: autoscalers, events, and a device plugin's settings."""
     scalers: dict[tuple[str, str], list[Map]] = defaultdict(list)
     for found in objects:
-        if found["kind"] in (*_SCALERS, "VerticalPodAutoscaler"):
+        if found["kind"] in (*SCALERS, "VerticalPodAutoscaler"):
             target = child(found, "spec", "scaleTargetRef") or child(found, "spec", "targetRef")
             scalers[fields.label(target, "kind") or "Deployment", fields.label(target, "name")].append(found)
+    reports = [found for found in objects if found["kind"] in ("Event", "Workload")][-_MOST_REPORTS:]
     slicing = [Doubt(*TIME_SLICING, found.line, "devices") for found in objects if _slices_gpus(found)][:1]
 
     def doubted(each: Workload) -> Workload:
-        doubts = [_scaler_doubt(found, each, fields) for found in scalers.get((each.kind, each.name), [])[:3]]
+        doubts = []
+        for found in scalers.get((each.kind, each.name), [])[:3]:
+            if not each.is_in(fields.label(child(found, "metadata"), "namespace")) and not each.namespace_assumed:
+                continue
+            if scaled := _at_minimum(found, each, fields):
+                each = scaled
+            else:
+                doubts.append(_scaler_doubt(found, each, fields))
+        if reports and (status := reported_beside(each.kind, each.name, each.lifecycle.status, reports)):
+            each = replace(each, lifecycle=replace(each.lifecycle, status=status))
         doubts += slicing if each.pod.requests.get(NVIDIA_GPU) else []
         return replace(each, doubts=(*each.doubts, *doubts)) if doubts else each
 
     return list(map(doubted, workloads))
+
+
+def _at_minimum(found: Map, workload: Workload, fields: Fields) -> Workload | None:
+    """None where its bounds are not plain counts of pods. An HPA leaves alone what is scaled to zero."""
+    kind, spec = found["kind"], child(found, "spec")
+    bounds = [fields.label(spec, key) or str(default) for key, default in SCALERS.get(kind, ())]
+    if (
+        workload.kind not in _SCALED_BY_POD
+        or not bounds
+        or not all(re.fullmatch("[0-9]{1,6}", each) for each in bounds)
+    ):
+        return None
+    if not workload.replicas and kind == "HorizontalPodAutoscaler":
+        return workload
+    least, rolling = max(1, int(bounds[0])), workload.lifecycle.rolling
+    scaling = Scaling(kind, max(least, int(bounds[1])), found.line or None)
+    surges = bool(rolling and not rolling.may_stop(least))
+    return replace(
+        workload, replicas=least, updates_by_surge=surges, lifecycle=replace(workload.lifecycle, scaling=scaling)
+    )
 
 
 def _slices_gpus(found: Map) -> bool:
@@ -129,9 +153,9 @@ def _slices_gpus(found: Map) -> bool:
 
 def _scaler_doubt(found: Map, workload: Workload, fields: Fields) -> Doubt:
     kind, spec = found["kind"], child(found, "spec")
-    if kind not in _SCALERS:
+    if kind not in SCALERS:
         is_off = child(spec, "updatePolicy").get("updateMode") in ("Off", False)
         return Doubt(f"this {kind}", "it changes the requests", found.line, "nothing" if is_off else "room")
-    least = fields.label(spec, _SCALERS[kind])
+    least = fields.label(spec, SCALERS[kind][0][0])
     adds_pods = least.isascii() and least.isdigit() and int(least) > workload.replicas
     return Doubt(f"this {kind}", "it changes the replica count", found.line, "cluster" if adds_pods else "nothing")

@@ -19,7 +19,7 @@ _ASK_FOR_NONE = frozenset(
         *TEMPLATE_KINDS,
         *("Node", "NodeClaim", "ConfigMap", "Secret", "CustomResourceDefinition", "ControllerRevision"),
         *("ClusterPolicy", "Policy", "PodTemplate", "PodGroup", "Queue", "ElasticQuota"),
-        *("DeviceClass", "KubeSchedulerConfiguration", "VerticalPodAutoscaler", "PrometheusRule"),
+        *("DeviceClass", "KubeSchedulerConfiguration", "VerticalPodAutoscaler", "PrometheusRule", "Event"),
     )
 )
 _NOT_REQUESTS = ("status", "metadata", "tolerations", "taints", "nodeSelector", "affinity", "rayStartParams")

@@ -1,8 +1,8 @@
-"""Kubernetes' own: ResourceQuota, LimitRange and PriorityClass."""
+"""Kubernetes' own: ResourceQuota, LimitRange, PriorityClass and PodDisruptionBudget."""
 
 from typing import Any, Literal
 
-from planner.formats.policies.parts import Amounts, Few, Number, Object, ObjectPart, Text, in_thousandths
+from planner.formats.policies.parts import Amounts, Few, LabelSelector, Number, Object, ObjectPart, Text, in_thousandths
 from planner.sizing.kubernetes.cluster import policies
 from planner.sizing.kubernetes.cluster.model import Requirement
 
@@ -92,6 +92,30 @@ class LimitRangeObject(Object):
 class PriorityClassObject(Object):
     value: Number = 0
     global_default: bool = False
+    preemption_policy: Text = ""
 
     def policy(self, **common: Any) -> policies.Priority:
-        return policies.Priority(**common, value=self.value, of_pods=True, is_default=self.global_default)
+        return policies.Priority(
+            **common,
+            value=self.value,
+            of_pods=True,
+            is_default=self.global_default,
+            preempts=self.preemption_policy != "Never",
+        )
+
+
+class BudgetSpec(ObjectPart):
+    selector: LabelSelector | None = None
+
+
+class BudgetStatus(ObjectPart):
+    disruptions_allowed: Number = 0
+
+
+class PodDisruptionBudgetObject(Object):
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
+
+    def policy(self, **common: Any) -> policies.DisruptionBudget:
+        selector = self.spec.selector.selector() if self.spec.selector else None
+        return policies.DisruptionBudget(**common, selector=selector, allowed=self.status.disruptions_allowed)

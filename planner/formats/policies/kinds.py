@@ -17,7 +17,7 @@ class PolicyKind(NamedTuple):
         return f"{self.plural}.{self.group}".rstrip(".")
 
 
-_KUEUE = "kueue.x-k8s.io"
+_KUEUE, _DRA = "kueue.x-k8s.io", "resource.k8s.io"
 KINDS = {
     "ResourceQuota": PolicyKind("resourcequotas", "", "quotas"),
     "LimitRange": PolicyKind("limitranges", "", "limit_ranges"),
@@ -33,7 +33,28 @@ KINDS = {
     "Provisioner": PolicyKind("provisioners", "karpenter.sh", "unread"),
     "EC2NodeClass": PolicyKind("ec2nodeclasses", "karpenter.k8s.aws", "node_classes"),
     "NodeClass": PolicyKind("nodeclasses", "eks.amazonaws.com", "node_classes"),
+    "PersistentVolumeClaim": PolicyKind("persistentvolumeclaims", "", "volume_claims"),
+    "PersistentVolume": PolicyKind("persistentvolumes", "", "volumes"),
+    "StorageClass": PolicyKind("storageclasses", "storage.k8s.io", "storage_classes"),
+    "PodDisruptionBudget": PolicyKind("poddisruptionbudgets", "policy", "budgets"),
+    "DeviceClass": PolicyKind("deviceclasses", _DRA, "device_classes"),
+    "ResourceSlice": PolicyKind("resourceslices", _DRA, "slices"),
+    "ResourceClaim": PolicyKind("resourceclaims", _DRA, "device_claims"),
+    "ResourceClaimTemplate": PolicyKind("resourceclaimtemplates", _DRA, "claim_templates"),
 }
+
+
+# An empty list of one of these says that whatever a pod names of it does not exist.
+KNOWN_WHEN_EMPTY = (
+    "PriorityClass",
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "StorageClass",
+    "DeviceClass",
+    "ResourceSlice",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+)
 
 
 def is_policy(kind: str, found: Mapping[str, Any]) -> bool:

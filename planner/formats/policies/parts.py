@@ -1,5 +1,6 @@
 """The parts that several kinds share."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
@@ -147,3 +148,21 @@ class TolerationPart(ObjectPart):
 
     def toleration(self) -> model.Toleration:
         return model.Toleration(self.key, self.operator or "Equal", self.value, self.effect)
+
+
+class NodeTerm(ObjectPart):
+    match_expressions: Few[Expression] = []
+    match_fields: Few[Expression] = []
+
+
+class NodeSelector(ObjectPart):
+    node_selector_terms: Few[NodeTerm] = []
+
+    def terms(self) -> model.Terms:
+        return tuple(
+            (
+                *(each.requirement() for each in term.match_expressions),
+                *(replace(each.requirement(), is_field=True) for each in term.match_fields),
+            )
+            for term in self.node_selector_terms
+        )

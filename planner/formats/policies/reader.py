@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 from pydantic import ValidationError
 
 from planner.formats.placeholders import unmask
-from planner.formats.policies import core, karpenter, kueue
 from planner.formats.policies.kinds import KINDS
 from planner.formats.policies.parts import Metadata, Object
 from planner.sizing.errors import BadInput, TooLarge
@@ -15,14 +15,17 @@ from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies, Po
 from planner.sizing.wording import quoted
 
 MAX_POLICIES = 100_000
-_MODELS: dict[str, type[Object]] = {
-    kind: model
-    for kind in KINDS
-    for module in (core, kueue, karpenter)
-    if (model := getattr(module, f"{kind}Object", None))
-}
 Found = tuple[str, Mapping[str, Any]]  # an object, after its kind
 Fill = Callable[[str], tuple[str, bool]]  # gives text with its placeholders filled in, and whether all of them were
+
+
+@cache
+def _model(kind: str) -> type[Object]:
+    """Imported only once an object is met, since defining them all takes a tenth of the command's start."""
+    from planner.formats.policies import core, devices, karpenter, kueue, storage
+
+    found = (getattr(module, f"{kind}Object", None) for module in (core, kueue, karpenter, storage, devices))
+    return cast(type[Object], next(filter(None, found)))
 
 
 def read_policies(objects: Sequence[Found], listed: bool, fill: Fill | None = None) -> Policies:
@@ -30,7 +33,10 @@ def read_policies(objects: Sequence[Found], listed: bool, fill: Fill | None = No
     if not objects:
         return NO_POLICIES
     if len(objects) > MAX_POLICIES:
-        raise TooLarge(f"Quotas, queues, Kueue's workloads and pools are limited to {MAX_POLICIES:,} in all.", "text")
+        raise TooLarge(
+            f"Quotas, queues, Kueue's workloads, pools, volumes and claims are limited to {MAX_POLICIES:,} in all.",
+            "text",
+        )
     by_field = defaultdict(list)
     for kind, found in objects:
         if policy := _policy(kind, found, listed, fill):
@@ -49,7 +55,7 @@ def _policy(kind: str, found: Mapping[str, Any], listed: bool, fill: Fill | None
     if (found.get("kind") or kind) != kind:
         return Unread(**common, kind=kind, cause=f"its kind must be written {kind}")
     try:
-        return _MODELS[kind].model_validate(found, context=fill).policy(**common)
+        return _model(kind).model_validate(found, context=fill).policy(**common)
     except (ValidationError, BadInput) as error:
         return Unread(**common, kind=kind, cause=_cause(error) if isinstance(error, ValidationError) else str(error))
 
@@ -75,7 +81,7 @@ def stripped(objects: Iterable[Found]) -> Iterator[dict[str, Any]]:
     """With only the fields that are read. One that cannot be read goes by its name alone, and reads so again."""
     for kind, found in objects:
         try:
-            parsed = _MODELS[kind].model_validate(found)
+            parsed = _model(kind).model_validate(found)
             if parsed.policy() is None:
                 continue
         except (ValidationError, BadInput):

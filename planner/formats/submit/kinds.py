@@ -32,7 +32,7 @@ def write(kind: str, job: JobToWrite) -> tuple[str, tuple[Finding, ...]]:
         from planner.formats.submit.server_kinds import write_server  # a plain plan starts without it
 
         written = write_server(kind, job, _WRITERS[kind])
-        return yaml_documents([*job.compute_domain(), *written.objects]), written.findings
+        return yaml_documents([*job.compute_domain(), *job.claim_templates(), *written.objects]), written.findings
     written = _WRITERS[kind](job)
     is_launched = any(each.code == "command_launched" for each in written.findings)
     needs = _IMAGE_NEEDS.get(kind, "torchrun" if is_launched else "")

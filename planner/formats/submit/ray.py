@@ -9,13 +9,19 @@ from planner.sizing.kubernetes.planning.job import SUBMITTER_REQUESTS
 def ray_job(job: JobToWrite) -> Written:
     command, findings = given_or_example(job.command)
     counts = dict.fromkeys(("replicas", "minReplicas", "maxReplicas"), job.replicas - 1)  # the head works too
-    workers = {"groupName": "workers", **counts, "rayStartParams": {}, "template": job.template("ray-worker", None)}
+    gpus = {"num-gpus": str(job.processes)} if job.fabric.claims_gpus else {}  # KubeRay counts only limits
+    workers = {
+        "groupName": "workers",
+        **counts,
+        "rayStartParams": dict(gpus),
+        "template": job.template("ray-worker", None),
+    }
     spec = {
         "entrypoint": as_one_program(command.line),  # or the submitter's shell would run what follows a &&
         "shutdownAfterJobFinishes": True,
         "submitterPodTemplate": job.helper("submitter", SUBMITTER_REQUESTS, restartPolicy="Never"),
         "rayClusterSpec": {
-            "headGroupSpec": {"rayStartParams": {}, "template": job.template("ray-head", None)},
+            "headGroupSpec": {"rayStartParams": gpus, "template": job.template("ray-head", None)},
             "workerGroupSpecs": [workers] if job.replicas > 1 else None,
         },
     }

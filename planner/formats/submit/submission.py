@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from planner.formats.command_secrets import secret_name, secret_variables
 from planner.formats.submit.command import argv
-from planner.formats.submit.plain import metadata, pod_spec
+from planner.formats.submit.plain import gpu_template, metadata, pod_spec, with_gpu_claim
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, PORT
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.findings import Finding
@@ -84,7 +84,10 @@ class JobToWrite:
         if self.fabric.one_clique:
             term = {"labelSelector": {"matchLabels": self.labels}, "topologyKey": CLIQUE_LABEL}
             spec["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-        return {"metadata": {"labels": self.labels}, "spec": spec}
+        return {
+            "metadata": {"labels": self.labels},
+            "spec": with_gpu_claim(spec, self.name) if self.fabric.claims_gpus else spec,
+        }
 
     def helper(self, container: str, requests: Mapping[str, int], words: Sequence[str] = (), **more: Any) -> Data:
         """A launcher's template. It tolerates the workers' taints, since a cluster may have no other nodes."""
@@ -104,6 +107,9 @@ class JobToWrite:
     @property
     def labels(self) -> dict[str, str]:
         return {APP_LABEL: self.name}
+
+    def claim_templates(self) -> list[Data]:
+        return [gpu_template(self.name, self.namespace, self.sized)] if self.fabric.claims_gpus else []
 
     def compute_domain(self) -> list[Data]:
         """From NVIDIA's DRA driver, which advises 0 nodes: the job counts its own."""

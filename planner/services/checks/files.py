@@ -2,11 +2,13 @@
 
 import difflib
 import re
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
 
 from planner.formats.cluster_config.reader import looks_like_cluster_config
+from planner.formats.kubectl.describe_pod import described_pods, looks_like_described_pod
 from planner.formats.sbatch.script import looks_like_sbatch
 from planner.formats.scontrol.jobs import looks_like_shown_job
 from planner.formats.usage_text import looks_like_usage
@@ -77,14 +79,19 @@ class CheckAnswer(Answer):
 
 
 def check(question: CheckQuestion, caller: Caller = ANONYMOUS) -> CheckAnswer:
-    """Check a manifest, an sbatch script or a ParallelCluster config, or say why a Slurm job is pending."""
+    """Check a manifest, an sbatch script or a ParallelCluster config, or say why a pod or a Slurm job is stuck."""
     if question.cluster:
         caller.require_login("use a saved cluster")
     limit_length(question.beside or "", "Give fewer objects beside the file.", "beside")
+    is_described = looks_like_described_pod(question.text)
+    if is_described:
+        question = question.model_copy(update={"text": described_pods(question.text)})
     kind = _format(question.text)
     checked: Checked[Any] = _CHECKERS[kind](question, caller)
     if question.usage:
         checked = resized(checked, kind, _CHECKERS[kind], question, caller)
+    if is_described:  # it is no file to correct
+        checked = replace(checked, fixed_text=None)
     cluster = checked.cluster
     findings = [*checked.findings, *(finding for workload in checked.workloads for finding in workload.findings)]
     findings += cluster.findings if cluster else ()

@@ -29,7 +29,7 @@ from planner.sizing.kubernetes.checking.workloads import (
 from planner.sizing.kubernetes.cluster.pod_resources import effective_limits
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.verdict.gates import Assessment
-from planner.sizing.kubernetes.verdict.model import Judged
+from planner.sizing.kubernetes.verdict.model import Diagnosis, Judged
 from planner.sizing.kubernetes.verdict.node_fit import Verdict
 from planner.sizing.observation import NODES_TWICE, of_pasted
 from planner.sizing.quantities import quantities
@@ -58,6 +58,7 @@ class KubernetesWorkload(PodAnswer):
     short: tuple[str, ...] = Field(description="Resources that keep a pod off a node that it may use.")
     placement: WorkloadPlacement | None = Field(description="What the cluster does with its pods.")
     new_node: NewNodeAnswer | None = Field(description="What a new node would do, where no current one fits.")
+    pending: Diagnosis | None = Field(None, description="Why it is stuck, for a pod that is given with its status.")
 
 
 def check_manifest(question: CheckQuestion, caller: Caller) -> Checked[KubernetesWorkload]:
@@ -129,6 +130,7 @@ def _answer(judged: Judged, catalogue: Catalogue, names_region: bool) -> Kuberne
         short=judged.short,
         placement=WorkloadPlacement.of(shown) if shown else None,
         new_node=_new_node(judged.new_node) if judged.new_node else None,
+        pending=judged.diagnosis,
         findings=findings,
     )
 

@@ -43,7 +43,8 @@ SlurmVersion = Annotated[str, BeforeValidator(_release)]
 
 class CheckQuestion(NodeSettings):
     text: str = Field(
-        title="Text", description="A manifest, an sbatch script, a ParallelCluster config or `scontrol show job`."
+        title="Text",
+        description="A manifest, an sbatch script, a ParallelCluster config, `scontrol show job`, or a pod with its status.",
     )
     instance_type: Name | None = Field(
         None, title="Instance type", description="The type to check against, if the text names none."
@@ -54,7 +55,7 @@ class CheckQuestion(NodeSettings):
     inventory: str | None = Field(
         None,
         title="Node list",
-        description="Instead of a saved cluster: kubectl's nodes, pods, quotas, queues and pools. For Slurm, the "
+        description="Instead of a saved cluster: kubectl's nodes, pods, quotas, queues, pools, volumes and devices. For Slurm, the "
         "output of scontrol and sacctmgr, or a ParallelCluster config.",
     )
     variables: dict[Name, Annotated[str, StringConstraints(max_length=1000), Field(coerce_numbers_to_str=True)]] = (

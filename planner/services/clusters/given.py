@@ -78,7 +78,7 @@ def given_kubernetes(
         raise type(problem)(f"In the node list: {first.message}", "inventory", first.code) from None
     snapshot, catalogue = cluster.snapshot, for_cluster(region, cluster.snapshot.region)
     if not snapshot.nodes:
-        policies = Snapshot(namespaces=snapshot.namespaces, policies=snapshot.policies)
+        policies = replace(snapshot, use_known=False, running=None)
         return GivenKubernetes(catalogue, policies, of_pasted([NO_NODES] if snapshot.use_known else []))
     lacking = [POD_DETAILS_UNKNOWN] if snapshot.use_known and not snapshot.running else []
     return GivenKubernetes(catalogue, snapshot, of_pasted([*cluster.findings, *lacking]))

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from planner.catalogue.store import current
-from planner.formats.kubectl.nodes import read_nodes
+from planner.formats.kubectl.cluster import read_nodes_and_devices
 from planner.formats.launcher import mpi_job, pytorch_job
 from planner.services.access import Caller
 from planner.services.questions import Answer, Copies, Name, Part, Question
@@ -79,7 +79,7 @@ class InventoryAnswer(Answer):
 
 def read_inventory(question: InventoryQuestion, caller: Caller) -> InventoryAnswer:
     """Add up a Kubernetes node list."""
-    return inventory_of(Snapshot(read_nodes(question.text)), question, current(question.region))
+    return inventory_of(read_nodes_and_devices(question.text), question, current(question.region))
 
 
 def inventory_of(cluster: Snapshot, choices: LaunchChoices, catalogue: Catalogue) -> InventoryAnswer:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import fields, replace
 from typing import TypeVar
 
-from planner.formats.policies.kinds import KINDS, kind_of
+from planner.formats.policies.kinds import KINDS, KNOWN_WHEN_EMPTY, kind_of
 from planner.sizing.kubernetes.cluster.kubelet import USUAL_DAEMONS
 from planner.sizing.kubernetes.cluster.policies import Policies
 from planner.sizing.kubernetes.cluster.snapshot import Running, Snapshot
@@ -46,6 +46,7 @@ def parts_in(snapshot: Snapshot | SlurmSnapshot) -> list[str]:
     if isinstance(snapshot, Snapshot):
         policies = snapshot.policies
         kinds = {kind_of(each.name, policy) for each in fields(policies) for policy in getattr(policies, each.name)}
+        kinds |= {kind for kind in snapshot.listed_kinds if kind in KNOWN_WHEN_EMPTY}
         has = {PART_OF_KIND.get(kind, ""): True for kind in kinds}
         has |= {"pods": snapshot.use_known, "namespaces": bool(snapshot.namespaces)}
     else:
@@ -68,7 +69,9 @@ def keeping_kubernetes(new: Snapshot, old: Snapshot, kept: Collection[str]) -> S
         for each in fields(Policies)
     }
     nodes = tuple(replace(node, daemons={}, running={}) for node in old.nodes) if "nodes" in kept else new.nodes
-    return Snapshot(nodes, namespaces=(old if "namespaces" in kept else new).namespaces, policies=Policies(**policies))
+    listed = (*new.listed_kinds, *(kind for kind in old.listed_kinds if PART_OF_KIND[kind] in kept))
+    namespaces = (old if "namespaces" in kept else new).namespaces
+    return Snapshot(nodes, namespaces=namespaces, policies=Policies(**policies), listed_kinds=listed)
 
 
 def keeping_pods(new: Snapshot, old: Snapshot) -> tuple[Snapshot, list[str]]:

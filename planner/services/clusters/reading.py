@@ -17,6 +17,7 @@ from planner.services.parallelcluster.clusters import snapshot_of_config
 from planner.sizing.catalogue import Catalogue
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
+from planner.sizing.kubernetes.claims.published import with_claimed_gpus
 from planner.sizing.kubernetes.inventory.findings import inventory_summary
 from planner.sizing.kubernetes.inventory.groups import take_inventory
 from planner.sizing.observation import MEMORY_ASSUMED, nodes_after_pods
@@ -68,7 +69,7 @@ def updated_kubernetes(
             findings = (told, *(each for each in findings if each.code != told.code))
     else:
         findings = ()
-    return ReadCluster(Stored(kubernetes=snapshot), findings, kept)
+    return ReadCluster(Stored(kubernetes=with_claimed_gpus(snapshot)), findings, kept)
 
 
 def _objects(text: str | None, pods: str | None, needs_nodes: bool) -> kubectl.Objects:

@@ -1,5 +1,6 @@
 """What will this pod get, and will it start?"""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field
@@ -23,7 +24,7 @@ from planner.sizing.hardware import is_hyperpod_name
 from planner.sizing.kubernetes.cluster.devices import count_for
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.hyperpod.options import hyp_options
-from planner.sizing.kubernetes.placing.placement import Holding, Placement, RuledOut
+from planner.sizing.kubernetes.placing.placement import Eviction, Holding, Placement, RuledOut
 from planner.sizing.kubernetes.planning.at_site import Planned, attempt_job, plan_job
 from planner.sizing.kubernetes.planning.fabric import fabric_of, processes_for
 from planner.sizing.kubernetes.planning.job import AskedJob
@@ -34,12 +35,14 @@ from planner.sizing.quantities import quantities
 
 class PlacementAnswer(Part):
     state: Literal["starts_now", "waits", "no_node_fits"]
-    now: int = Field(description="Pods that can start now.")
+    now: int = Field(description="Pods that can start now, if need be by preempting or in the place of its own.")
     eventually: int = Field(description="Pods that can run at once when the running jobs have ended.")
     use_known: bool = Field(True, description="If false, there was no pod list, and `state` is for the empty nodes.")
     node: str | None = Field(None, description="A node that takes a pod, else the nearest miss.")
     ruled_out: tuple[RuledOut, ...] = Field((), description="Why nodes take no pod now.")
     holders: tuple[Holding, ...] = Field((), description="The running pods that are in the way, largest first.")
+    evicts: tuple[Eviction, ...] = Field((), description="The running pods that it preempts in order to start now.")
+    replaces: int = Field(0, description="The pods of this same workload that already run.")
 
     @classmethod
     def of(cls, placement: Placement) -> Self:
@@ -129,10 +132,11 @@ def _manifest(
     name, image, pod, sized = question.job_name, question.image_for(job.hosting), planned.pod, planned.plan.sized
     place = pod.node_selector, toleration_fields(pod.tolerations), planned.namespace, planned.queue
     if not job.kind:
-        return job_manifest(name, image, job.replicas, sized, *place), {}, ()
+        return job_manifest(name, image, job.replicas, sized, *place, bool(pod.claims)), {}, ()
 
     processes = processes_for(sized.requests, planned.hardware)
     fabric = fabric_of(planned.hardware, sized.requests, job.replicas if job.is_joined else 1)
+    fabric = replace(fabric, claims_gpus=bool(pod.claims))
     submitted = submission.JobToWrite(
         name, image, job.replicas, processes, sized, *place, question.command, fabric, job.hosting
     )

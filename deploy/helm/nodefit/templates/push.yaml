@@ -10,7 +10,16 @@ kind: ClusterRole
 metadata: { name: {{ $role }} }
 rules:
 - apiGroups: [""]
-  resources: [nodes, pods, namespaces, resourcequotas, limitranges]
+  resources: [nodes, pods, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
+  verbs: [list]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
   verbs: [list]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]

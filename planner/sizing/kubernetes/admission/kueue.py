@@ -15,6 +15,7 @@ from planner.sizing.kubernetes.cluster.workload import Doubt, Workload
 from planner.sizing.kubernetes.kueue.decision import Decision, EarlierJob, Queueing
 from planner.sizing.kubernetes.kueue.flavors import Assignment, without
 from planner.sizing.kubernetes.kueue.lookup import entry_of, local_queue
+from planner.sizing.kubernetes.kueue.refusals import claims_gate, webhook_gate
 from planner.sizing.kubernetes.kueue.words import decided_gate
 from planner.sizing.kubernetes.supply.type_choice import is_unattached
 from planner.sizing.quota import most_that_pass
@@ -32,6 +33,8 @@ def kueue(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) -> list
     is_governed = job.pod.namespace.startswith(_HYPERPOD_NAMESPACE)
     if job.kind == "DaemonSet" or not all(each.complete for each in roles):
         return [Admitted(each) for each in roles]
+    if (job.admission.queue or (is_known and local_queue(job, policies))) and (refusal := webhook_gate(job)):
+        return [Admitted(each, {"accepted": refusal}) for each in roles]
     if not is_known:
         gates: Gates = {"quota": _unchecked(job, is_governed)} if job.admission.queue or is_governed else {}
         return [Admitted(each, gates) for each in roles]
@@ -56,6 +59,11 @@ def _queued(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger) -> li
     entry = entry_of(roles[0], snapshot)
     if isinstance(entry, Gate):
         return [Admitted(each, {"quota": entry}, Allowance(0, 0) if entry.state == "fails" else None) for each in roles]
+    if of_claims := claims_gate(roles, entry.spec):
+        return [
+            Admitted(each, {"quota": of_claims}, Allowance(0, 0) if of_claims.state == "fails" else None)
+            for each in roles
+        ]
     earlier = [each for each in ledger.claims if isinstance(each, EarlierJob)]
     queueing = Queueing(snapshot, entry.spec.name, entry.priority, earlier, ledger.preemption_effort)
     counts = pod_counts(roles)
@@ -125,6 +133,8 @@ def _on_flavors(role: Workload, flavors: Sequence[Flavor]) -> Workload:
     role = replace(
         role, pod=replace(role.pod, node_selector={**role.pod.node_selector, **labels}, tolerations=tolerations)
     )
+    if any(each.has_topology for each in flavors):
+        role = replace(role, lifecycle=replace(role.lifecycle, needs_ready_nodes=True))
     return replace(role, helper=role.helper and is_unattached(role))
 
 
@@ -133,6 +143,8 @@ def _doubts(role: Workload, decision: Decision, queueing: Queueing, allowance: A
     flavors = set(allowance.flavors.values())
     if role.admission.may_shrink and not decision.admitted and allowance.eventually:
         yield Doubt("partial admission", "Kueue may start the job with fewer pods", line)
+    if role.own.change and not decision.admitted and decision.empty.admits:
+        yield Doubt("the quota that its own running pods hold in Kueue", "they give it back as they stop", line)
     if not decision.empty.admits:
         return
     for name in (name for name, only in spec.checks.items() if not only or flavors.intersection(only)):

@@ -9,6 +9,7 @@ from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.kubernetes.admission import quota_usage
 from planner.sizing.kubernetes.admission.stages import Admitted, Allowance, fewer_pods, pod_counts
 from planner.sizing.kubernetes.cluster.doubts import unread_gate
+from planner.sizing.kubernetes.cluster.fit import with_slot
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.pod_resources import in_thousandths, written
 from planner.sizing.kubernetes.cluster.policies import ResourceQuota
@@ -81,6 +82,7 @@ def resource_quota(roles: Sequence[Workload], snapshot: Snapshot, ledger: Ledger
         )
         gate = replace(gate, findings=(*gate.findings, *_notes(role, own, usages[index], snapshot)))
         role = replace(role, refused_by_policy=True) if gate.state == "fails" and not now else role
+        role = _with_quota_room(role, index, lines) if role.own.change else role
         admitted.append(Admitted(role, {"quota": gate}, allowance, () if index else claims))
     return admitted
 
@@ -93,15 +95,41 @@ def _lines(
     earlier: _Claimed,
 ) -> Iterator[_Line]:
     in_scope = [quota_usage.is_in_scope(each, quota, snapshot.policies) for each in roles]
-    objects, counts = quota_usage.object_keys(roles[0], quota), pod_counts(roles)
+    objects = [] if any(each.own.count for each in roles) else quota_usage.object_keys(roles[0], quota)
+    counts = pod_counts(roles)
     for key in quota.hard:
         each = tuple(usage.get(key, 0) * counted for usage, counted in zip(usages, in_scope, strict=True))
         wanted = MILLI if key in objects else sum(map(int.__mul__, each, counts))
         if wanted:
             seen, served = _held(quota, key, roles[0].pod.namespace, snapshot)
             used = seen if quota.used is None else quota.used.get(key, 0)
+            freed = sum(_of_own_pods(role, key, own) for role, own in zip(roles, each, strict=True) if own)
+            used, served = max(0, used - freed), max(0, served - freed)
             lasting = min(served, used) + earlier.lasting[id(quota), key]
             yield _Line(quota, key, each, wanted, used + earlier.used[id(quota), key], lasting, key in objects)
+
+
+def _of_own_pods(role: Workload, key: str, each: int) -> int:
+    """What the pods that it replaces count for. Their limits are not kept, so those follow their requests."""
+    name, total = quota_usage.resource_of(key).removeprefix("count/"), 0
+    for group in role.own.leaving:
+        before, after = with_slot(group.pod.requests).get(name, 0), role.pod.requests.get(name, 0)
+        own = each if key.startswith("limits.") and before == after else in_thousandths(name, before)
+        total += own * sum(group.nodes.values())
+    return total
+
+
+def _with_quota_room(role: Workload, index: int, lines: Sequence[_Line]) -> Workload:
+    """A rolling update needs quota for old and new pods at once."""
+    own = role.own
+    room = tuple(
+        (line.room(now=True), _of_own_pods(role, line.key, each) // own.count, each)
+        for line in lines
+        if (each := line.each[index])
+    )
+    staying = role.replicas - role.lifecycle.rolling.may_stop(role.replicas) if role.lifecycle.rolling else 0
+    is_short = any(left - before * staying < after for left, before, after in room)
+    return replace(role, own=replace(own, quota_room=room, lacks_quota=is_short))
 
 
 def _held(quota: ResourceQuota, key: str, namespace: str, snapshot: Snapshot) -> tuple[int, int]:

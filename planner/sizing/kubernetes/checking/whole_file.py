@@ -17,7 +17,10 @@ def with_file(given: Snapshot, own: Snapshot) -> Snapshot:
     """What a file says of its cluster counts too. Its nodes do only where no others were given."""
     base = given if given.nodes or not own.nodes else own
     return replace(
-        base, namespaces={**given.namespaces, **own.namespaces}, policies=own.policies.applied_over(given.policies)
+        base,
+        namespaces={**given.namespaces, **own.namespaces},
+        policies=own.policies.applied_over(given.policies),
+        listed_kinds=given.listed_kinds,
     )
 
 

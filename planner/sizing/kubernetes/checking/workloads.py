@@ -22,6 +22,7 @@ from planner.sizing.kubernetes.verdict.gates import Assessment, assess
 from planner.sizing.kubernetes.verdict.model import Judged
 from planner.sizing.kubernetes.verdict.node_fit import Verdict
 from planner.sizing.kubernetes.verdict.node_fit_findings import leftover_findings, verdict_findings
+from planner.sizing.kubernetes.verdict.stuck import with_status
 from planner.sizing.picture import Step
 from planner.sizing.quantities import quantity
 from planner.sizing.ranking import Needs, on_kubernetes
@@ -37,7 +38,7 @@ def check_workloads(workloads: Sequence[Workload], site: Site) -> Assessment:
     accelerated = (each for each in assessment.judged if accelerators(each.workload.pod.requests))
     busy = {each.verdict.target.node.instance_type for each in accelerated if each.verdict}
     judged = [
-        each.with_node_findings([*_on_its_node(each, site), *_unused_accelerators(each, busy)])
+        with_status(each.with_node_findings([*_on_its_node(each, site), *_unused_accelerators(each, busy)]))
         for each in assessment.judged
     ]
     return replace(assessment, judged=judged)

@@ -1,6 +1,7 @@
 """What one run of the scheduler has placed so far, on top of what the snapshot shows."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Literal
 
 from planner.sizing.effort import Effort
@@ -11,9 +12,12 @@ from planner.sizing.kubernetes.filters.by_node import PodNodeFilter
 from planner.sizing.kubernetes.filters.selectors import selects
 
 Horizon = Literal["now", "later", "empty"]  # later, the running jobs have ended; empty, the servers have too
+Columns = dict[str, Mapping[Horizon, list[int]]]  # what nodes have of something that is not in their allocatable
 MAX_PREEMPTION_STEPS = 500_000  # in one check. Listing one of Kueue's workloads as a candidate is one
+MAX_EVICTION_STEPS = 2_000_000  # in one check. Weighing one running pod as a victim is one
+_TOO_MANY_VICTIMS = "These jobs could evict too many pods to work out. Check fewer jobs or replicas."
 _TOO_MANY_STEPS = "Kueue could preempt too many workloads for these jobs to work out. Check fewer jobs or replicas."
-_STILL_THERE: dict[Horizon, tuple[Stay, ...]] = {
+STILL_THERE: dict[Horizon, tuple[Stay, ...]] = {
     "now": ("daemon", "server", "job", "unknown"),
     "later": ("daemon", "server"),
     "empty": ("daemon",),
@@ -23,20 +27,36 @@ _STILL_THERE: dict[Horizon, tuple[Stay, ...]] = {
 class Ledger:
     """A fork starts from its parent, which must not be charged from then on."""
 
-    def __init__(self, snapshot: Snapshot, horizon: Horizon, node_filter: PodNodeFilter | None = None) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        horizon: Horizon,
+        node_filter: PodNodeFilter | None = None,
+        columns: Columns | None = None,
+    ) -> None:
         self.snapshot, self.horizon = snapshot, horizon
         self.node_filter = node_filter or PodNodeFilter(snapshot.nodes)
         self.nodes = snapshot.nodes
+        self.columns = {} if columns is None else columns
         self.charged: set[int] = set()  # the nodes that this run has put pods on
         self.guessed = False  # whether a match hung on the labels of a namespace that was not given
         self.claims: list[object] = []  # on quota, by the jobs admitted so far. Each stage knows its own
         self.preemption_effort = Effort(MAX_PREEMPTION_STEPS, _TOO_MANY_STEPS)
+        self.eviction_effort = Effort(MAX_EVICTION_STEPS, _TOO_MANY_VICTIMS)
         self._parent: Ledger | None = None
         self._left: dict[str, list[int]] = {}
         self._placed: list[PodIndex] = []
+        self._remains: dict[int, PodGroup] = {}  # by a running group's id, what evictions have left of it
+
+    def at(self, horizon: Horizon, snapshot: Snapshot | None = None) -> "Ledger":
+        """An empty one on the same nodes."""
+        other = Ledger(snapshot or self.snapshot, horizon, self.node_filter, self.columns)
+        other.eviction_effort = self.eviction_effort
+        return other
 
     def fork(self) -> "Ledger":
-        child = Ledger(self.snapshot, self.horizon, self.node_filter)
+        child = self.at(self.horizon)
+        child._remains = dict(self._remains)
         child._parent, child.charged, child._placed = self, set(self.charged), [*self._placed, PodIndex()]
         return child
 
@@ -47,6 +67,8 @@ class Ledger:
         return self._left[resource]
 
     def _observed(self, name: str) -> list[int]:
+        if name in self.columns:
+            return list(self.columns[name][self.horizon])
         nodes, running = self.snapshot.nodes, self.snapshot.running
         if self.horizon == "now":
             return [n.allocatable.get(name, 0) - n.daemons.get(name, 0) - n.running.get(name, 0) for n in nodes]
@@ -69,6 +91,25 @@ class Ledger:
         self.charged.update(placed)
         self.note(pod, placed)
 
+    def remains(self, group: PodGroup) -> PodGroup:
+        return self._remains.get(id(group), group)
+
+    def hide(self, group: PodGroup, index: int, count: int) -> None:
+        """Takes running pods off a node for the filters alone."""
+        nodes = dict(self.remains(group).nodes)
+        nodes[index] -= count
+        if not nodes[index]:
+            del nodes[index]
+        self._remains[id(group)] = replace(group, nodes=nodes)
+
+    def evict(self, group: PodGroup, index: int, count: int) -> None:
+        """Pods that have ended by this horizon are gone already."""
+        if self.is_there(group):
+            self.hide(group, index, count)
+            self.charged.add(index)
+            for name, value in asked(group.pod.requests).items():
+                self.left(name)[index] += value * count
+
     def note(self, pod: Pod, placed: Mapping[int, int]) -> None:
         """Shows copies of a pod to the filters, and charges no room for them."""
         if placed:
@@ -77,18 +118,26 @@ class Ledger:
     def selected_by(self, term: PodTerm, if_unsure: bool = False) -> Iterator[PodGroup]:
         for index in self._indexes if term.selector is not None else ():
             for group in index.selected_by(term):
-                if self._is_there(group) and self.matches(term, group.pod, if_unsure):
-                    yield group
+                if self.is_there(group) and self.matches(term, group.pod, if_unsure):
+                    yield self.remains(group)
 
     def avoiding(self, pod: Pod) -> Iterator[tuple[PodTerm, PodGroup]]:
         """The anti-affinity terms of other pods that this one falls under."""
         for index in self._indexes:
             for term, group in index.avoiding(pod):
-                if self._is_there(group) and self.matches(term, pod):
-                    yield term, group
+                if self.is_there(group) and self.matches(term, pod):
+                    yield term, self.remains(group)
 
     def on_port(self, port: int) -> Iterator[PodGroup]:
-        return (group for index in self._indexes for group in index.on_port(port) if self._is_there(group))
+        found = (group for index in self._indexes for group in index.on_port(port))
+        return map(self.remains, filter(self.is_there, found))
+
+    def placed_groups(self) -> Iterator[PodGroup]:
+        return (group for index in self._placed for group in index)
+
+    def mounting(self, namespace: str, claim: str) -> Iterator[PodGroup]:
+        found = (group for index in self._indexes for group in index.mounting(namespace, claim))
+        return map(self.remains, filter(self.is_there, found))
 
     def matches(self, term: PodTerm, pod: Pod, if_unsure: bool = False) -> bool:
         """`if_unsure` is the answer where it hangs on a namespace's labels, and those were not given."""
@@ -123,5 +172,5 @@ class Ledger:
         running = self.snapshot.running
         return [running.index, *self._placed] if running else self._placed
 
-    def _is_there(self, group: PodGroup) -> bool:
-        return group.stay in _STILL_THERE[self.horizon]
+    def is_there(self, group: PodGroup) -> bool:
+        return group.stay in STILL_THERE[self.horizon]

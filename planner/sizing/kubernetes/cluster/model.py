@@ -28,6 +28,12 @@ RuledOutReason = Literal[
     "avoided",
     "spread",
     "port",
+    "volume",
+    "volume_in_use",
+    "volume_attached",
+    "claim",
+    "claim_in_use",
+    "by_claim",
 ]
 
 
@@ -64,6 +70,7 @@ class Requirement:
 
 
 Selector = tuple[Requirement, ...]  # a label selector: every requirement must hold
+Terms = tuple[Selector, ...]  # of a node selector: any one must match
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +102,42 @@ class HostPort:
 
 
 @dataclass(frozen=True, slots=True)
+class Reach:
+    """The nodes from which a volume, or a device that is already allocated, can be used."""
+
+    subject: str  # the claim's name
+    terms: Terms  # with none, no node will do
+    of_device: bool = False
+
+
+FROM_POOL = Reach("", ())  # stands for any of Mounting.pool
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimUse:
+    """One of a pod's resource claims. A template's has a name only once the pod exists."""
+
+    name: str = ""
+    template: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Mounting:
+    """What follows from a pod's claims, once admission has looked them up."""
+
+    reach: tuple[Reach, ...] = ()
+    one_node: tuple[str, ...] = ()  # the claims whose volume attaches to one node at a time
+    one_pod: tuple[str, ...] = ()  # ReadWriteOncePod
+    each: tuple[tuple[Reach, ...], ...] | None = None  # where copies differ: one entry for each
+    pool: tuple[Reach, ...] = ()  # free volumes, each for one copy
+    in_order: bool = False  # no copy starts before those ahead of it
+
+    @property
+    def minds_neighbours(self) -> bool:
+        return bool(self.one_node or self.one_pod) or self.each is not None
+
+
+@dataclass(frozen=True, slots=True)
 class Pod:
     requests: Resources  # of the whole pod, as the scheduler sums them; without its own pod slot
     node_selector: Mapping[str, str] = field(default_factory=dict)
@@ -106,6 +149,11 @@ class Pod:
     anti_affinity: tuple[PodTerm, ...] = ()
     spread: tuple[Spread, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
+    priority: int | None = None  # None where it is not known
+    preempts: bool = False
+    volumes: tuple[str, ...] = ()  # the names of its PersistentVolumeClaims
+    claims: tuple[ClaimUse, ...] = ()
+    mounting: Mounting | None = None
 
     @property
     def terms(self) -> tuple[PodTerm, ...]:
@@ -113,12 +161,19 @@ class Pod:
 
     @property
     def minds_neighbours(self) -> bool:
+        return self.has_neighbour_rules or bool(self.mounting and self.mounting.minds_neighbours)
+
+    @property
+    def has_neighbour_rules(self) -> bool:
         return bool(self.pod_affinity or self.anti_affinity or self.spread or self.host_ports)
 
     def with_terms(self, changed: Callable[[PodTerm], PodTerm]) -> "Pod":
         seeks, avoids = tuple(map(changed, self.pod_affinity)), tuple(map(changed, self.anti_affinity))
         spread = tuple(replace(each, term=changed(each.term)) for each in self.spread)
         return replace(self, pod_affinity=seeks, anti_affinity=avoids, spread=spread)
+
+
+GpusBy = Literal["plugin", "claim", "either"]  # how a pod asks for a node's GPUs
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +189,7 @@ class Node:
     daemons: Resources = field(default_factory=dict)  # requests of DaemonSet and static pods, and their slots
     running: Resources = field(default_factory=dict)  # the same for all other pods
     source: Literal["observed", "estimated"] = "observed"
+    gpus_by: GpusBy = "plugin"
 
     @property
     def room(self) -> dict[str, int]:

@@ -1,26 +1,28 @@
 """The objects that govern workloads: quotas, Kueue's queues and Karpenter's pools. A cluster may have more."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from planner.sizing.kubernetes.claims.published import Published
+from planner.sizing.kubernetes.cluster.claims import (
+    DeviceClaim,
+    DeviceClass,
+    DeviceSlice,
+    StorageClass,
+    Volume,
+    VolumeClaim,
+)
 from planner.sizing.kubernetes.cluster.model import NodeKind, Pod, Requirement, Selector, Taint, Toleration
 from planner.sizing.kubernetes.cluster.pod_resources import Thousandths
+from planner.sizing.kubernetes.cluster.policy import Policy as Policy
 from planner.sizing.resources import Resources
 
 if TYPE_CHECKING:
     from planner.sizing.kubernetes.kueue.cohorts import Cohorts
 
 ByFlavor = Mapping[str, Resources]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Policy:
-    name: str = ""
-    namespace: str = ""  # empty where it names none
-    line: int | None = None  # in the checked file
-    listed: bool = False  # it came from a cluster, so others of its kind that were not given do not exist
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,13 @@ class Priority(Policy):
     value: int
     of_pods: bool = False  # a PriorityClass, not Kueue's WorkloadPriorityClass
     is_default: bool = False
+    preempts: bool | None = True  # None where its preemptionPolicy was not kept
+
+
+@dataclass(frozen=True, kw_only=True)
+class DisruptionBudget(Policy):
+    selector: Selector | None = None
+    allowed: int = 0  # evictions, as its status has it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +187,8 @@ class NodeOverlay(Policy):
     weight: int = 0
 
 
+# Fields of Policies that grow with the cluster. A pod looks its own up, and meets no others.
+_LOOKED_UP = ("volume_claims", "volumes", "slices", "device_claims", "claim_templates", "budgets")
 _P = TypeVar("_P", bound=Policy)
 
 
@@ -195,6 +206,14 @@ class Policies:
     node_classes: tuple[NodeClass, ...] = ()
     overlays: tuple[NodeOverlay, ...] = ()
     unread: tuple[Unread, ...] = ()
+    volume_claims: tuple[VolumeClaim, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    storage_classes: tuple[StorageClass, ...] = ()
+    budgets: tuple[DisruptionBudget, ...] = ()
+    device_classes: tuple[DeviceClass, ...] = ()
+    slices: tuple[DeviceSlice, ...] = ()
+    device_claims: tuple[DeviceClaim, ...] = ()
+    claim_templates: tuple[DeviceClaim, ...] = ()
 
     @cached_property
     def count(self) -> int:
@@ -207,6 +226,26 @@ class Policies:
 
         return Cohorts(self)
 
+    @property
+    def governing(self) -> int:
+        """Those that each workload is compared with."""
+        return self.count - sum(len(getattr(self, name)) for name in _LOOKED_UP)
+
+    @cached_property
+    def published(self) -> Published:
+        return Published(self.slices)
+
+    @cached_property
+    def _by_name(self) -> dict[int, dict[tuple[str, str], Any]]:
+        return {}
+
+    def named(self, among: tuple[_P, ...], name: str, namespace: str = "") -> _P | None:
+        """`among` is one of its fields. An object that names no namespace is taken to be applied in this one."""
+        if id(among) not in self._by_name:
+            self._by_name[id(among)] = {(each.namespace, each.name): each for each in among}
+        found = self._by_name[id(among)]
+        return found.get((namespace, name)) or found.get(("", name))
+
     def unread_of(self, *kinds: str) -> list[Unread]:
         return [each for each in self.unread if each.kind in kinds]
 
@@ -216,10 +255,16 @@ class Policies:
             return self if self.count else cluster
         names = (each.name for each in fields(self) if each.name != "queued_jobs")  # those keep no names
         merged: dict[str, Any] = {name: _applied(getattr(self, name), getattr(cluster, name)) for name in names}
-        return Policies(**merged, queued_jobs=cluster.queued_jobs or self.queued_jobs)
+        applied = Policies(**merged, queued_jobs=cluster.queued_jobs or self.queued_jobs)
+        if cluster.slices and not self.slices:
+            vars(applied)["published"] = cluster.published  # which a saved cluster has worked out already
+        return applied
 
 
-def _applied(own: Iterable[_P], cluster: Iterable[_P]) -> tuple[_P, ...]:
+def _applied(own: tuple[_P, ...], cluster: tuple[_P, ...]) -> tuple[_P, ...]:
+    if not own:
+        return cluster
+
     def key(each: Policy) -> tuple[object, ...]:
         is_auto = isinstance(each, NodeClass) and each.kind == "auto_mode"
         other = each.kind if isinstance(each, Unread) else isinstance(each, Priority) and each.of_pods
@@ -228,11 +273,17 @@ def _applied(own: Iterable[_P], cluster: Iterable[_P]) -> tuple[_P, ...]:
     merged = {key(each): each for each in cluster}
     for each in own:
         before = merged.get(key(each))
+        if before and isinstance(before, VolumeClaim | Volume | DeviceClaim) and _is_bound(before):
+            continue  # applying it again leaves it as it is
         kept: dict[str, Any] = {"listed": True} if before else {}
         if before and getattr(each, "used", {}) is None:
             kept["used"] = getattr(before, "used", None)
         merged[key(each)] = replace(each, **kept)
     return tuple(merged.values())
+
+
+def _is_bound(found: VolumeClaim | Volume | DeviceClaim) -> bool:
+    return not isinstance(found, DeviceClaim) or found.allocated is not None
 
 
 NO_POLICIES = Policies()

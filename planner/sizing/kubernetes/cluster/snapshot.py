@@ -29,6 +29,7 @@ class PodGroup:
     owner: str = ""  # the kind of their controller
     stay: Stay = "unknown"
     terminating: bool = False
+    controller: str = ""  # see lifecycle.controller_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +47,15 @@ class PodIndex:
         self._by_label: dict[Label, list[PodGroup]] = defaultdict(list)
         self._by_port: dict[int, list[PodGroup]] = defaultdict(list)
         self._avoiding: dict[Label | None, list[tuple[PodTerm, PodGroup]]] = defaultdict(list)
+        self._mounting: dict[tuple[str, str], list[PodGroup]] = defaultdict(list)
         for group in groups:
             self.add(group)
 
     def __bool__(self) -> bool:
         return bool(self._groups)
+
+    def __iter__(self) -> Iterator[PodGroup]:
+        return iter(self._groups)
 
     def add(self, group: PodGroup) -> None:
         self._groups.append(group)
@@ -58,6 +63,8 @@ class PodIndex:
             self._by_label[label].append(group)
         for port in {each.port for each in group.pod.host_ports}:
             self._by_port[port].append(group)
+        for claim in group.pod.volumes:
+            self._mounting[group.pod.namespace, claim].append(group)
         for term in group.pod.anti_affinity:
             for needed in next(_alternatives(term.selector), None) or (None,):
                 self._avoiding[needed].append((term, group))
@@ -69,6 +76,9 @@ class PodIndex:
 
     def avoiding(self, pod: Pod) -> Iterable[tuple[PodTerm, PodGroup]]:
         return (pair for label in (None, *pod.labels.items()) for pair in self._avoiding.get(label, ()))
+
+    def mounting(self, namespace: str, claim: str) -> Iterable[PodGroup]:
+        return self._mounting.get((namespace, claim), ())
 
     def on_port(self, port: int) -> Iterable[PodGroup]:
         return self._by_port.get(port, ())
@@ -90,6 +100,29 @@ class Running:
     @cached_property
     def index(self) -> PodIndex:
         return PodIndex(self.groups)
+
+    @cached_property
+    def by_namespace(self) -> Mapping[str, Sequence[PodGroup]]:
+        found = defaultdict(list)
+        for group in self.groups:
+            found[group.pod.namespace].append(group)
+        return dict(found)
+
+    @cached_property
+    def by_node(self) -> Mapping[int, Sequence[PodGroup]]:
+        found = defaultdict(list)
+        for group in self.groups:
+            for index in group.nodes:
+                found[index].append(group)
+        return dict(found)
+
+    @cached_property
+    def claiming(self) -> Sequence[PodGroup]:
+        return [group for group in self.groups if group.pod.claims]
+
+    @cached_property
+    def priorities(self) -> frozenset[int | None]:
+        return frozenset(group.pod.priority for group in self.groups)
 
     @cached_property
     def held(self) -> Mapping[str, Mapping[Holder, Mapping[int, int]]]:
@@ -128,6 +161,7 @@ class Snapshot:
     running: Running | None = None  # None where only those sums, or nothing, is known
     namespaces: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # the labels of those that were given
     policies: Policies = NO_POLICIES
+    listed_kinds: tuple[str, ...] = ()  # of policies whose whole list was given, even an empty one
 
     @property
     def region(self) -> str:

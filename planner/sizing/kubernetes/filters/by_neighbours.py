@@ -8,6 +8,7 @@ from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod
 from planner.sizing.kubernetes.filters.affinity import AffinityFilter, AntiAffinity
 from planner.sizing.kubernetes.filters.ports import HostPorts
 from planner.sizing.kubernetes.filters.spread import EvenSpread
+from planner.sizing.kubernetes.filters.volumes import OwnVolumes, SoleUse
 
 
 class NeighbourFilter(Protocol):
@@ -21,6 +22,8 @@ class NeighbourFilter(Protocol):
 # In kube-scheduler's order.
 NEIGHBOUR_FILTERS: tuple[Callable[[Pod, Ledger], NeighbourFilter], ...] = (
     HostPorts,
+    SoleUse,
+    OwnVolumes,
     EvenSpread,
     AffinityFilter,
     AntiAffinity,
@@ -53,4 +56,6 @@ class Neighbours:
 def keeps_apart(pod: Pod, node: Node, ledger: Ledger) -> bool:
     """Whether its rules allow only one copy of the pod on this node."""
     terms = (term for term in pod.anti_affinity if term.topology_key in node.labels)
-    return bool(pod.host_ports) or any(ledger.matches(term, pod) for term in terms)
+    return bool(pod.host_ports or (pod.mounting and pod.mounting.one_pod)) or any(
+        ledger.matches(term, pod) for term in terms
+    )

@@ -5,14 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from planner.sizing.kubernetes.cluster.model import Cause, Node, Pod
+from planner.sizing.kubernetes.filters.claimed_gpus import claimed_gpus_rule_out
 from planner.sizing.kubernetes.filters.neuron import neuron_rules_out
 from planner.sizing.kubernetes.filters.selectors import selectors_rule_out
 from planner.sizing.kubernetes.filters.taints import taints_rule_out
+from planner.sizing.kubernetes.filters.volumes import volumes_rule_out
 from planner.sizing.kubernetes.supply.type_labels import requirements
 
 NodeFilter = Callable[[Pod, Node], Cause | None]
 # Selectors first: the taint of a pool that the pod did not ask for is no news.
-NODE_FILTERS: tuple[NodeFilter, ...] = (selectors_rule_out, taints_rule_out, neuron_rules_out)
+NODE_FILTERS: tuple[NodeFilter, ...] = (
+    selectors_rule_out,
+    taints_rule_out,
+    neuron_rules_out,
+    claimed_gpus_rule_out,
+    volumes_rule_out,
+)
 
 
 def node_cause(pod: Pod, node: Node, filters: Sequence[NodeFilter] = NODE_FILTERS) -> Cause | None:
@@ -56,9 +64,13 @@ class PodNodeFilter:
         return self._apart[label]
 
     def _alike_for(self, pod: Pod) -> list[list[int]]:
-        read = frozenset((each.key, each.is_field) for each in requirements(pod))
+        reaches = pod.mounting.reach if pod.mounting else ()
+        needs = (*requirements(pod), *(each for reach in reaches for term in reach.terms for each in term))
+        read = frozenset((each.key, each.is_field) for each in needs)
         if read not in self._alike:
-            states = [(node.instance_type, node.taints, node.cordoned, node.ready) for node in self._nodes]
+            states = [
+                (node.instance_type, node.taints, node.cordoned, node.ready, node.gpus_by) for node in self._nodes
+            ]
             columns = [[node.name for node in self._nodes] if is_name else self.values(key) for key, is_name in read]
             alike = defaultdict(list)
             for index, kind in enumerate(zip(states, *columns, strict=True)):

@@ -1,12 +1,12 @@
 """A job with one worker on each usable node of a type: its launcher's variables, and each worker's resources."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, Taint
 from planner.sizing.kubernetes.inventory.groups import OLD_INSTANCE_TYPE_LABEL, TypeGroup, least
 from planner.sizing.kubernetes.inventory.problems import barring
-from planner.sizing.kubernetes.planning.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of
+from planner.sizing.kubernetes.planning.fabric import NO_FABRIC, Fabric, compute_domain_assumed, fabric_of, needs_claim
 from planner.sizing.kubernetes.planning.job import EFA_HUGEPAGES
 from planner.sizing.quantities import GIB, MIB, MILLI
 from planner.sizing.resources import (
@@ -79,7 +79,7 @@ def plan_launch(group: TypeGroup, workers: int, assumed_daemons: Resources) -> O
         {name: value for name, value in resources.items() if value},
         _selector(group),
         taints,
-        fabric_of(group.hardware, resources, workers),
+        replace(fabric_of(group.hardware, resources, workers), claims_gpus=needs_claim(group.usable, resources)),
     )
 
 

@@ -31,6 +31,7 @@ class RunningPod:
     owner: str = field(default="", compare=False)
     stay: Stay = field(default="unknown", compare=False)
     terminating: bool = field(default=False, compare=False)
+    controller: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +74,14 @@ def running_of(nodes: Sequence[Node], pods: Sequence[RunningPod]) -> Running | N
             pod = each.pod or Pod(each.requests)
             maps = (frozenset(mapping.items()) for mapping in (pod.requests, pod.labels, pod.node_selector))
             rules = (pod.affinity, pod.pod_affinity, pod.anti_affinity, pod.spread, pod.host_ports)
-            key = (each.owner, each.stay, each.terminating, pod.namespace, *maps, *rules)
+            own = (pod.priority, pod.volumes, pod.claims)
+            key = (each.owner, each.stay, each.terminating, pod.namespace, *maps, *rules, each.controller, *own)
             groups.setdefault(key, (each, pod, Counter()))[2][index_of[each.node]] += 1
     return Running(
-        tuple(PodGroup(pod, dict(on), one.owner, one.stay, one.terminating) for one, pod, on in groups.values())
+        tuple(
+            PodGroup(pod, dict(on), one.owner, one.stay, one.terminating, one.controller)
+            for one, pod, on in groups.values()
+        )
     )
 
 

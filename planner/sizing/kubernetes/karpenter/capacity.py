@@ -1,5 +1,6 @@
 """What Karpenter believes that a pool's node of each type has. aws: providers/instancetype/types.go."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -20,6 +21,8 @@ from planner.sizing.resources import CPU, EFA, HUGEPAGES, MEMORY, PODS, STORAGE,
 
 DEFAULT_DISK = 20 * GIB  # aws: providers/amifamily/resolver.go, DefaultEBS
 AUTO_MODE_DISK = 80 * GIB  # the EKS user guide, "Create a Node Class"
+# Families with instance store, from EC2's instance type guide. The catalogue does not have its size.
+_LOCAL_NVME = re.compile(r"(?:[a-z]+\d+[a-z]*d[a-z]*|i[a-z]?\d+[a-z]*|g5|gr?6[ef]?|g7e|p[56][\w-]*|trn[12]n?|dl1)\.")
 _RESERVED_DISK = GIB
 _EVICTION_DISK_PERCENT = 10
 _POD_ENI = "vpc.amazonaws.com/pod-eni"  # Karpenter knows how many a type has, and the catalogue does not
@@ -60,6 +63,10 @@ class PoolNodes:
         reserved = reserves.kube_reserved.get(STORAGE, _RESERVED_DISK) + reserves.system_reserved.get(STORAGE, 0)
         return max(0, size * (100 - _EVICTION_DISK_PERCENT) // 100 - reserved)
 
+    def disk_of(self, hardware: Hardware) -> int | None:
+        """Auto Mode gives pods a type's local NVMe where that is the larger, as the EKS user guide has it."""
+        return None if self.pool.is_auto_mode and _LOCAL_NVME.match(hardware.name) else self.disk
+
     @cached_property
     def overlays(self) -> list[tuple[Sequence[Requirement], Resources]]:
         """What each asks of the type, and adds. The heaviest is last, and wins. core: apis/v1alpha1/nodeoverlay.go."""
@@ -87,7 +94,8 @@ class PoolNodes:
             devices = {name: value for name, value in devices.items() if not is_accelerator(name)}
         if self.node_class.efa_interfaces is not None:
             devices[EFA] = min(self.node_class.efa_interfaces, hardware.efa_interfaces)
-        return devices | ({} if self.disk is None else {STORAGE: self.disk}) | self.overlaid(hardware)
+        disk = self.disk_of(hardware)
+        return devices | ({} if disk is None else {STORAGE: disk}) | self.overlaid(hardware)
 
     def unknown(self, hardware: Hardware, requests: Resources) -> list[str]:
         known = {CPU, MEMORY, STORAGE, _POD_ENI, *(name for name, value in self.extras(hardware).items() if value)}

@@ -79,7 +79,9 @@ def _for_term(pod: Pod, term: Term, nodes: PoolNodes, catalogue: Catalogue) -> C
         nearest = min(able, key=lambda each: len(nodes.unknown(each, requests)))
         return none(2, unknown_resource(nodes.unknown(nearest, requests)[0], nearest, nodes))
     if no_disk := small_disk(requests.get(STORAGE, 0), nodes):
-        return none(3, no_disk)
+        known = [each for each in known if nodes.disk_of(each) is None]
+        if not known:
+            return none(3, no_disk)
     sized = [(each, nodes.target(each, requests)) for each in known if neuron_count_allowed(each, requests)]
     options = [
         TypeOption(each, target, count, markets, _price(each, markets, catalogue))

@@ -16,6 +16,7 @@ from planner.sizing.kubernetes.filters.selectors import requirement_text
 from planner.sizing.kubernetes.karpenter.capacity import NODES, PoolNodes
 from planner.sizing.kubernetes.karpenter.choice import Choice, TypeOption, choose
 from planner.sizing.kubernetes.karpenter.labels import CAPACITY_TYPE, POOL_LABEL
+from planner.sizing.kubernetes.karpenter.words import IGNORES_CLAIMS
 from planner.sizing.kubernetes.supply import type_labels
 from planner.sizing.kubernetes.supply.labels import ZONE_LABELS
 from planner.sizing.kubernetes.supply.model import KarpenterChoice, Need, NodeOffer, NodeTemplate, Supply
@@ -67,6 +68,8 @@ class PoolSupply:
         if site.instance_type and not names_type(workload):
             pod = type_labels.restricted(pod, Requirement(INSTANCE_TYPE_LABEL, "In", (ec2_name(site.instance_type),)))
         choices = self._choices(pod)
+        if workload.claims_devices:
+            choices = [replace(each, obstacles=[IGNORES_CLAIMS, *each.obstacles]) for each in choices]
         able = [each for each in choices if not each.obstacles]
         for now in (True, False):
             sized = [self._sized(each, workload, need, now) for each in able]
@@ -173,7 +176,7 @@ class PoolSupply:
         """A file's own pools may be only some of the cluster's."""
         given = {each.pool.name for each in self._pools}
         named = set(type_labels.named_values(pod, POOL_LABEL))
-        is_meant = named & given if named else accelerators(pod.requests)
+        is_meant = named & given if named else accelerators(pod.requests) or pod.claims
         return bool(is_meant) or any(each.pool.listed for each in self._pools)
 
 
@@ -201,7 +204,8 @@ def _assumptions(sized: _Sized, workload: Workload) -> Iterator[Finding]:
         "its node class, which was not given, has the defaults": not nodes.has_class,
         f"{name} meets {listed(list(dict.fromkeys(unchecked))[:_MOST_NAMED])}": unchecked,
         f"Karpenter's NodeOverlay feature gate is on, and the node really offers {listed(overlaid)}": overlaid,
-        f"the instance store of {name} is large enough": requests.get(STORAGE) and nodes.disk is None,
+        f"the instance store of {name} is large enough": requests.get(STORAGE)
+        and nodes.disk_of(option.hardware) is None,
         "a capacity reservation of its node class has free instances": option.markets == ("reserved",),
         "none of its limit is in use": nodes.pool.limits and nodes.pool.used is None and not nodes.current,
     }

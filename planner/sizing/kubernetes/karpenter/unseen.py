@@ -7,7 +7,7 @@ from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.kubernetes.filters.selectors import holds
 from planner.sizing.kubernetes.karpenter.capacity import PoolNodes
 from planner.sizing.kubernetes.karpenter.labels import terms_of
-from planner.sizing.kubernetes.karpenter.words import small_disk, unknown_label, unknown_resource
+from planner.sizing.kubernetes.karpenter.words import IGNORES_CLAIMS, small_disk, unknown_label, unknown_resource
 from planner.sizing.kubernetes.supply.model import KarpenterChoice, NodeTemplate
 from planner.sizing.resources import STORAGE
 
@@ -28,7 +28,9 @@ def with_default_pool(workload: Workload, template: NodeTemplate, site: Site) ->
     nodes, requests = PoolNodes(NodePool(is_auto_mode=site.setup.kind == "auto_mode"), site), workload.pod.requests
     lines, hardware = workload.resources.line_of, template.hardware
     found = [(unknown_resource(name, hardware, nodes), lines(name)) for name in nodes.unknown(hardware, requests)]
-    if no_disk := small_disk(requests.get(STORAGE, 0), nodes):
+    if workload.claims_devices:
+        found.append((IGNORES_CLAIMS, workload.lifecycle.claim_line))
+    if nodes.disk_of(hardware) is not None and (no_disk := small_disk(requests.get(STORAGE, 0), nodes)):
         found.append((no_disk, lines(STORAGE)))
     labels = [
         [each for each in term if each.key.startswith(_DISCOVERED) and not holds(each, None)]

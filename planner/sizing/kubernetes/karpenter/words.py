@@ -23,6 +23,14 @@ class PoolObstacle:
         return error(self.code, f"{subject} launches no node for it: {self.cause}.", self.fix, line=line)
 
 
+# core: operator/options/options.go, where ignore-dra-requests is true by default
+IGNORES_CLAIMS = PoolObstacle(
+    "karpenter_ignores_claims",
+    "by default Karpenter passes over a pod with a resource claim",
+    "Keep such nodes in a node group, or set ignoreDRARequests to false in a release that allocates devices.",
+)
+
+
 def unknown_label(label: Requirement) -> PoolObstacle:
     cause = f"it does not know the label {requirement_text(label)}"
     fix = "Add it to the NodePool's template.metadata.labels, or select by Karpenter's own, such as instance-gpu-name."

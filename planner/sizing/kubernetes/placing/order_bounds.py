@@ -12,9 +12,10 @@ from itertools import accumulate
 
 from planner.sizing.kubernetes.cluster.fit import asked, copies_on
 from planner.sizing.kubernetes.cluster.ledger import Ledger
-from planner.sizing.kubernetes.cluster.model import Pod
+from planner.sizing.kubernetes.cluster.model import HOSTNAME_LABEL, Pod
 from planner.sizing.kubernetes.filters.by_neighbours import Neighbours
 from planner.sizing.kubernetes.filters.spread import is_counted
+from planner.sizing.kubernetes.filters.volumes import copies_compete
 from planner.sizing.kubernetes.placing.packing import Room, Turn, fill, held_together
 from planner.sizing.quantities import INT64_MAX
 
@@ -124,6 +125,8 @@ class OrderBounds:
         avoiding = {term.topology_key for term in pod.anti_affinity if base.matches(term, pod)}
         spread = [each for each in pod.spread if is_counted(each, pod, base)]
         moving = (each for each in spread if each.min_domains < INT64_MAX or not apart(each.term.topology_key))
+        if copies_compete(pod):
+            return [HOSTNAME_LABEL, HOSTNAME_LABEL]  # as if by two rules, which no bound covers
         return [*(key for key in avoiding if not apart(key)), *(each.term.topology_key for each in moving)]
 
     def _without_catching_up(self, pod: Pod) -> Pod:

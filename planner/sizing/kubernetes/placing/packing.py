@@ -9,6 +9,7 @@ from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.model import Pod
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.filters.by_neighbours import Neighbours, keeps_apart
+from planner.sizing.kubernetes.placing.preemption import Preempted, Preemption, may_preempt
 from planner.sizing.kubernetes.placing.ties import Ties
 
 Room = Mapping[int, int]  # copies that each node has the resources for, by index; no zeros
@@ -27,6 +28,7 @@ class Turn:
     room: Room = field(default_factory=dict)  # when its turn came
     left: Mapping[str, Sequence[int]] = field(default_factory=dict)  # then, of each resource that it needs
     guessed: bool = False  # see Ledger.guessed
+    preempted: Preempted = field(default_factory=Preempted)
 
     @property
     def pod(self) -> Pod:
@@ -40,7 +42,9 @@ class Turn:
 def pack(turns: Sequence[Turn], ledger: Ledger) -> None:
     """Pods with accelerators go first, those that seek other pods last, and otherwise the file's order holds."""
     demand = [0] * len(ledger.nodes)  # how much the workloads still to come depend on each node
-    ordered = sorted(turns, key=lambda turn: (bool(turn.ties.follows), not accelerators(turn.pod.requests)))
+    ordered = sorted(
+        turns, key=lambda turn: (bool(turn.ties.follows), not (accelerators(turn.pod.requests) or turn.pod.claims))
+    )
     for turn in ordered[1:]:
         _depend(demand, turn, 1)
     for turn in ordered:
@@ -55,6 +59,17 @@ def pack(turns: Sequence[Turn], ledger: Ledger) -> None:
             _take(turn, ledger, demand)
         if missing == sum(turn.missing for turn in waiting):
             return
+
+
+def place(turns: Sequence[Turn], ledger: Ledger) -> None:
+    """The highest priority first, as the scheduler's queue has them. Pods that find no room may evict others."""
+    for priority in sorted({turn.pod.priority or 0 for turn in turns}, reverse=True):
+        tier = [turn for turn in turns if (turn.pod.priority or 0) == priority]
+        pack(tier, ledger)
+        for turn in tier:
+            if turn.missing and turn.workload.replicas and may_preempt(turn.pod, ledger):
+                allowed = ledger.node_filter.allowed(turn.pod).nodes
+                turn.placed.update(Preemption(turn.pod, ledger).place(turn.missing, allowed, turn.preempted))
 
 
 def _depend(demand: list[int], turn: Turn, sign: int) -> None:
@@ -120,7 +135,7 @@ def _one_by_one(
                 count -= 1
                 if not count:
                     return placed
-        if count == before or not pod.spread:
+        if count == before or not (pod.spread or (pod.mounting and pod.mounting.each)):
             break
         nodes = [index for index in nodes if placed.get(index, 0) < room[index]]
     return placed
@@ -133,6 +148,8 @@ def _promising_first(pod: Pod, nodes: list[int], room: Room, ledger: Ledger, nei
         for index in nodes:
             rank[index] = seen[values[index]] = seen[values[index]] + 1
         nodes = sorted(nodes, key=rank.__getitem__)
+    if pod.mounting and pod.mounting.one_node:
+        nodes = sorted(nodes, key=lambda index: -room[index])
     if neighbours.leads:
         held = held_together(pod, room, room, ledger, neighbours)
         nodes = sorted(nodes, key=lambda index: -held.get(index, 0))

@@ -35,6 +35,15 @@ class Holding:
 
 
 @dataclass(frozen=True, slots=True)
+class Eviction:
+    """The running pods of one namespace that the scheduler evicts for it."""
+
+    namespace: str
+    pods: int
+    accelerators: int
+
+
+@dataclass(frozen=True, slots=True)
 class Placement:
     state: PlacementState  # of all the replicas together
     replicas: int
@@ -45,6 +54,8 @@ class Placement:
     ruled_out: tuple[RuledOut, ...]
     use_known: bool = True  # otherwise the nodes were taken as empty
     holders: tuple[Holding, ...] = ()  # who is in the way, largest first
+    evicts: tuple[Eviction, ...] = ()
+    replaces: int = 0  # its own pods that already run
 
     @property
     def fits(self) -> bool:
@@ -57,7 +68,9 @@ class Placement:
     @property
     def short(self) -> tuple[str, ...]:
         """Resources that keep a copy off an allowed node now: the scheduler's "Insufficient …"."""
-        return tuple(sorted({each.subject for each in self.ruled_out if each.reason in ("too_small", "busy")}))
+        return tuple(
+            sorted({each.subject for each in self.ruled_out if each.reason in ("too_small", "busy", "by_claim")})
+        )
 
 
 def placement_findings(placement: Placement, line: int | None = None) -> list[Finding]:
@@ -120,12 +133,22 @@ def reason_text(ruled_out: RuledOut) -> str:
         "avoided": f"{count} {are} near a pod in {subject} whose anti-affinity avoids it",
         "spread": f"{count} would break its spread over {subject}",
         "port": f"{count} {have} the host port {subject} in use",
+        "volume": f"{count} cannot reach a volume for its claim {subject}",
+        "volume_in_use": f"{count} {are} ruled out while another pod has the claim {subject}",
+        "volume_attached": f"{count} {are} not the one node that the volume of {subject} attaches to",
+        "claim": f"{count} {'lacks' if count == 1 else 'lack'} the devices that it claims",
+        "claim_in_use": f"{count} {have} the devices that it claims in use",
+        "by_claim": f"{count} {'offers' if count == 1 else 'offer'} GPUs only through resource claims",
     }[ruled_out.reason]
 
 
 def _remedy(placement: Placement) -> str:
     reasons = {each.reason for each in placement.ruled_out}
     remedies = {
+        "volume": "run it in its volume's zone",
+        "volume_in_use": "give each pod its own claim",
+        "claim": "claim other devices",
+        "by_claim": "ask for the GPUs with a resource claim",
         "too_small": "ask for less",
         "taint": "add a toleration",
         "cordoned": "uncordon a node",

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from planner.sizing.kubernetes.cluster.claims import CLAIMED_GPUS
 from planner.sizing.kubernetes.cluster.devices import main_accelerator
 from planner.sizing.kubernetes.cluster.fit import asked
 from planner.sizing.kubernetes.cluster.ledger import Ledger
 from planner.sizing.kubernetes.cluster.model import Cause, Pod
+from planner.sizing.kubernetes.cluster.workload import accelerators
 from planner.sizing.kubernetes.filters.by_neighbours import Neighbours
 from planner.sizing.kubernetes.filters.by_node import Allowed
 from planner.sizing.kubernetes.placing.packing import Room, Turn
-from planner.sizing.kubernetes.placing.placement import Holding, RuledOut
+from planner.sizing.kubernetes.placing.placement import Eviction, Holding, RuledOut
+from planner.sizing.kubernetes.placing.preemption import Victim
 from planner.sizing.quantities import quantity
-from planner.sizing.resources import MEMORY, is_accelerator
+from planner.sizing.resources import MEMORY, NVIDIA_GPU, is_accelerator
 
 MOST_HOLDERS = 10
 _ENDS: Mapping[str, bool] = {"job": True, "server": False}
@@ -26,7 +29,10 @@ def ruled_out(turn: Turn, allowed: Allowed, ledger: Ledger, empty: Ledger) -> tu
         left, room = turn.left[name], empty.left(name)
         short = [index for index in roomless if left[index] < wanted]
         never = len([index for index in short if room[index] < wanted])
-        causes.update({Cause("too_small", name): never, Cause("busy", name): len(short) - never})
+        if name not in ledger.columns:
+            causes.update({Cause("too_small", name): never, Cause("busy", name): len(short) - never})
+        elif name != CLAIMED_GPUS:
+            causes.update({Cause("claim"): never, Cause("claim_in_use"): len(short) - never})
     if neighbours := Neighbours(turn.pod, ledger):
         spare = (ledger.nodes[index] for index, count in turn.room.items() if count > turn.placed[index])
         causes.update(filter(None, map(neighbours.rules_out, spare)))
@@ -73,6 +79,8 @@ def holders(pod: Pod, room: Room, ledger: Ledger, count: int) -> tuple[Holding, 
     for name, wanted in asked(pod.requests).items():
         left = ledger.left(name)
         short[name] = {index for index, copies in room.items() if left[index] < wanted * min(copies, count)}
+    for column in short.keys() & ledger.columns.keys():  # the pods that hold claimed GPUs show them as requests
+        short[NVIDIA_GPU] = short.get(NVIDIA_GPU, set()) | short.pop(column)
     name = max(short, key=lambda each: (bool(short[each]) and is_accelerator(each), len(short[each])))
     amounts = Counter(
         {
@@ -86,3 +94,12 @@ def holders(pod: Pod, room: Room, ledger: Ledger, count: int) -> tuple[Holding, 
         for holder, amount in amounts.most_common(MOST_HOLDERS)
         if amount
     )
+
+
+def evictions(victims: Sequence[Victim]) -> tuple[Eviction, ...]:
+    """The most pods first."""
+    pods, held = Counter[str](), Counter[str]()
+    for pod in (each.group.pod for each in victims):
+        pods[pod.namespace] += 1
+        held[pod.namespace] += sum(accelerators(pod.requests).values())
+    return tuple(Eviction(name, count, held[name]) for name, count in pods.most_common())

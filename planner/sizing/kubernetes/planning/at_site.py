@@ -14,7 +14,13 @@ from planner.sizing.kubernetes.cluster.pod_resources import PodResources
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import AdmissionFacts, Workload
 from planner.sizing.kubernetes.karpenter.pools import pool_for_type
-from planner.sizing.kubernetes.planning.fabric import compute_domain_assumed, fabric_of, in_one_clique
+from planner.sizing.kubernetes.planning.fabric import (
+    claiming_gpus,
+    compute_domain_assumed,
+    fabric_of,
+    in_one_clique,
+    needs_claim,
+)
 from planner.sizing.kubernetes.planning.job import AskedJob, plain_kind
 from planner.sizing.kubernetes.planning.on_type import Plan, Policy, estimated_nodes, plan
 from planner.sizing.kubernetes.planning.pool import ground, pool_of
@@ -100,7 +106,11 @@ def plan_job(
         if hosting := job.hosting:
             programs = tuple(hosting.as_written(each, job.is_joined) for each in job.programs)
             workload = replace(workload, programs=programs, host=hosting.room(limits.get(MEMORY), disk))
-        return _as_submitted(workload, job, hardware, site) if job.kind else assess([workload], site).judged[0]
+        there = site
+        if pool and needs_claim(pool.nodes, requests):
+            workload, with_template = claiming_gpus(workload, limits, snapshot)
+            there = replace(site, snapshot=with_template)
+        return _as_submitted(workload, job, hardware, there) if job.kind else assess([workload], there).judged[0]
 
     new_nodes = estimated_nodes(hardware, name, launcher.setup(hardware) if launcher else site.setup)
     if pool and pool.shows(hardware):
@@ -167,7 +177,7 @@ def _as_submitted(workers: Workload, job: AskedJob, hardware: Hardware, site: Si
     workers = replace(workers, lasting=job.kind in ("Deployment", "LeaderWorkerSet"))
     roles = [replace(workers, pod=in_one_clique(pod, job.name)) if fabric.one_clique else workers]
     if job.helper:
-        small = replace(pod, requests=job.helper, node_selector={})
+        small = replace(pod, requests=job.helper, node_selector={}, claims=())
         resources = PodResources.of(job.helper, {})
         roles.append(
             replace(workers, role="launcher", replicas=1, pod=small, resources=resources, findings=(), programs=())

@@ -5,18 +5,22 @@ from dataclasses import replace
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.gates import STARTS_NOW, Gate
-from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
+from planner.sizing.kubernetes.cluster.workload import Workload
 from planner.sizing.kubernetes.placing.current_nodes import Standing
 from planner.sizing.kubernetes.placing.placement import Holding, Placement, placement_findings, servers_finding, why_not
-from planner.sizing.kubernetes.schedule import Scheduled
+from planner.sizing.kubernetes.scheduled import Scheduled
+from planner.sizing.kubernetes.verdict.gate_on_changes import with_changes
 from planner.sizing.kubernetes.verdict.gate_on_estimate import shortfall_of
-from planner.sizing.resources import noun
 from planner.sizing.wording import counted, listed
 
 _NAMESPACES_NAMED = 3
 
 
 def gate_on_cluster(scheduled: Scheduled, standing: Standing) -> Gate:
+    return with_changes(_on_current_nodes(scheduled, standing), scheduled, standing)
+
+
+def _on_current_nodes(scheduled: Scheduled, standing: Standing) -> Gate:
     workload, placement = scheduled.workload, standing.placement
     if scheduled.is_launched:
         return _for_new_nodes(scheduled, standing)
@@ -25,7 +29,6 @@ def gate_on_cluster(scheduled: Scheduled, standing: Standing) -> Gate:
         *placement_findings(placement, workload.line),
         *_competition(workload, standing),
         *_order(workload, standing),
-        *_rollout(workload, standing),
         *_new_node(scheduled, placement),
     ]
     return replace(_gate(scheduled, standing), findings=tuple(findings))
@@ -153,13 +156,3 @@ def _order(workload: Workload, standing: Standing) -> Iterator[Finding]:
             "No order that was tried did."
         )
         yield info("depends_on_order", message, line=workload.line)
-
-
-def _rollout(workload: Workload, standing: Standing) -> Iterator[Finding]:
-    if not standing.can_update:
-        device = next(iter(accelerators(workload.pod.requests)), None)
-        lacking = f"spare {noun(device)} where its pod may go" if device else "room for one more pod"
-        cause = f"it starts a new pod before it stops an old one, and there is no {lacking}"
-        message = f"Its first rolling update will hang: {cause}."
-        fix = "Set strategy.rollingUpdate.maxUnavailable to 1, use strategy.type Recreate, or add a node."
-        yield warning("rollout_blocked", message, fix, line=workload.line)

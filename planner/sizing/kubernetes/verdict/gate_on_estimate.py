@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from planner.sizing.facts import ULTRASERVER_SIZES
-from planner.sizing.findings import Finding, error, info
+from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.hardware import ec2_name
 from planner.sizing.kubernetes.cluster.model import CLIQUE_LABEL, HOSTNAME_LABEL, Cause
 from planner.sizing.kubernetes.cluster.workload import Workload
-from planner.sizing.kubernetes.schedule import Scheduled
+from planner.sizing.kubernetes.scheduled import Scheduled
 from planner.sizing.kubernetes.supply.labels import ZONE_LABELS
 from planner.sizing.kubernetes.verdict.node_fit import Verdict, misfit_text, shortfall_text
 from planner.sizing.wording import counted, listed
@@ -71,6 +71,8 @@ def _rule_text(cause: Cause, zones: int) -> str:
         "anti_affinity": f"its anti-affinity ({cause.subject}) leaves no place for more",
         "avoided": f"the anti-affinity of a pod in {cause.subject} leaves no place for more",
         "spread": f"more would break its spread over {cause.subject}",
+        "volume_in_use": f"only one pod may mount the claim {cause.subject}",
+        "volume_attached": f"the volume of {cause.subject} attaches to one node",
     }.get(cause.reason, f"no node meets {cause.subject}")
     is_by_zone = zones and cause.subject.endswith(ZONE_LABELS)
     return f"{text}, and {counted(zones, 'zone')} offer the type" if is_by_zone else text
@@ -86,5 +88,19 @@ def _assumptions(scheduled: Scheduled) -> Iterator[Finding]:
         message = f"Assumed: new nodes have the label {listed(keys)}, and {how}."
         fix = "Check that the node pool spans what the rules need. Other zones can mean more nodes."
         yield info("topology_assumed", message, fix, line=line)
+    if scaling := scheduled.workload.lifecycle.scaling:
+        least = counted(scheduled.workload.replicas, "pod")
+        yield info(
+            "autoscaled",
+            f"It is judged at its {scaling.kind}'s minimum of {least}. It may grow to {scaling.most}.",
+            line=scaling.line,
+        )
+    if pod.mounting and pod.mounting.one_node and scheduled.workload.replicas > 1:
+        message = (
+            f"Assumed: its pods share one node, since the volume of {pod.mounting.one_node[0]} attaches to only one."
+        )
+        yield warning(
+            "volume_on_one_node", message, "The scheduler ignores that. Add a required pod affinity.", line=line
+        )
     if pod.host_ports:
         yield info("ports_assumed", "Assumed: no daemon on a new node holds the pod's host ports.", line=line)

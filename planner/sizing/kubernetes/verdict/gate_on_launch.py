@@ -8,11 +8,18 @@ from planner.sizing.account_quota import account_gate
 from planner.sizing.findings import error, warning
 from planner.sizing.gates import NO_LAUNCH_DATA, Gate, together
 from planner.sizing.kubernetes.cluster.doubts import POOL_KINDS, unread_gate
+from planner.sizing.kubernetes.cluster.model import Pod
 from planner.sizing.kubernetes.cluster.site import Site
-from planner.sizing.kubernetes.schedule import Schedule, Scheduled
+from planner.sizing.kubernetes.karpenter.labels import CAPACITY_TYPE
+from planner.sizing.kubernetes.schedule import Schedule
+from planner.sizing.kubernetes.scheduled import Scheduled
 from planner.sizing.kubernetes.supply.model import KarpenterChoice
 from planner.sizing.kubernetes.supply.packing import NewNodes
+from planner.sizing.kubernetes.supply.type_labels import named_values
 from planner.sizing.resources import Resources, plus
+
+_GROUP_MARKET = "eks.amazonaws.com/capacityType"  # on a managed node group's nodes
+_MARKETS = {"ON_DEMAND": "on-demand", "SPOT": "spot", "CAPACITY_BLOCK": "reserved"}
 
 
 def gate_on_launch(scheduled: Scheduled, result: Schedule, site: Site) -> Gate | None:
@@ -25,12 +32,19 @@ def gate_on_launch(scheduled: Scheduled, result: Schedule, site: Site) -> Gate |
         gates.append(unread_gate(unread))
     if launch and launch.gate.state == "passes" and launch.headroom and len(result.workloads) > 1:
         gates += _shared_limit(scheduled, launch, result)
-    if site.sees_account and site.catalogue.quotas and (not launch or launch.markets != ("reserved",)):
-        is_spot = bool(launch and launch.markets and "on-demand" not in launch.markets)
+    markets = (launch and launch.markets) or _selected_markets(scheduled.workload.pod)
+    if site.sees_account and site.catalogue.quotas and markets != ("reserved",):
+        is_spot = bool(markets) and "on-demand" not in markets
         gates += filter(None, [account_gate(site.catalogue, _nodes_of_job(scheduled, result), is_spot)])
     elif gates and gates[0].state == "passes":
         gates[0] = replace(gates[0], reason=f"{gates[0].reason} The account's quota is not checked.")
     return together(gates) if gates else NO_LAUNCH_DATA
+
+
+def _selected_markets(pod: Pod) -> tuple[str, ...]:
+    """In Karpenter's words. A Capacity Block does not count against the account's on-demand or spot quota."""
+    named = named_values(pod, _GROUP_MARKET, CAPACITY_TYPE)
+    return tuple(dict.fromkeys(_MARKETS.get(each, each) for each in named))
 
 
 def _hosting(new_nodes: Sequence[NewNodes], workloads: Iterable[Scheduled]) -> list[NewNodes]:

@@ -12,11 +12,13 @@ from planner.sizing.kubernetes.cluster.model import INSTANCE_TYPE_LABEL, TYPE_LA
 from planner.sizing.kubernetes.cluster.site import Site
 from planner.sizing.kubernetes.cluster.workload import Doubt, Workload, accelerators
 from planner.sizing.kubernetes.filters.by_neighbours import keeps_apart
-from planner.sizing.kubernetes.schedule import Schedule, Scheduled, schedule
+from planner.sizing.kubernetes.schedule import Schedule, schedule
+from planner.sizing.kubernetes.scheduled import Scheduled
 from planner.sizing.kubernetes.supply import type_labels
 from planner.sizing.kubernetes.supply.packing import MAX_SINGLE_PODS, NewNodes
 from planner.sizing.kubernetes.supply.sources import supply_at
 from planner.sizing.kubernetes.supply.type_choice import is_unattached, names_type
+from planner.sizing.kubernetes.verdict.gate_on_changes import with_claims
 from planner.sizing.kubernetes.verdict.gate_on_cluster import gate_on_cluster
 from planner.sizing.kubernetes.verdict.gate_on_estimate import gate_on_estimate, shortfall_of
 from planner.sizing.kubernetes.verdict.gate_on_launch import gate_on_launch
@@ -38,10 +40,10 @@ class Assessment:
 
 def assess(workloads: Sequence[Workload], site: Site) -> Assessment:
     leading = {each.job: each for each in workloads if names_type(each)}
-    leading |= {each.job: each for each in workloads if accelerators(each.pod.requests)}
+    leading |= {each.job: each for each in workloads if accelerators(each.pod.requests) or each.pod.claims}
     entrants = [
         replace(each, helper=True, elsewhere=_selects_other_nodes(each, leading[each.job]))
-        if each.job in leading and is_unattached(each)
+        if each.job in leading and is_unattached(each) and not each.pod.claims
         else _on_given_type(each, site)
         for each in workloads
     ]
@@ -80,7 +82,7 @@ def _is_counted(scheduled: Scheduled) -> bool:
 
 def _judged(workload: Workload, scheduled: Scheduled, result: Schedule, site: Site, shared: bool) -> Judged:
     standing = scheduled.current
-    gate = _with_what_is_unseen(_nodes_gate(scheduled), scheduled, site)
+    gate = with_claims(_with_what_is_unseen(_nodes_gate(scheduled), scheduled, site), scheduled)
     gates: dict[GateName, Gate] = {"nodes": _despite_doubts(gate, scheduled, site)}
     if launch := gate_on_launch(scheduled, result, site):
         gates["launch"] = launch
@@ -105,7 +107,9 @@ def _judged(workload: Workload, scheduled: Scheduled, result: Schedule, site: Si
 
 def _as_admitted(stated: Workload, admitted: Workload) -> Workload:
     """With its defaults, but with the selectors and tolerations that the user wrote."""
-    pod = replace(stated.pod, requests=admitted.pod.requests, namespace=admitted.pod.namespace)
+    pod = replace(
+        stated.pod, requests=admitted.pod.requests, namespace=admitted.pod.namespace, mounting=admitted.pod.mounting
+    )
     return replace(admitted, pod=pod, helper=stated.helper)
 
 
@@ -144,7 +148,7 @@ def _unseen(scheduled: Scheduled, site: Site) -> Iterator[Finding]:
     if scheduled.company_unchecked:
         message = "Its affinity seeks pods that are not in this file. Assumed: they run where it has room."
         yield warning("neighbours_unchecked", message, _GIVE_PODS, line=workload.selector_line)
-    elif scheduled.current and snapshot.running is None and workload.pod.minds_neighbours:
+    elif scheduled.current and snapshot.running is None and workload.pod.has_neighbour_rules:
         message = (
             "The labels and ports of running pods are not known, so its rules were held to this file's pods alone."
         )

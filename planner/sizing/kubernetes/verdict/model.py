@@ -15,6 +15,18 @@ from planner.sizing.kubernetes.verdict.node_fit import Verdict, packing_text
 
 
 @dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """Why a pod that exists is stuck. It has the fields of a pending Slurm job."""
+
+    job_id: str  # its name
+    state: str
+    reason: str  # in Kubernetes' own word
+    cause: str
+    waiting_helps: bool | None  # None where that depends on something that was not given
+    change: str
+
+
+@dataclass(frozen=True, slots=True)
 class Judged:
     workload: Workload
     findings: tuple[Finding, ...] = ()  # beyond the workload's own, and without advice
@@ -26,6 +38,7 @@ class Judged:
     shared: bool = False  # other work may be on its nodes
     allowance: Allowance | None = None
     launch: KarpenterChoice | None = None
+    diagnosis: Diagnosis | None = None
 
     def with_gates(self, gates: Gates) -> "Judged":
         """An error says that something never starts, so at a gate with no verdict it is only a warning."""
@@ -82,7 +95,7 @@ class Judged:
 
     @property
     def headline(self) -> str:
-        has_detail = self.shown and self.shown.fits and not self.rides_along
+        has_detail = self.shown and self.shown.fits and not (self.rides_along or self.workload.lifecycle.status)
         return gate_rules.headline(
             self.gates, packing_text(self.shown, self.shared) if self.shown and has_detail else ""
         )

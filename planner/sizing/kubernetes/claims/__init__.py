@@ -1,0 +1,1 @@
+"""Resource claims: the devices that drivers publish, and which of them a pod gets."""
