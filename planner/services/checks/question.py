@@ -44,7 +44,7 @@ SlurmVersion = Annotated[str, BeforeValidator(_release)]
 class CheckQuestion(NodeSettings):
     text: str = Field(
         title="Text",
-        description="A manifest, an sbatch script, a ParallelCluster config, `scontrol show job`, or a pod with its status.",
+        description="A manifest, an sbatch script, a ParallelCluster config, `scontrol show job`, or a stuck pod.",
     )
     instance_type: Name | None = Field(
         None, title="Instance type", description="The type to check against, if the text names none."
@@ -55,7 +55,8 @@ class CheckQuestion(NodeSettings):
     inventory: str | None = Field(
         None,
         title="Node list",
-        description="Instead of a saved cluster: kubectl's nodes, pods, quotas, queues, pools, volumes and devices. For Slurm, the "
+        description="Instead of a saved cluster: kubectl's nodes, pods, quotas, queues, pools, volumes and "
+        "devices. For Slurm, the "
         "output of scontrol and sacctmgr, or a ParallelCluster config.",
     )
     variables: dict[Name, Annotated[str, StringConstraints(max_length=1000), Field(coerce_numbers_to_str=True)]] = (

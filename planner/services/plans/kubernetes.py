@@ -150,7 +150,13 @@ def _hyp(
 ) -> tuple[str | None, tuple[Finding, ...]]:
     plan = planned.plan
     has_secrets = secret_variables(question.command or "")  # hyp has no option for a Secret or a Service
-    if not is_hyperpod_name(planned.instance_type) or not plan.verdict.fits or has_secrets or job.hosting:
+    if (
+        not is_hyperpod_name(planned.instance_type)
+        or planned.pod.claims
+        or not plan.verdict.fits
+        or has_secrets
+        or job.hosting
+    ):
         return None, ()
     options = hyp_options(job, plan.resource, plan.sized, planned.hardware)
     if isinstance(options, Finding):

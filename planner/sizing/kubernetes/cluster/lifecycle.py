@@ -88,3 +88,6 @@ class Claimed:
     column: str = ""  # of the ledger, with the copies that each node has the devices for
     gpus: int = 0  # which its requests show as nvidia.com/gpu
     is_plain: bool = True  # see DeviceRoom
+
+
+NO_LIFECYCLE, NO_OWN_PODS, NOTHING_CLAIMED = Lifecycle(), OwnPods(), Claimed()

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from planner.sizing.findings import Finding
-from planner.sizing.kubernetes.cluster.lifecycle import Claimed, Lifecycle, OwnPods
+from planner.sizing.kubernetes.cluster.lifecycle import (
+    NO_LIFECYCLE,
+    NO_OWN_PODS,
+    NOTHING_CLAIMED,
+    Claimed,
+    Lifecycle,
+    OwnPods,
+)
 from planner.sizing.kubernetes.cluster.model import Pod
 from planner.sizing.kubernetes.cluster.pod_resources import PodResources
 from planner.sizing.llm.room import UNSAID, HostRoom
@@ -91,9 +98,9 @@ class Workload:
     programs: tuple["Program", ...] = ()  # that the container with the accelerators starts
     host: HostRoom = UNSAID  # of that container, where it starts a model server
     counted_devices: Processes | None = None  # the most that its own settings count on; 0 where that is not known
-    lifecycle: Lifecycle = Lifecycle()
-    own: OwnPods = OwnPods()  # as admission finds them, like the next
-    claimed: Claimed = Claimed()
+    lifecycle: Lifecycle = NO_LIFECYCLE
+    own: OwnPods = NO_OWN_PODS  # as admission finds them, like the next
+    claimed: Claimed = NOTHING_CLAIMED
     claims_devices: bool = False  # through resource claims
     elsewhere: bool = False  # a helper that selects other nodes than its job's
 
