@@ -1,6 +1,7 @@
 """nodefit inventory, nodefit why, and nodefit cluster for the clusters saved on a server."""
 
 import json
+import shutil
 from contextlib import redirect_stdout
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
@@ -120,7 +121,7 @@ def why(
     from planner.services.checks.question import CheckQuestion
 
     with reporting_errors(as_json):
-        is_pod = namespace or context or kubeconfig or job_id[:1].isalpha()
+        is_pod = namespace or context or kubeconfig or (job_id[:1].isalpha() and shutil.which("kubectl"))
         fields = live_pod(job_id, namespace, context, kubeconfig) if is_pod else {"text": live_job(job_id)}
         answer = check(CheckQuestion.read(fields), OPERATOR)
     if as_json:

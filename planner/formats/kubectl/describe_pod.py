@@ -40,13 +40,18 @@ class _Block:
         return next((each for each in self.inner if each.pair[0] == name), _Block())
 
 
+def _plain(text: str) -> str:
+    """Chat programs turn runs of spaces into ones that do not break."""
+    return without_chatter(text.replace("\N{NO-BREAK SPACE}", " ")).expandtabs()
+
+
 def looks_like_described_pod(text: str) -> bool:
-    return bool(_START.match(without_chatter(text[:_HEAD])))
+    return bool(_START.match(_plain(text[:_HEAD])))
 
 
 def described_pods(text: str) -> str:
     """As a manifest."""
-    lines = without_chatter(text).expandtabs().splitlines()
+    lines = _plain(text).splitlines()
     if len(lines) > MAX_LINES:
         raise TooLarge(f"A description is limited to {MAX_LINES:,} lines. Describe one pod.", "text")
     pods: list[_Block] = []

@@ -38,4 +38,4 @@ def write(kind: str, job: JobToWrite) -> tuple[str, tuple[Finding, ...]]:
     needs = _IMAGE_NEEDS.get(kind, "torchrun" if is_launched else "")
     assumed = info("image_assumed", f"Assumed: the image {job.image} has {needs}.", "Give image, if it does not.")
     findings = (*written.findings, *[assumed] * bool(needs), *secret_findings(job.command, job.name, job.namespace))
-    return yaml_documents([*job.compute_domain(), *written.objects]), findings
+    return yaml_documents([*job.compute_domain(), *job.claim_templates(), *written.objects]), findings

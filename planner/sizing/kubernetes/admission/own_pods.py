@@ -27,12 +27,9 @@ def groups_of(role: Workload, snapshot: Snapshot) -> list[PodGroup]:
 
     def is_own(group: PodGroup) -> bool:
         if role.kind in _CONTROLLERS and not role.role:
-            if group.controller == own:
-                return True
-            is_nameless = not group.controller or (
-                role.kind == "Deployment" and "pod-template-hash" not in group.pod.labels
-            )
-            if not is_nameless or group.owner != _OWNER_OF.get(role.kind, role.kind):
+            if group.controller:
+                return group.controller == own
+            if group.owner != _OWNER_OF.get(role.kind, role.kind):
                 return False
         return bool(selector) and selects(selector, group.pod.labels)
 
