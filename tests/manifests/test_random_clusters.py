@@ -6,9 +6,11 @@ NODEFIT_SEED starts from another seed, and `-s` prints the tally that the docs p
 import json
 import os
 from collections import Counter
+from functools import cache, partial
 
 import pytest
 
+from tests import components
 from tests.manifests.samples import listing
 from tests.oracles.kube_controllers import outcomes
 from tests.oracles.random_clusters import KINDS, make_case
@@ -86,13 +88,27 @@ def faults_of(case, real, check, tally):
             yield f"{message!r} is told as {cause!r}"
 
 
+@cache
+def few_outcomes():
+    """Of every kind on one control plane, which takes most of the time to start and to settle."""
+    cases = [make_case(kind, seed) for kind in KINDS for seed in range(FEW)]
+    return dict(zip((each.name for each in cases), outcomes(cases), strict=True))
+
+
+def measured_for(cases):
+    return [few_outcomes()[each.name] for each in cases] if len(cases) == FEW else outcomes(cases)
+
+
+@pytest.mark.xdist_group("whole-cluster")
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_pods_that_start_are_the_real_ones(recording, check, kind):
+    for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager") if recording.is_real else ():
+        components.program(name)
     wrong, tally, count = [], Counter(), recording.cases(EVERY, few=FEW if recording.is_real else BATCH)
     seeds = range(FIRST_SEED, FIRST_SEED + count)
     for first in range(0, count, BATCH):
         cases = [make_case(kind, seed) for seed in seeds[first : first + BATCH]]
-        measured = recording.verdicts([(each.objects, each.file) for each in cases], lambda own=cases: outcomes(own))
+        measured = recording.verdicts([(each.objects, each.file) for each in cases], partial(measured_for, cases))
         for case, real in zip(cases, measured, strict=True):
             wrong += (f"{case.name}: {fault}" for fault in faults_of(case, real, check, tally))
     print(f"\n{kind}, {count} cases from seed {FIRST_SEED}: {dict(sorted((+tally).items()))}; {len(wrong)} wrong")
