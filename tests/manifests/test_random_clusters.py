@@ -59,7 +59,7 @@ def faults_of(case, real, check, tally):
     tally["no verdict" if ours.fits is None else "verdict"] += 1
     tally["all start" if started == ours.replicas else "some start" if started else "none start"] += 1
     if now != started:
-        tally["differs, as told"] += 1
+        tally["differs, with no verdict" if ours.fits is None else "differs, as told"] += 1
         if ours.fits is not None and not (told & ORDER_CODES and ours.gates["nodes"].state != "passes"):
             yield f"{now} pods start, not {started}: {ours.summary}"
     if is_same_pod and real["updated"] < real["running"] == ours.replicas:
@@ -99,7 +99,6 @@ def measured_for(cases):
     return [few_outcomes()[each.name] for each in cases] if len(cases) == FEW else outcomes(cases)
 
 
-@pytest.mark.xdist_group("whole-cluster")
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_pods_that_start_are_the_real_ones(recording, check, kind):
     for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager") if recording.is_real else ():

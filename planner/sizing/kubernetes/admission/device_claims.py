@@ -132,7 +132,10 @@ def _on_cluster(
     shared = [use.name for use, _ in wanted if use.name]
     if shared and len(shared) < len(wanted) and role.replicas > 1:
         raise NotFollowed("a shared claim beside a claim for each pod", "the first pod decides the node of the rest")
-    room = device_room(claims, snapshot, ledger.node_filter.allowed(role.pod).nodes, role.own.leaving)
+    allowed = ledger.node_filter.allowed(role.pod).nodes
+    key = (*claims, tuple(allowed), *map(id, role.own.leaving))
+    if not isinstance(room := ledger.worked_out.get(key), DeviceRoom):
+        room = ledger.worked_out[key] = device_room(claims, snapshot, allowed, role.own.leaving)
     if room.stops_on is not None:
         raise _stopped(role, [snapshot.nodes[at] for at in room.stops_on])
     if room.may_be_more and sum(room.copies["now"]) < (1 if shared else role.checked_replicas):
@@ -167,7 +170,10 @@ def _stopped(role: Workload, nodes: Sequence[Node]) -> Exception:
 def _add_column(ledger: Ledger, name: str, counts: Mapping[Horizon, list[int]]) -> None:
     """Each role fills in only the nodes that it may use."""
     before = ledger.columns.get(name)
-    ledger.columns[name] = {when: list(map(max, own, before[when])) if before else own for when, own in counts.items()}
+    if before != counts:
+        ledger.columns[name] = {
+            when: list(map(max, own, before[when])) if before else own for when, own in counts.items()
+        }
 
 
 def _sharing(role: Workload, name: str, room: DeviceRoom, ledger: Ledger) -> Workload:

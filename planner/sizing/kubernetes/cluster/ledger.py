@@ -41,6 +41,7 @@ class Ledger:
         self.charged: set[int] = set()  # the nodes that this run has put pods on
         self.guessed = False  # whether a match hung on the labels of a namespace that was not given
         self.claims: list[object] = []  # on quota, by the jobs admitted so far. Each stage knows its own
+        self.worked_out: dict[object, object] = {}  # what a stage keeps for the next job that is alike
         self.preemption_effort = Effort(MAX_PREEMPTION_STEPS, _TOO_MANY_STEPS)
         self.eviction_effort = Effort(MAX_EVICTION_STEPS, _TOO_MANY_VICTIMS)
         self._parent: Ledger | None = None

@@ -235,4 +235,4 @@ class CurrentNodes:
         if any(not neighbours.rules_out(ledger.nodes[index]) for index in roomy):
             return True
         nodes = self._allowed[position].nodes
-        return may_preempt(pod, ledger) and bool(Preemption(pod, ledger.fork()).place(1, nodes, Preempted()))
+        return may_preempt(pod, ledger) and Preemption(pod, ledger).is_possible(nodes)

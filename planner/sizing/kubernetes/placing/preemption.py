@@ -85,6 +85,9 @@ class Preemption:
         result.pods += placed.total()
         return placed
 
+    def is_possible(self, allowed: Sequence[int]) -> bool:
+        return bool(self._sample(list(allowed), most=1))
+
     def _evict(self, victims: Sequence[Victim]) -> None:
         for each in victims:
             self._ledger.evict(each.group, each.node, 1)
@@ -94,7 +97,7 @@ class Preemption:
         if any(self._budgets_of(each.group) for each in victims):
             self._candidates = {at: None for at, each in self._candidates.items() if each is None}
 
-    def _sample(self, nodes: list[int]) -> dict[int, _Candidate]:
+    def _sample(self, nodes: list[int], most: int = MOST_CANDIDATES) -> dict[int, _Candidate]:
         """Nodes that can never take it are dropped from the list."""
         found, has_rules, looked, still = {}, bool(self._neighbours), 0, []
         for index in nodes:
@@ -105,7 +108,7 @@ class Preemption:
                 found[index] = candidate
             if candidate or self._pod.spread:
                 still.append(index)
-            if len(found) >= MOST_CANDIDATES:
+            if len(found) >= most:
                 break
         nodes[:looked] = still
         return found
