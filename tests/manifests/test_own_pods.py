@@ -73,3 +73,12 @@ def test_an_autoscaler_grows_from_the_pods_that_run(check):
     scaler = resource("ScaledObject", {"scaleTargetRef": {"name": "example"}, "maxReplicaCount": 9})
     answer = check(deployment(1, TWO), scaler, nodes=[node(), node("gpu-1")], pods=own())
     assert "hold 4 of its maximum of 9" in said(answer, "autoscaled")
+
+
+@pytest.mark.parametrize(("label", "fits"), [("security.istio.io/tlsMode", True), ("team", False)])
+def test_a_meshs_sidecar_is_no_change_to_the_manifest(check, label, fits):
+    pods = own(labels={"app": "example", "pod-template-hash": "abc", label: "istio"})
+    pods[0]["spec"]["containers"].append(
+        {"name": "proxy", "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}
+    )
+    assert check(deployment(2, TWO), nodes=[node()], pods=pods).fits is fits

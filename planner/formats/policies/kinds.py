@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from planner.sizing.kubernetes.cluster.policies import NodeClass, Policy, Priority, Unread
+from planner.sizing.kubernetes.cluster.policies import NodeClass, Priority, Unread
+from planner.sizing.kubernetes.cluster.policy import Policy
 
 
 class PolicyKind(NamedTuple):

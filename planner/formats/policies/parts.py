@@ -10,7 +10,7 @@ from planner.formats.kubectl.nodes import MAX_NAME
 from planner.formats.kubectl.pod_rules import MAX_PARTS
 from planner.sizing.kubernetes.cluster import model
 from planner.sizing.kubernetes.cluster.pod_resources import thousandths
-from planner.sizing.kubernetes.cluster.policies import Policy
+from planner.sizing.kubernetes.cluster.policy import Policy
 from planner.sizing.quantities import amount
 
 MAX_NAMES = 200  # of resources, labels, flavors or taints in one place

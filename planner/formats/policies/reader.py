@@ -11,7 +11,8 @@ from planner.formats.placeholders import unmask
 from planner.formats.policies.kinds import KINDS
 from planner.formats.policies.parts import Metadata, Object
 from planner.sizing.errors import BadInput, TooLarge
-from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies, Policy, Unread
+from planner.sizing.kubernetes.cluster.policies import NO_POLICIES, Policies, Unread
+from planner.sizing.kubernetes.cluster.policy import Policy
 from planner.sizing.wording import quoted
 
 MAX_POLICIES = 100_000

@@ -13,9 +13,10 @@ from planner.sizing.kubernetes.filters.selectors import selectors_rule_out, sele
 from planner.sizing.kubernetes.filters.taints import taints_rule_out
 from planner.sizing.kubernetes.inventory.problems import node_states
 from planner.sizing.quantities import quantity
-from planner.sizing.resources import NVIDIA_GPU, noun
+from planner.sizing.resources import CPU, MEMORY, NVIDIA_GPU, noun
 
 _OWNER_OF = {"Deployment": "ReplicaSet", "Pod": ""}  # the kind of the object that owns its pods, if not its own
+_INJECTED = frozenset(("security.istio.io/tlsMode", "linkerd.io/control-plane-ns"))  # labels that their injectors add
 _CONTROLLERS = ("Pod", "Job", "Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "DaemonSet")
 
 
@@ -63,7 +64,7 @@ def _change(role: Workload, group: PodGroup, snapshot: Snapshot) -> str:
     new, old = role.pod, group.pod
     for name in sorted({*new.requests, *old.requests} - ({NVIDIA_GPU} if old.claims else set())):
         before, after = old.requests.get(name, 0), new.requests.get(name, 0)
-        if before != after:
+        if before != after and not (name in (CPU, MEMORY) and before > after and has_mesh_proxy(group)):
             return f"its {noun(name)} request goes from {quantity(name, before)} to {quantity(name, after)}"
     for node in map(snapshot.nodes.__getitem__, group.nodes):
         if selectors_rule_out(new, node) or (taints_rule_out(new, node) and not node_states(node)):
@@ -78,6 +79,11 @@ def _change(role: Workload, group: PodGroup, snapshot: Snapshot) -> str:
         e.template or e.name for e in old.claims
     }
     return "" if has_claims else "its claims differ"
+
+
+def has_mesh_proxy(group: PodGroup) -> bool:
+    """Its requests then include those of a sidecar that no manifest shows."""
+    return not _INJECTED.isdisjoint(group.pod.labels)
 
 
 def _rules(pod: Pod) -> object:

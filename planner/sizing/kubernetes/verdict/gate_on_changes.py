@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from planner.sizing.findings import Finding, error, info, warning
 from planner.sizing.gates import STARTS_NOW, Gate
+from planner.sizing.kubernetes.admission.own_pods import has_mesh_proxy
 from planner.sizing.kubernetes.cluster.workload import Workload, accelerators
 from planner.sizing.kubernetes.placing.current_nodes import Standing
 from planner.sizing.kubernetes.scheduled import Scheduled
@@ -66,6 +67,8 @@ def _replacing(gate: Gate, scheduled: Scheduled, standing: Standing) -> Gate:
         if not own.kept:
             return gate
         message = f"It already runs {pods} with these requests, which it does not need room for again."
+        if any(map(has_mesh_proxy, own.groups)):
+            message += " What they request beyond the manifest is taken for their service mesh's sidecar."
         if standing.can_update and workload.lifecycle.rolling and standing.placement.state == "starts_now":
             when = " once running jobs end" if standing.update_waits else ""
             message += f" A rolling update, such as to a new image, has room{when}."
