@@ -29,7 +29,6 @@ class AdmissionRequest(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     uid: str = Field(max_length=253)
-    operation: str = "CREATE"
     namespace: str | None = None
     subResource: str | None = None
     object: dict[str, Any] | None = None

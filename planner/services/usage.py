@@ -11,6 +11,7 @@ from planner.catalogue.store import current
 from planner.formats.usage_text import read_usage
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.clusters.given import given_kubernetes, given_slurm
+from planner.services.plans.pod_answer import Quantities
 from planner.services.questions import Answer, Name, Part, Question, Reference
 from planner.sizing.catalogue import CatalogueStatus
 from planner.sizing.catalogue_notes import staleness
@@ -26,7 +27,6 @@ from planner.sizing.usage.savings import Waste, waste_of
 from planner.sizing.usage.workloads import grouped
 
 MOST_WORKLOADS = 200  # that an answer lists; its totals count them all
-Quantities = dict[str, str]
 
 
 class UsageQuestion(Question):
@@ -119,10 +119,8 @@ def usage(question: UsageQuestion, caller: Caller = ANONYMOUS) -> UsageAnswer:
     if len(groups) > MOST_WORKLOADS:  # advice takes plans, so it is worked out only for those that are listed
         groups.sort(key=lambda group: _rough_order(waste_of(group[1], types), group[1]))
     listed = sorted((adviser.advise(*group) for group in groups[:MOST_WORKLOADS]), key=_order)
-    waste, saving = (
-        waste_of(measured.runs, types),
-        sum((each.monthly_saving or Decimal(0) for each in listed), Decimal(0)),
-    )
+    waste = waste_of(measured.runs, types)
+    saving = sum((each.monthly_saving or Decimal(0) for each in listed), Decimal(0))
     extra = {"region": question.region and types.catalogue.status.region}
     findings: list[Finding] = [*measured.findings, *notes.assumptions(adviser, listed, waste, len(groups))]
     return UsageAnswer(

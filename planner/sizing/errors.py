@@ -22,6 +22,10 @@ class BadInput(Exception):
         first, *rest = problems
         return cls(first.message, first.field, first.code, *rest)
 
+    def within(self, what: str, field: str) -> "BadInput":
+        """Its first problem, told of the field whose text was being read."""
+        return type(self)(f"In {what}: {self}", field, self.problems[0].code)
+
 
 class TooLarge(BadInput):
     """Input past a stated size limit: a 413."""

@@ -14,7 +14,7 @@ ByOwner = dict[str, tuple[float, float]]  # what each holds, and its cost. What 
 
 
 @dataclass(frozen=True, slots=True)
-class Holding:
+class HeldAndIdle:
     """Whole accelerators, and US dollars an hour on demand."""
 
     held: float = 0
@@ -24,7 +24,7 @@ class Holding:
     unpriced: float = 0  # of the held and idle ones, those that the costs leave out
 
 
-def holdings_by_type(nodes: Iterable[PaidNode], catalogue: Catalogue) -> dict[str, Holding]:
+def holdings_by_type(nodes: Iterable[PaidNode], catalogue: Catalogue) -> dict[str, HeldAndIdle]:
     """Each whole accelerator stands for an equal share of its node's price, as in `idle_cost`."""
     sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * 5)
     for node, count in Counter(nodes).items():
@@ -33,7 +33,7 @@ def holdings_by_type(nodes: Iterable[PaidNode], catalogue: Catalogue) -> dict[st
         own = (used * whole, (1 - used) * whole, used * price, (1 - used) * price, 0 if best else whole)
         total = sums[node.instance_type or UNLABELLED]
         total[:] = map(sum, zip(total, own, strict=True))
-    return {name: Holding(*figures) for name, figures in sorted(sums.items())}
+    return {name: HeldAndIdle(*figures) for name, figures in sorted(sums.items())}
 
 
 def holdings_by_owner(parts: Iterable[tuple[str, PaidNode]], catalogue: Catalogue) -> ByOwner:
@@ -45,17 +45,17 @@ def holdings_by_owner(parts: Iterable[tuple[str, PaidNode]], catalogue: Catalogu
     return _largest({owner: _in_all(own) for owner, own in held.items()})
 
 
-def holdings_at_the_mean(counts: Mapping[str, int], by_type: Mapping[str, Holding]) -> ByOwner:
+def holdings_at_the_mean(counts: Mapping[str, int], by_type: Mapping[str, HeldAndIdle]) -> ByOwner:
     """For owners of whom only a count is known: each accelerator costs what the held ones do on average."""
     held, cost = _in_all(by_type.values())
     return _largest({owner: (count, count * cost / (held or 1)) for owner, count in counts.items()})
 
 
-def _in_all(holdings: Collection[Holding]) -> tuple[float, float]:
+def _in_all(holdings: Collection[HeldAndIdle]) -> tuple[float, float]:
     return sum(each.held for each in holdings), sum(each.held_cost for each in holdings)
 
 
 def _largest(held: ByOwner) -> ByOwner:
     ranked = sorted((each for each in held.items() if each[1][0]), key=lambda each: (-each[1][0], each[0]))
-    rest = [Holding(count, held_cost=cost) for _, (count, cost) in ranked[MOST_OWNERS:]]
+    rest = [HeldAndIdle(count, held_cost=cost) for _, (count, cost) in ranked[MOST_OWNERS:]]
     return dict(ranked[:MOST_OWNERS]) | ({OTHERS: _in_all(rest)} if rest else {})

@@ -65,7 +65,7 @@ def with_pod_list(objects: Objects, text: str) -> Objects:
 
 
 def in_pod_list(error: BadInput) -> BadInput:
-    return type(error)(f"In the pod list: {error}", "pods", error.problems[0].code)
+    return error.within("the pod list", "pods")
 
 
 def _each_once(*lists: list[dict[str, Any]]) -> list[dict[str, Any]]:

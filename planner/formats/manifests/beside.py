@@ -29,7 +29,7 @@ def objects_beside(text: str, own: list[Map]) -> list[Map]:
     try:
         objects = load_objects(separate_json(clean(text)))
     except BadInput as problem:
-        raise type(problem)(f"In the objects beside it: {problem}", "beside", problem.problems[0].code) from None
+        raise problem.within("the objects beside it", "beside") from None
     taken = set(map(identity, own))
     return [_placeless(each) for each in objects if is_shared(each) and identity(each) not in taken]
 

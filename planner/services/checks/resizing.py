@@ -64,10 +64,8 @@ class _Resizing:
             self.findings.append(notes.not_applied("It is a heterogeneous job.", "Correct each part by hand."))
             return text
         stated = [each for each in directives if each.name == "job-name"]
-        names, line = (
-            [stated[-1].value or ""] if stated else self._unstated_names(),
-            stated[-1].line if stated else None,
-        )
+        names = [stated[-1].value or ""] if stated else self._unstated_names()
+        line = stated[-1].line if stated else None
         gpus = job.gpus_per_node or job.gres_gpus or job.gpus // (job.min_nodes or 1)
         advice = self.advice_for([workload_name(name, "slurm") for name in names], self.question.user, gpus, line)
         if not advice or not advice.own:
@@ -116,8 +114,7 @@ def resized(
     try:
         measured = read_usage(question.usage or "")
     except BadInput as error:
-        first = error.problems[0]
-        raise type(error)(f"In the record of use: {first.message}", "usage", first.code) from None
+        raise error.within("the record of use", "usage") from None
     if _PLATFORMS.get(kind) != measured.platform:
         wanted = "an sbatch script" if measured.platform == "slurm" else "a manifest"
         return replace(checked, findings=(*checked.findings, notes.other_kind(wanted)))

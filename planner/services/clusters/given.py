@@ -74,8 +74,7 @@ def given_kubernetes(
     try:
         cluster = read_cluster(inventory)
     except BadInput as problem:
-        first = problem.problems[0]
-        raise type(problem)(f"In the node list: {first.message}", "inventory", first.code) from None
+        raise problem.within("the node list", "inventory") from None
     snapshot, catalogue = cluster.snapshot, for_cluster(region, cluster.snapshot.region)
     if not snapshot.nodes:
         policies = replace(snapshot, use_known=False, running=None)
@@ -124,5 +123,4 @@ def _pasted_slurm(inventory: str, catalogue: Catalogue, field: str) -> tuple[Slu
             raise no_nodes()
         return SlurmReading(SlurmSnapshot(SlurmCluster(()), (), replace(read.snapshot.state, config_known=False))), ""
     except BadInput as problem:
-        first = problem.problems[0]
-        raise type(problem)(f"In the inventory: {first.message}", field, first.code) from None
+        raise problem.within("the inventory", field) from None

@@ -7,7 +7,7 @@ from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import groupby
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from django.utils import timezone
 from pydantic import AfterValidator, Field
@@ -93,6 +93,13 @@ class _Row(NamedTuple):
     figures: Sequence[float]  # in the order of FIGURES
 
 
+class _Breakdown(NamedTuple):
+    at: datetime
+    hours: float
+    by_type: Parts
+    by_owner: Parts
+
+
 def totals_of(stored: Stored, catalogue: Catalogue) -> Totals | None:
     """For a push's row. None unless the push itself says what runs."""
     if (snapshot := stored.kubernetes) and snapshot.use_known and "pods" not in stored.older:
@@ -116,8 +123,7 @@ def cluster_history(cluster: SavedCluster, question: HistoryQuestion) -> History
         for at, seconds, *figures in stored.values_list("at", "seconds", *FIGURES)
     ]
     within = [row for row in rows if start <= row.at < end]
-    parts = list(_parts(cluster, start, end, now))
-    by_type, by_owner = _added_up(parts)
+    by_type, by_owner = _added_up(_breakdowns(cluster, start, end, now))
     known, hours = sum(row.hours for row in within), max(0, (min(end, now) - start) / HOUR)
     return HistoryAnswer(
         start=start,
@@ -138,12 +144,12 @@ def history_csv(cluster: SavedCluster, question: HistoryQuestion) -> str:
     now = timezone.now()
     start, end, step = _period(question, now)
     by_step = defaultdict(list)
-    for each in _parts(cluster, start, end, now):
-        by_step[history.start_of(each[0], step)].append(each)
+    for each in _breakdowns(cluster, start, end, now):
+        by_step[history.start_of(each.at, step)].append(each)
     lines: list[Iterable[object]] = [("from_utc", "known_hours", "by", "name", *HistoryTotal.model_fields)]
     for at in _steps(start, min(end, now), step):
         own, when = by_step[at], f"{at:%Y-%m-%d %H:%M}"
-        hours = round(sum(each[1] for each in own), 2)
+        hours = round(sum(each.hours for each in own), 2)
         types, owners = _added_up(own)
         whole = history.summed(({cluster.name: figures}, 1) for figures in types.values())
         parts = (("cluster", whole), ("type", types), ("account" if cluster.kind == "slurm" else "namespace", owners))
@@ -174,16 +180,18 @@ def _steps(start: datetime, end: datetime, step: timedelta) -> list[datetime]:
     return [start + index * step for index in range(-((start - end) // step))]
 
 
-def _parts(cluster: SavedCluster, start: datetime, end: datetime, now: datetime) -> Iterator[tuple[Any, ...]]:
-    """Each row's time, its known hours, and its figures by type and by owner."""
+def _breakdowns(cluster: SavedCluster, start: datetime, end: datetime, now: datetime) -> list[_Breakdown]:
     rows = HistoryRow.objects.filter(cluster=cluster.id, at__gte=start, at__lt=end)
-    for at, seconds, *parts in rows.values_list("at", "seconds", "by_type", "by_owner"):
-        yield at, history.known_seconds(at, seconds, now) / 3600, *parts
+    return [
+        _Breakdown(at, history.known_seconds(at, seconds, now) / 3600, by_type, by_owner)
+        for at, seconds, by_type, by_owner in rows.values_list("at", "seconds", "by_type", "by_owner")
+    ]
 
 
-def _added_up(parts: Sequence[tuple[Any, ...]]) -> Totals:
+def _added_up(rows: Sequence[_Breakdown]) -> Totals:
     """Both in the order of FIGURES."""
-    types, owners = (history.summed((each[side], each[1]) for each in parts) for side in (2, 3))
+    types = history.summed((row.by_type, row.hours) for row in rows)
+    owners = history.summed((row.by_owner, row.hours) for row in rows)
     return types, {name: (held, 0, cost, 0, 0) for name, (held, cost) in owners.items()}
 
 

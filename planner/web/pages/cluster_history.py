@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from planner.clusters.models import SavedCluster
 from planner.services.clusters.history import DEFAULT_DAYS, HistoryQuestion, cluster_history, history_csv
 from planner.services.form_values import form_values
+from planner.web.downloads import csv_download
 from planner.web.forms import Form
-from planner.web.server.refusals import refusal
 from planner.web.timeline import timeline
 
 PERIODS = ((1, "Day"), (7, "Week"), (DEFAULT_DAYS, "30 days"), (365, "Year"))
@@ -45,9 +45,4 @@ def history_context(request: HttpRequest, cluster: SavedCluster) -> dict[str, An
 
 
 def history_download(request: HttpRequest, cluster: SavedCluster) -> HttpResponse:
-    form = Form(form_values(request.GET))
-    text = form.ask(request, HistoryQuestion, lambda question, _: history_csv(cluster, question))
-    if text is None:
-        return refusal(request, 400, "invalid", " ".join(problem.message for problem in form.problems))
-    disposition = {"Content-Disposition": 'attachment; filename="nodefit-history.csv"'}
-    return HttpResponse(text, content_type="text/csv; charset=utf-8", headers=disposition)
+    return csv_download(request, HistoryQuestion, lambda question, _: history_csv(cluster, question), "history")

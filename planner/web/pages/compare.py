@@ -6,13 +6,12 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from planner.services.form_values import form_values
 from planner.services.plans.ranking_csv import ranking_csv
 from planner.services.plans.rankings import RankingAnswer, RankingQuestion, rank
 from planner.web import choices
+from planner.web.downloads import csv_download
 from planner.web.forms import Form
 from planner.web.live import live_page
-from planner.web.server.refusals import refusal
 
 EXAMPLE = {"accelerators": "2", "min_accelerator_memory": "20", "replicas": "3", "hours": "24"}
 CHART_ROWS = 10
@@ -30,12 +29,7 @@ def compare(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def download(request: HttpRequest) -> HttpResponse:
-    form = Form(form_values(request.GET))
-    answer = form.ask(request, RankingQuestion, rank)
-    if answer is None:
-        return refusal(request, 400, "invalid", " ".join(problem.message for problem in form.problems))
-    disposition = {"Content-Disposition": 'attachment; filename="nodefit-ranking.csv"'}
-    return HttpResponse(ranking_csv(answer), content_type="text/csv; charset=utf-8", headers=disposition)
+    return csv_download(request, RankingQuestion, lambda *asked: ranking_csv(rank(*asked)), "ranking")
 
 
 def _chart(answer: RankingAnswer | None) -> list[dict[str, object]]:
