@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trace record lint check-install components install install-dev benchmark load fuzz
+.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trainers test-trace record lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -33,8 +33,13 @@ test-models: .venv-models/installed
 test-rendezvous: install-dev .venv-models/installed
 	$(BIN)/python -m tests.rendezvous .venv-models/bin
 
+# Runs the training commands that plans write with the real trainers on the CPU, and weighs each rank. ONLY picks cases.
+test-trainers: install-dev .venv-models/installed
+	$(BIN)/python -m tests.trainers .venv-models/bin $(ONLY)
+
 .venv-models/installed: requirements-models.txt
 	$(PYTHON) -m venv .venv-models
+	.venv-models/bin/pip install -q $$(grep ^torch== requirements-models.txt)
 	.venv-models/bin/pip install -q -r requirements-models.txt
 	@touch $@
 

@@ -25,6 +25,7 @@ _QUANTIZED = re.compile(
 )
 _VERSION_FOLDER = re.compile(r"snapshots|main|latest|v?\d{1,3}|[0-9a-f]{40}")
 _LONGEST_NAME = 100
+PLAIN_COPY = "-bf16"  # ends the name of a quantized checkpoint that was unpacked
 
 
 @cache
@@ -50,6 +51,12 @@ def by_likeness(name: str) -> Model | None:
     for short in _short_names(name):
         if found := bundled(short):
             return Model(name, found.architecture, "likeness", found.like or found.name)
+        if (
+            short.count(PLAIN_COPY) == 1
+            and short.endswith(PLAIN_COPY)
+            and (found := by_likeness(short.removesuffix(PLAIN_COPY)))
+        ):
+            return replace(found, name=name, architecture=_unpacked(found.architecture), origin="likeness")
         suffix = _QUANTIZED.search(short)
         found = bundled(short[: suffix.start()]) if suffix else None
         if suffix and found and not found.architecture.quantization:
@@ -75,6 +82,11 @@ def _quantized(architecture: Architecture, method: str, detail: str) -> Architec
     if quantization == FP8 and architecture.family.startswith("qwen3") and not detail:
         quantization = replace(FP8, block=128)  # as all of Qwen's own are
     return replace(architecture, quantization=quantization)
+
+
+@lru_cache(256)
+def _unpacked(architecture: Architecture) -> Architecture:
+    return replace(architecture, quantization=None, dtype="bfloat16")
 
 
 def near_names(name: str) -> list[str]:

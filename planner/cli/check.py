@@ -65,7 +65,7 @@ def check(
 ) -> None:
     """Check manifests, sbatch scripts or ParallelCluster configs. Every file is checked; the worst sets the status."""
     start_for_answers()
-    from planner.cli import check_config, ignores, reports, repository
+    from planner.cli import check_config, ignores, reports, repository, trainer_files
     from planner.cli.shared_objects import SharedObjects
     from planner.cli.slurm_live import live_inventory
     from planner.services.checks.question import CheckQuestion
@@ -94,6 +94,7 @@ def check(
                 )
             is_one = False
         shared = SharedObjects(found)
+        maps = trainer_files.in_config_maps(each for file in found for each in file.objects)
         outage: BadInput | None = None
         gc.enable()  # see main(); a repository's files would otherwise leave all their garbage
         for file in found:
@@ -103,6 +104,7 @@ def check(
             own = configs.of(file.path)
             fields = _fields(given, own.fields | ({"namespace": file.namespace} if file.namespace else {}))
             fields |= {"file_name": output.printable(Path(file.path).name)} if usage and file.path != "-" else {}
+            fields["configs"] = trainer_files.configs_of(file, maps) or None
             try:
                 is_held_up = outage if fields.get("cluster") else None  # the server is not asked again for each file
                 result = (

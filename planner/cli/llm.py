@@ -1,6 +1,7 @@
 """nodefit llm."""
 
 import shlex
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Text = str | None
+_NAMED = "A bundled name, a Hub id or a config.json; and a trainer's configs or script."
+_FILES = (".json", ".yaml", ".yml", ".sh", ".sbatch", ".slurm", ".txt")
 
 
 @app.command()
 def llm(
     click_context: typer.Context,
-    llm: Annotated[Text, typer.Argument(metavar="[MODEL]", help="A bundled name, a Hub id or a config.json.")] = None,
+    named: Annotated[list[str] | None, typer.Argument(metavar="[MODEL] [FILE]...", help=_NAMED)] = None,
     task: Annotated[Text, text_option("train or serve.")] = None,
     llm_config: Annotated[Text, typer.Option("--llm-config", "--config", metavar="FILE", help="A config.json.")] = None,
     instance_type: Annotated[Text, text_option("By default, every type is ranked.")] = None,
@@ -34,12 +37,20 @@ def llm(
     gpu_memory_mib: Annotated[Text, text_option("In place of what CUDA reports for one GPU.")] = None,
     method: Annotated[Text, text_option("To train: full, lora or qlora.")] = None,
     precision: Annotated[Text, text_option("To train: bf16 or mixed.")] = None,
-    strategy: Annotated[Text, text_option("To train: single, ddp or fsdp.")] = None,
+    strategy: Annotated[Text, text_option("To train: single, ddp, fsdp, zero1, zero2 or zero3.")] = None,
     gpus: Annotated[Text, text_option("To train: over all nodes.")] = None,
     micro_batch: Annotated[Text, text_option("To train: sequences on each GPU at once.")] = None,
     sequence: Annotated[Text, text_option("To train: tokens in each.")] = None,
     accumulation: Annotated[Text, text_option("To train: batches to a step.")] = None,
     checkpointing: Annotated[bool | None, typer.Option(help="To train: gradient checkpointing.")] = None,
+    fused_loss: Annotated[bool | None, typer.Option(help="To train: a fused or chunked loss.")] = None,
+    objective: Annotated[Text, text_option("To train: sft or dpo.")] = None,
+    optimizer: Annotated[Text, text_option("To train: adamw or adamw_8bit.")] = None,
+    offload: Annotated[Text, text_option("To train: optimizer or all, to the host's memory.")] = None,
+    dataset: Annotated[Text, text_option("To train on, in the plan's command.")] = None,
+    train_config: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="To train: a trainer's config or script, or its command.")
+    ] = None,
     lora_rank: Annotated[Text, text_option("To train: LoRA's rank.")] = None,
     lora_targets: Annotated[Text, text_option("To train: such as q_proj,v_proj, or all-linear.")] = None,
     tokens: Annotated[Text, text_option("To train on in all, such as 2B.")] = None,
@@ -58,7 +69,7 @@ def llm(
     max_ttft_ms: Annotated[Text, text_option("To serve: to the first token; 2000 by default.")] = None,
     min_tokens_per_second: Annotated[Text, text_option("To serve: for one user; 20 by default.")] = None,
     benchmark: Annotated[Text, typer.Option(metavar="FILE", help="To serve: what vllm bench serve saved.")] = None,
-    weights_claim: Annotated[Text, text_option("To serve: a claim for the weights.")] = None,
+    weights_claim: Annotated[Text, text_option("A claim for the weights, and for what is trained.")] = None,
     bundled: Annotated[bool, typer.Option("--list", help="List the bundled models.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -73,11 +84,7 @@ def llm(
         return
     with output.reporting_errors(as_json):
         fields = {name: value for name, value in click_context.params.items() if name in LlmQuestion.model_fields}
-        if llm and llm.lower().endswith(".json"):
-            if llm_config:
-                raise BadInput("Give one config.json, not two.", "llm_config")
-            fields["llm"], llm_config = None, llm
-        fields["llm_config"] = output.read_file(llm_config) if llm_config else None
+        fields |= _inputs(named or [], llm_config, train_config or [])
         fields["benchmark"] = output.read_file(benchmark) if benchmark else None
         answer = plan_llm(LlmQuestion.read(fields), OPERATOR)
     if as_json:
@@ -87,14 +94,46 @@ def llm(
     output.finish(answer.fits)
 
 
+def _inputs(named: Sequence[str], llm_config: Text, train_config: Sequence[str]) -> dict[str, object]:
+    """A file is told by what it holds. The configs that a trainer's own names are read too."""
+    from planner.cli.trainer_files import is_file, is_model_config, with_named_configs
+
+    names = [each for each in named if each != "-" and not (each.lower().endswith(_FILES) or is_file(each))]
+    files = {each: output.read_file(each) for each in named if each not in names}
+    models = [each for each, text in files.items() if is_model_config(each, text)]
+    configs = [*(files.pop(each) for each in models), *([output.read_file(llm_config)] if llm_config else ())]
+    if len(names) > 1 or len(configs) > 1:
+        raise BadInput(
+            "Give one config.json, not two." if len(names) < 2 else "Name one model.",
+            "llm_config" if len(names) < 2 else "llm",
+        )
+    for each in train_config:
+        is_text = not is_file(each) and len(each.split()) > 1
+        files["-" if is_text else each] = each if is_text else output.read_file(each)
+    return {
+        "llm": next(iter(names), None),
+        "llm_config": next(iter(configs), None),
+        "train_config": with_named_configs(files) or None,
+    }
+
+
 def _say(answer: "LlmAnswer") -> None:
+    from planner.services.llm.options import TrainingSpeed
+
     output.say(answer.summary, bold=True)
     if answer.layout:
         sizes = f"{answer.parameters:,} parameters, {answer.length or 0:,} tokens"
         output.say(f"{answer.llm}, {sizes}, on {answer.layout.instance_type}")
-    if speed := answer.speed:
+    if isinstance(speed := answer.speed, TrainingSpeed):
+        step = f"{speed.step_seconds:,.2f} s a step (± {speed.error:.0%})"
+        output.say(f"{speed.tokens_per_second_per_gpu:,.0f} tokens a second on each GPU, {step}")
+    elif speed:
         times = f"a first token in {speed.ttft_ms:,.0f} ms, {speed.tpot_ms:,.1f} ms a token (± {speed.error:.0%})"
         output.say(f"At {speed.concurrency:g} at once: {times}, {speed.output_tokens_per_second:,.0f} tokens a second")
+    if host := answer.host:
+        output.say(
+            f"A node needs {host.memory_mib / 1024:,.0f} GiB of memory and {host.disk_mib / 1024:,.0f} GiB of disk"
+        )
     say_gates(answer.gates)
     options = _servers(answer) if answer.task == "serve" else _trainers(answer)
     for table in ([(step.label, step.value, step.note) for step in answer.explanation], options):
@@ -116,13 +155,15 @@ def _hourly(option: "LlmOption") -> str:
 
 
 def _servers(answer: "LlmAnswer") -> list[tuple[object, ...]]:
+    from planner.services.llm.options import Speed
+
     rows: list[tuple[object, ...]] = [
         ("Type", "GPUs", "Layout", "Replicas", "First token", "Tokens/s each", "An hour", "A million tokens")
     ]
     for each in answer.options:
         layout = (each.instance_type, f"{each.gpus} x {each.gpu}", each.arrangement, each.replicas)
         pace = ("", "")
-        if speed := each.speed:
+        if isinstance(speed := each.speed, Speed):
             pace = (
                 f"{speed.ttft_ms:,.0f} ms",
                 f"{speed.tokens_per_second_per_user:,.0f}{' (slow)' * (not each.meets_targets)}",

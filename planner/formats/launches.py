@@ -1,4 +1,4 @@
-"""The torchrun, vLLM and SGLang programs that a container or a batch script starts."""
+"""The launchers, trainers and model servers that a container or a batch script starts."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,17 +6,29 @@ from dataclasses import replace
 from itertools import islice
 
 from planner.formats.placeholders import fill, unmask
-from planner.formats.program_words import FLAG, option_of
+from planner.formats.program_words import FLAG, TRL_TRAINERS, is_training, option_of
 from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand, commands, program_name, script_commands
+from planner.formats.trainers.configs import Configs, written_in
 from planner.sizing.llm.programs import Program, ProgramName
 
 MAX_PROGRAMS = 20  # of one container or script
-_MENTIONED = re.compile(r"torchrun|torch\.distributed|hyperpodrun|vllm|sglang")
-_STARTS: dict[tuple[str, ...], ProgramName] = {
+_MENTIONED = re.compile(
+    r"torchrun|torch\.distributed|hyperpodrun|vllm|sglang|accelerate|deepspeed|trl|axolotl|llamafactory|lmf|model|\.ya?ml|\.json"
+)
+_LAUNCHERS = {
     ("torchrun",): "torchrun",
     ("hyperpodrun",): "torchrun",
     ("-m", "torch.distributed.run"): "torchrun",
     ("-m", "torch.distributed.launch"): "torchrun",
+    ("accelerate", "launch"): "accelerate",
+    ("accelerate-launch",): "accelerate",
+    ("-m", "accelerate.commands.launch"): "accelerate",
+    ("deepspeed",): "DeepSpeed",
+    ("axolotl", "train"): "axolotl",
+    ("llamafactory-cli", "train"): "llamafactory",
+    ("lmf", "train"): "llamafactory",
+}
+_SERVERS: dict[tuple[str, ...], ProgramName] = {
     ("vllm", "serve"): "vLLM",
     ("-m", "vllm.entrypoints.openai.api_server"): "vLLM",
     ("-m", "vllm.entrypoints.api_server"): "vLLM",
@@ -30,14 +42,14 @@ _WRAPPER = re.compile(
     r"srun|exec|env|nohup|time|timeout|mpirun|mpiexec|python[\d.]*|uvx?|poetry|pixi|conda|mamba|singularity|apptainer"
     rf"|enroot|nsys|numactl|taskset|stdbuf|sudo|tini|{UNKNOWN}"
 )
-_TORCHRUN_SWITCHES = frozenset(("standalone", "m", "module", "no-python", "run-path", "use-env", "virtual-local-rank"))
-_TORCHRUN_VARIABLES = {"nproc-per-node": "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
+_PYTHON = re.compile(r"python[\d.]*")
 _SERVER_VARIABLE = re.compile(r"(VLLM|SGLANG|LMCACHE|HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
 _MAY_START_RAY = re.compile(r"\bray\b(?!\S*=)(?<!backend.ray)|\.sh\b|RAY_ADDRESS")
 _HEADLESS = re.compile(r"""\$\([^()\n]{0,200}echo ["']?--headless["']? ?\)""")  # on every node but the first
 _STATED_RELEASE = re.compile(r"^# *vllm_version *[:=] *v?(0\.\d{1,3}(?:\.\d{1,3})?)\b", re.M)
 _KUBERNETES_VARIABLE = re.compile(r"(?<!\$)\$\(([\w.-]+)\)")
 _NO_FILES: Mapping[str, str] = {}
+_NO_CONFIGS = Configs()
 _RUNS_A_SCRIPT = ("sh", "bash", "exec", "source", ".")
 _TEMPLATE = re.compile(r"\$?\{\{[^{}\n]{1,200}\}\}")
 
@@ -56,7 +68,7 @@ def container_programs(
 
     `variables` are the values given for the file's placeholders.
     """
-    if not command and "vllm" in image and tuple(args[:2]) not in _STARTS:  # vLLM's images start its server
+    if not command and "vllm" in image and tuple(args[:2]) not in _SERVERS:  # vLLM's images start its server
         command = ("vllm", "serve") if args and not _runs_another(args[0]) else ()
     if not any(map(_MENTIONED.search, (*command, *args, *files.values()))):
         return ()
@@ -66,34 +78,44 @@ def container_programs(
     words = [_referred(_HEADLESS.sub("--headless", word), known) for word in (*command, *args)]
     is_script = "c" in "".join(word for word in words if re.fullmatch(r"-[a-z]{1,5}", word))
     words = [_templates_filled(word, variables) if is_script else _filled(word, variables) for word in words]
-    found = (each for outer in commands(words, known) for each in _through_scripts(outer, files, variables))
-    programs = _programs(found, fill(unmask(image), variables).text, files, is_wrapped)
+    programs = _programs(
+        commands(words, known),
+        fill(unmask(image), variables).text,
+        " ".join(words),
+        Configs(files),
+        variables,
+        is_wrapped,
+    )
     has_ray = any(map(_MAY_START_RAY.search, (*words, *environment, *files.values())))
     return tuple(replace(each, line=line, may_have_ray=has_ray) for each in programs)
 
 
-def script_programs(text: str, variables: Mapping[str, str]) -> tuple[Program, ...]:
+def script_programs(text: str, variables: Mapping[str, str], configs: Configs = _NO_CONFIGS) -> tuple[Program, ...]:
     """A comment such as `# vllm_version: 0.19` names the release that a batch script runs."""
-    if not _MENTIONED.search(text):
+    if not _MENTIONED.search(text) and not configs.files:
         return ()
     stated, has_ray = _STATED_RELEASE.search(text), bool(_MAY_START_RAY.search(text))
     found = script_commands(_templates_filled(_HEADLESS.sub("--headless", text), variables), variables)
-    programs = _programs(found, f"vllm:{stated[1]}" if stated else "", _NO_FILES, False)
+    programs = _programs(found, f"vllm:{stated[1]}" if stated else "", text, configs, variables, False)
     return tuple(replace(each, may_have_ray=has_ray) for each in programs)
 
 
-def _through_scripts(
-    command: ShellCommand, files: Mapping[str, str], variables: Mapping[str, str]
-) -> Iterator[ShellCommand]:
-    """The command or, where it runs a shell script that a ConfigMap holds, that script's commands."""
+def starts_programs(script: str) -> bool:
+    return bool(script_programs(script, {}))
+
+
+def _through_scripts(command: ShellCommand, configs: Configs, variables: Mapping[str, str]) -> Iterator[ShellCommand]:
+    """The command or, where it runs a shell script that was given, that script's commands."""
     words = [word for word in command.words if program_name(word) not in _RUNS_A_SCRIPT and not word.startswith("-")]
-    if not words or words[0] not in files or words[0].endswith(".py"):
+    words = words[1:] if words[:1] == ["srun"] else words
+    is_script = bool(words) and (words[0] in configs.files or words[0].endswith(".sh")) and not words[0].endswith(".py")
+    if not is_script or (script := configs.text(words[0])) is None:
         yield command
         return
     given = command.words[command.words.index(words[0]) + 1 :]
     known = {name: " ".join(value) for name, value in command.variables.items()}
     known |= {str(place): word for place, word in enumerate(given, 1)}
-    text = _templates_filled(_HEADLESS.sub("--headless", files[words[0]]), variables)
+    text = _templates_filled(_HEADLESS.sub("--headless", script), variables)
     for each in script_commands(text, known):
         yield replace(each, always_runs=each.always_runs and command.always_runs)
 
@@ -120,22 +142,49 @@ def _templates_filled(text: str, variables: Mapping[str, str]) -> str:
 
 
 def _programs(
-    found: Iterable[ShellCommand], image: str, files: Mapping[str, str], is_wrapped: bool
+    found: Iterable[ShellCommand],
+    image: str,
+    text: str,
+    configs: Configs,
+    variables: Mapping[str, str],
+    is_wrapped: bool,
 ) -> tuple[Program, ...]:
-    return tuple(islice(filter(None, (_program(each, image, files, is_wrapped) for each in found)), MAX_PROGRAMS))
+    """`text` is all of the script, which may write configs and install a release."""
+    configs = replace(configs, files={**configs.files, **written_in(text)}) if "<<" in text else configs
+    every = (each for outer in found for each in _through_scripts(outer, configs, variables))
+    programs = (_program(each, image, text, configs, is_wrapped) for each in every)
+    return tuple(islice(filter(None, programs), MAX_PROGRAMS))
 
 
-def _program(command: ShellCommand, image: str, files: Mapping[str, str], is_wrapped: bool) -> Program | None:
+def _program(command: ShellCommand, image: str, text: str, configs: Configs, is_wrapped: bool) -> Program | None:
     names = [program_name(word).replace(DEFAULTED, "") for word in command.words]
-    for index in range(len(names) if names and _WRAPPER.fullmatch(names[0]) else 1):
+    is_behind = bool(names) and (bool(_WRAPPER.fullmatch(names[0])) or names[:3] == ["ray", "job", "submit"])
+    launcher, start = "", 0
+    for index in range(len(names) if is_behind else min(1, len(names))):
         for length in (1, 2):
-            name, words = _STARTS.get(tuple(names[index : index + length])), command.words[index + length :]
-            if name == "torchrun":
-                return _torchrun(words, command)
-            if name:
-                is_wrapped = is_wrapped or names[index + length - 1].startswith("dynamo.")
-                return _server(name, words, command, (*command.words[:index], image), files, is_wrapped)
-    return None
+            key, words = tuple(names[index : index + length]), command.words[index + length :]
+            if name := _SERVERS.get(key):
+                is_wrapped = is_wrapped or key[-1].startswith("dynamo.")
+                return _server(name, words, command, (*command.words[:index], image), configs.files, is_wrapped)
+            if key in _LAUNCHERS and names[index - 1 : index] not in (["-n"], ["--name"]):  # or it names an environment
+                return _launched(_LAUNCHERS[key], words, command, configs, f"{text} {image}")
+        if names[index] == "trl" and "".join(names[index + 1 : index + 2]) in TRL_TRAINERS:
+            return _launched("trl", command.words[index + 1 :], command, configs, f"{text} {image}")
+        if not launcher and _PYTHON.fullmatch(names[index]):
+            launcher, start = "python", index + 1
+    script = next((word for word in command.words[start:] if not word.startswith("-")), "")
+    if not launcher or not is_training(script):
+        return None
+    program = _launched(launcher, command.words[start:], command, configs, f"{text} {image}")
+    return program and replace(program, is_joined=names[0] in ("mpirun", "mpiexec"))
+
+
+def _launched(
+    launcher: str, words: Sequence[str], command: ShellCommand, configs: Configs, text: str
+) -> Program | None:
+    from planner.formats.trainers.launchers import launched, trl_release  # a plain plan starts without the readers
+
+    return launched(launcher, words, command, configs, trl_release(text))
 
 
 def _server(
@@ -165,21 +214,3 @@ def _server(
         tuple(read.refused),
         is_wrapped=is_wrapped,
     )
-
-
-def _torchrun(words: Sequence[str], command: ShellCommand) -> Program:
-    given = ((key, flag) for key, flag in _TORCHRUN_VARIABLES.items() if flag in command.variables)
-    options = {key: option_of(flag, " ".join(command.variables[flag])) for key, flag in given}
-    is_whole, rest = True, list(reversed(words))
-    while rest:
-        word = rest.pop()
-        if flag := FLAG.fullmatch(word):
-            key, value = flag[1].replace("_", "-"), flag[2]
-            if value is None and rest and key not in _TORCHRUN_SWITCHES and not FLAG.fullmatch(rest[-1]):
-                value = rest.pop()
-            options[key] = option_of(word[: flag.end(1)], value or "")
-        elif UNKNOWN in word:
-            is_whole = False
-        else:  # the script, whose own options follow
-            break
-    return Program("torchrun", options, command.line, command.always_runs, is_whole)

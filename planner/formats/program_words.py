@@ -6,7 +6,23 @@ from planner.formats.shell import DEFAULTED, UNKNOWN
 from planner.sizing.llm.programs import ProgramOption
 
 FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:[= ]\s*(.*))?", re.S)
+TRL_TRAINERS = ("sft", "dpo", "grpo", "kto", "reward", "rloo")  # its subcommands
+_TRAINS = re.compile(r"train|tun(e|ing)|sft|[dgp]r?po|lora|run_[cm]lm|\bfit\b|verl\.|trl\.scripts")
+_CHORE = re.compile(
+    r"eval|(?<![a-z])(test|prep|data|gen|plot|init|check)(?![a-z])|prepare|preprocess|download|upload|merge|convert|export|tokeniz"
+    r"|setup|infer|predict|generate|valid|bench|report|push"
+)
 
 
 def option_of(flag: str, value: str) -> ProgramOption:
     return ProgramOption(flag, None if UNKNOWN in value else value.replace(DEFAULTED, "").strip(), DEFAULTED in value)
+
+
+def is_training(script: str) -> bool:
+    """Whether a script's or a module's name says that it trains."""
+    return bool(_TRAINS.search(script.lower())) and not is_chore(script)
+
+
+def is_chore(script: str) -> bool:
+    """Whether it says that it prepares for training, or follows it."""
+    return bool(_CHORE.search(script.lower().removesuffix(".py").rpartition("/")[2]))

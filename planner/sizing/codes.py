@@ -80,8 +80,9 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
     ("gpu_memory", "anyone"): """
         context_too_long dtype_refused gpu_kernel_unknown gpu_kinds_differ gpu_memory_short gpu_memory_tight gpu_too_old
         kv_cache_too_large kv_cache_too_small layout_without_efa llm_accelerator_not_covered llm_no_gpu
-        llm_not_understood llm_sized_as model_too_new parallel_size_refused processes_above_gpus quantization_refused
-        server_flag_refused server_flag_unread server_not_joined utilization_refused weights_too_large
+        llm_not_understood llm_sized_as model_too_new optimizer_refused parallel_size_refused processes_above_gpus
+        quantization_refused server_flag_refused server_flag_unread server_not_joined training_not_modelled
+        utilization_refused weights_too_large
     """,
     ("host", "anyone"): """
         host_memory_short node_disk_unknown probe_ends_loading weights_beyond_disk weights_volume_assumed
@@ -93,21 +94,21 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         cluster_parts_kept cluster_pods_unknown cluster_stale command_assumed command_launched command_needs_secret
         config_partial config_region_overridden config_value_defaulted config_value_skipped count_above_max
         custom_feature_lost custom_file_unread custom_nodes_unmodelled custom_partition_unmodelled custom_setting_time
-        custom_setting_unknown device_plugin_missing devices_shared devices_short dra_driver_assumed efa_across_zones
-        efa_not_requested efa_partial efa_unavailable empty_quantity fp8_saves gpu_memory_assumed gpu_use_unknown
-        gres_fractional_gpu hardware_data_missing hardware_not_from_ec2 hyp_unavailable image_assumed
+        custom_setting_unknown dataset_assumed device_plugin_missing devices_shared devices_short dra_driver_assumed
+        efa_across_zones efa_not_requested efa_partial efa_unavailable empty_quantity fp8_saves gpu_memory_assumed
+        gpu_use_unknown gres_fractional_gpu hardware_data_missing hardware_not_from_ec2 hyp_unavailable image_assumed
         instance_type_chosen instances_memory_differs instances_networks_differ interconnect_not_given
         interconnect_unknown inventory_without_nodes job_domain_unknown job_in_one_domain job_without_domain
-        launch_in_batches llm_change_fits llm_nvidia_only llm_settings_assumed memory_in_millibytes memory_limit_low
-        memory_scheduling_unknown memory_scheduling_unused memory_without_unit name_assumed namespace_assumed
-        neuron_counted_once no_accelerator_nodes no_capacity_blocks no_daemon_pods no_type_fits no_usable_nodes
-        node_cordoned node_not_ready node_priority_inverted node_type_unknown node_unavailable nodes_differ
-        nodes_in_file_unused nvlink_unused offerings_unknown operator_assumed pair_not_offered partition_nodes_missing
-        placeholder_defaulted placement_group_across_zones placement_group_off placement_group_with_block
-        pod_details_unknown pods_older_than_nodes pods_on_unknown_nodes pods_pending policies_saved
-        price_columns_ignored price_region_assumed price_stale price_unknown priority_assumed priority_best_effort
-        processes_mismatch quantization_assumed queue_not_chosen real_memory_custom real_memory_doubtful
-        real_memory_tight records_incomplete repeated_field replicas_assumed reservations_cached
+        launch_in_batches launcher_not_joined llm_change_fits llm_nvidia_only llm_settings_assumed memory_in_millibytes
+        memory_limit_low memory_scheduling_unknown memory_scheduling_unused memory_without_unit name_assumed
+        namespace_assumed neuron_counted_once no_accelerator_nodes no_capacity_blocks no_daemon_pods no_type_fits
+        no_usable_nodes node_cordoned node_not_ready node_priority_inverted node_type_unknown node_unavailable
+        nodes_differ nodes_in_file_unused nvlink_unused offerings_unknown operator_assumed pair_not_offered
+        partition_nodes_missing placeholder_defaulted placement_group_across_zones placement_group_off
+        placement_group_with_block pod_details_unknown pods_older_than_nodes pods_on_unknown_nodes pods_pending
+        policies_saved price_columns_ignored price_region_assumed price_stale price_unknown priority_assumed
+        priority_best_effort processes_mismatch quantization_assumed queue_not_chosen real_memory_custom
+        real_memory_doubtful real_memory_tight records_incomplete repeated_field replicas_assumed reservations_cached
         reservations_not_fetched reservations_stale resource_misspelt runtime_class_assumed runtime_missing
         runtime_resources_replaced sbatch_array sbatch_field_unused sbatch_line_ignored sbatch_line_off
         sbatch_memory_unit sbatch_option_repeated sbatch_plugin_assumed sbatch_type_from_constraint scaled_to_zero
@@ -121,11 +122,12 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         slurm_version_assumed spanning_left_out speed_calibrated speed_estimated speed_not_ranked speed_target_missed
         speed_unmeasured spot_price_ignored spot_price_in_template spot_price_too_low static_launch_best_effort
         strategy_unused subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed
-        traffic_carried training_dequantizes training_measured training_text_only training_unmeasured type_retired
-        usage_applied usage_assumed usage_cpu_bound usage_evidence usage_gpu_memory_reserved usage_gpus_idle
-        usage_not_applied usage_not_measured usage_out_of_memory usage_outgrows_type usage_series_missing
-        usage_smaller_gpu usage_too_little_history usage_type_unknown usage_workloads_left_out value_corrected
-        vllm_release_unread vllm_settings work_cost_rough worker_resources zone_not_in_region
+        traffic_carried training_dequantizes training_kernels training_measured training_output_lost training_read
+        training_text_only training_unmeasured type_retired usage_applied usage_assumed usage_cpu_bound usage_evidence
+        usage_gpu_memory_reserved usage_gpus_idle usage_not_applied usage_not_measured usage_out_of_memory
+        usage_outgrows_type usage_series_missing usage_smaller_gpu usage_too_little_history usage_type_unknown
+        usage_workloads_left_out value_corrected vllm_release_unread vllm_settings work_cost_rough worker_resources
+        zone_not_in_region
     """,
 }
 CODES = {code: row for row, codes in _TABLE.items() for code in codes.split()}

@@ -14,6 +14,7 @@ HEAD = 16_384  # characters that the guess goes by
 MAX_HANDED_OVER = 500_000  # characters; longer text gets a link, since its button would double the page
 _BLOCKS = re.compile(r'"(CapacityBlockStatuses|CapacityReservations|CapacityBlockId|CapacityReservationId)"\s*:')
 _MODEL = re.compile(r'"(model_type|num_hidden_layers)"\s*:')
+_TRAINER = re.compile(r'^(base_model|model_name_or_path|distributed_type):|"zero_optimization"', re.MULTILINE)
 _MANIFEST = re.compile(r"""\bapiVersion["']?[ \t]*:""")
 _PRICES = re.compile(r'\ufeff?"?instance[ _]?type"?[,;\t].*price', re.IGNORECASE)
 
@@ -32,6 +33,7 @@ CONFIG = OtherPage("a ParallelCluster config", "Slurm nodes", "slurm-nodes", "te
 BLOCKS = OtherPage("EC2's records of capacity blocks", "Slurm nodes", "slurm-nodes", "statuses", "blocks")
 INVENTORY = OtherPage("a node list", "Node inventory", "inventory", "text")
 MODEL = OtherPage("a model's config.json", "Model", "model", "llm_config")
+TRAINER = OtherPage("a trainer's config", "Model", "model", "train_config")
 NEW_CLUSTER = OtherPage("a Slurm cluster's nodes", "Save a cluster", "new-cluster")
 USAGE = OtherPage("a record of what jobs used", "Usage", "usage", "text")
 PRICES = OtherPage("a price list", "Import prices", "import-prices")
@@ -65,6 +67,7 @@ def _page_for(head: str) -> OtherPage | None:
         (CONFIG, looks_like_cluster_config),
         (BLOCKS, _BLOCKS.search),
         (MODEL, _MODEL.search),
+        (TRAINER, _TRAINER.search),
         (PRICES, _PRICES.match),
     )
     return next((page for page, is_its in signs if is_its(head)), None)

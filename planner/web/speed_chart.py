@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil, floor, log10
 from typing import Any
 
-from planner.services.llm.options import LlmOption
+from planner.services.llm.options import LlmOption, Speed
 
 _ROUND_STEPS = (1, 2, 5)
 _MOST_TICKS = 6
@@ -12,7 +12,11 @@ _MOST_TICKS = 6
 
 def speed_chart(options: Sequence[LlmOption], target: float) -> dict[str, Any] | None:
     """Speed is on a plain scale from 0, and cost on a logarithmic one. None where no option has both."""
-    shown = [(rank, each, each.speed) for rank, each in enumerate(options, 1) if each.speed and each.hourly]
+    shown = [
+        (rank, each, speed)
+        for rank, each in enumerate(options, 1)
+        if isinstance(speed := each.speed, Speed) and each.hourly
+    ]
     if not shown:
         return None
     speeds = _speed_ticks(1.1 * max(target, *(speed.tokens_per_second_per_user for *_, speed in shown)))

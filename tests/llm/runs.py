@@ -36,7 +36,7 @@ def rows(name):
 
 def trained(row, **more):
     fields = {name: row[name] or None for name in (*TRAINING, "lora_rank", "lora_targets")}
-    return nodefit.llm(row["model"], instance_type=TYPES[row["gpu"]], **fields, **more)
+    return nodefit.llm(row["model"], instance_type=TYPES[row["gpu"]], fused_loss=False, **fields, **more)
 
 
 def is_known(row):

@@ -2,9 +2,9 @@
 
 import csv
 from collections import Counter
-from dataclasses import astuple, dataclass, fields, replace
-from functools import cache
-from math import copysign, exp, log, log1p, sqrt
+from dataclasses import dataclass, fields, replace
+from functools import cache, partial
+from math import log
 from pathlib import Path
 from statistics import mean, median
 
@@ -17,8 +17,10 @@ from planner.sizing.llm.serving.confidence import MOST_REQUESTS, error_of
 from planner.sizing.llm.serving.memory import serving_budget
 from planner.sizing.llm.serving.setup import Serving
 from planner.sizing.llm.serving.speed import Server
-from planner.sizing.llm.serving.step import OVERHEADS, Overheads, Wiring
+from planner.sizing.llm.serving.step import OVERHEADS, Overheads
 from planner.sizing.llm.serving.vllm_releases import NEWEST, vllm_release
+from planner.sizing.llm.wiring import Wiring
+from tests.llm.fitting import fit, softened
 
 FILE = Path(__file__).parents[1] / "data/serving_speed.csv"
 GPUS = {  # EC2's model and MiB. Workstation editions are taken for the server's
@@ -37,7 +39,6 @@ DRAWN_SHARE = 0.9  # InferenceX draws lengths from 80 to 100% of those that it s
 START = Overheads(
     0.9, 0.8, 0.7, 0.8, 0.7, 0.5, 0.5, 0.7, 50, 40, 0.7, 20, 10, 1, 400, 20, 20, 5, 25, 0.6, 0.25, 20, 0.7
 )
-PULL, OUTLIER, ROUNDS = 0.8, 0.15, 6
 
 
 @dataclass(frozen=True)
@@ -110,43 +111,18 @@ def _setting(run):
     return run.row["source"], run.row["sized_as"], run.gpu.name, run.row["weights_dtype"]
 
 
-def _residuals(logs, runs):
-    """A setting with many rows counts for little more than one with few, and an outlier for little."""
-    overheads, sizes, found = Overheads(*map(exp, logs)), Counter(map(_setting, runs)), []
+def _misses(runs, overheads):
+    """A setting with many rows counts for little more than one with few."""
+    sizes = Counter(map(_setting, runs))
     for run in runs:
         weight, (token, first) = sizes[_setting(run)] ** -0.5, run.ratios(overheads)
-        found.append(weight * _softened(log(token)))
+        yield weight * softened(log(token))
         if first and run.row["source"] != "cloudrift":  # whose first tokens take seconds even with a few requests
-            found.append(weight * (0.3 if run.architecture.has_experts else 0.7) * _softened(log(first)))
-    return found + [PULL * (each - log(start)) for each, start in zip(logs, astuple(START), strict=True)]
-
-
-def _softened(miss):
-    return copysign(sqrt(OUTLIER * log1p((miss / OUTLIER) ** 2)), miss)
-
-
-def _solved(rows):
-    """Gauss-Jordan elimination, for a positive definite matrix with its right side as the last column."""
-    for at in range(len(rows)):
-        pivot = [each / rows[at][at] for each in rows[at]]
-        rows = [[a - row[at] * b for a, b in zip(row, pivot, strict=True)] for row in rows]
-        rows[at] = pivot
-    return [row[-1] for row in rows]
+            yield weight * (0.3 if run.architecture.has_experts else 0.7) * softened(log(first))
 
 
 def fitted(runs):
-    """By Gauss-Newton steps on the logarithms of the overheads."""
-    logs, nudge = list(map(log, astuple(START))), 1e-4
-    for _ in range(ROUNDS):
-        now = _residuals(logs, runs)
-        moved = (
-            _residuals([each + nudge * (index == at) for index, each in enumerate(logs)], runs)
-            for at in range(len(logs))
-        )
-        slopes = [[(after - before) / nudge for after, before in zip(each, now, strict=True)] for each in moved]
-        normal = [[sum(map(float.__mul__, one, other)) for other in (*slopes, now)] for one in slopes]
-        logs = [each - step for each, step in zip(logs, _solved(normal), strict=True)]
-    return Overheads(*map(exp, logs))
+    return fit(START, partial(_misses, runs))
 
 
 @cache

@@ -35,16 +35,27 @@ LATENT = {
     **{"kv_lora_rank": 64, "q_lora_rank": 96, "qk_nope_head_dim": 32, "qk_rope_head_dim": 32, "v_head_dim": 64},
     **{"num_key_value_heads": 8, **ROUTED},
 }
+SHARED = {"num_experts": 8, "shared_expert_intermediate_size": 384, **ROUTED}
+DELTA = {
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 64,
+    "linear_value_head_dim": 64,
+    "linear_conv_kernel_dim": 4,
+}
 # By the model_type that transformers builds, where a small model needs more than SMALL.
 OWN = {
     "mixtral": {"num_local_experts": 8, "num_experts_per_tok": 2},
     "minimax_m2": {"num_local_experts": 8, "num_experts_per_tok": 2},
     "gpt_oss": {"num_local_experts": 8, "num_experts_per_tok": 2},
-    "qwen2_moe": {"num_experts": 8, "shared_expert_intermediate_size": 384, **ROUTED},
+    "qwen2_moe": SHARED,
     "qwen3_moe": {"num_experts": 8, **ROUTED},
     "glm4_moe": {**{key: LATENT[key] for key in list(LATENT)[:5]}, **ROUTED, "use_qk_norm": True},
     "deepseek_v2": LATENT,
     "deepseek_v3": LATENT,
+    "qwen3_5_text": DELTA,
+    "qwen3_5_moe_text": {**DELTA, **SHARED},
+    "qwen3_next": {**DELTA, **SHARED},
     "gemma2": {"sliding_window": 64},
     "gemma3_text": {"sliding_window": 64},
     "gemma4_text": {"sliding_window": 64, "global_head_dim": 64, "hidden_size_per_layer_input": 0},
@@ -52,7 +63,7 @@ OWN = {
 }
 # Bundled models are of these, and either they cannot be trained here or their layers are another family's.
 BUNDLED_ONLY = (
-    *("qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "qwen3_next", "qwen3_5", "qwen3_5_moe", "nemotron_h"),
+    *("qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "nemotron_h"),
     *("deepseek_v32", "glm_moe_dsa", "kimi_k2"),
 )
 SETTINGS = {
@@ -63,7 +74,10 @@ SETTINGS = {
 
 
 def small_configs():
-    names = (f"{name}_text" if name in ("gemma3", "gemma4", "llama4") else name for name in FAMILIES)
+    names = (
+        f"{name}_text" if name in ("gemma3", "gemma4", "llama4", "qwen3_5", "qwen3_5_moe") else name
+        for name in FAMILIES
+    )
     return {name: {"model_type": name, **SMALL, **OWN.get(name, {})} for name in names if name not in BUNDLED_ONLY}
 
 

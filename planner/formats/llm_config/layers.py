@@ -82,7 +82,7 @@ def _layer(config: ModelConfig, name: str, family: Family, mixer: Mixer, feed: F
     attention = recurrence = experts = None
     tensors: list[Tensor] = []
     if mixer == "recurrent":
-        recurrence, tensors = (_mamba if name == "nemotron_h" else _gated_delta)(config)
+        recurrence, tensors = _mamba(config) if name == "nemotron_h" else _gated_delta(config, name == "qwen3_next")
     elif mixer and config.flag("kv_lora_rank"):
         attention, tensors = _latent_attention(config, mixer != "unindexed")
     elif mixer:
@@ -162,7 +162,7 @@ def _attention(config: ModelConfig, name: str, family: Family, window: int) -> t
         tensors += [Tensor("norm", (each,)) for each in ((size, size) if qk_norm == "head" else (queries, keys))]
     if name == "gpt_oss":
         tensors.append(Tensor("sinks", (heads,)))
-    return Attention(heads, kv_heads, size, size, window, bool(qk_norm)), tensors
+    return Attention(heads, kv_heads, size, size, window, bool(qk_norm), is_gated=family.gated_attention), tensors
 
 
 def _latent_attention(config: ModelConfig, is_indexed: bool) -> tuple[Attention, list[Tensor]]:
@@ -191,20 +191,26 @@ def _latent_attention(config: ModelConfig, is_indexed: bool) -> tuple[Attention,
     return Attention(heads, heads, plain + turned, values, latent=rank + turned, index_size=index_size), tensors
 
 
-def _gated_delta(config: ModelConfig) -> tuple[Recurrence, list[Tensor]]:
+def _gated_delta(config: ModelConfig, is_fused: bool) -> tuple[Recurrence, list[Tensor]]:
     """Qwen's linear attention."""
     hidden, heads = config.number("hidden_size"), config.number("linear_num_value_heads")
     key_size, value_size = config.number("linear_key_head_dim"), config.number("linear_value_head_dim")
     values, kernel = heads * value_size, config.number("linear_conv_kernel_dim")
     channels = 2 * config.number("linear_num_key_heads") * key_size + values
+    wide, narrow = (
+        ({"qkvz": channels + values}, {"ba": 2 * heads})
+        if is_fused
+        else ({"qkv": channels, "z": values}, {"b": heads, "a": heads})
+    )
     tensors = [
-        Tensor("in_proj_qkvz", (channels + values, hidden), "recurrent", "even"),
+        *(Tensor(f"in_proj_{name}", (rows, hidden), "recurrent", "even") for name, rows in wide.items()),
         Tensor("out_proj", (hidden, values), "recurrent", "even"),
-        Tensor("in_proj_ba", (2 * heads, hidden), split="even"),
+        *(Tensor(f"in_proj_{name}", (rows, hidden), split="even") for name, rows in narrow.items()),
         Tensor("conv1d", (channels, kernel), split="even"),
         Tensor("norm", (2 * heads + value_size,)),
     ]
-    return Recurrence(channels * (kernel - 1), values * key_size, config.text("mamba_ssm_dtype") == "float32"), tensors
+    state = channels * (kernel - 1), values * key_size, config.text("mamba_ssm_dtype") == "float32"
+    return Recurrence(*state, channels, heads, key_size, value_size), tensors
 
 
 def _mamba(config: ModelConfig) -> tuple[Recurrence, list[Tensor]]:

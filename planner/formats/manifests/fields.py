@@ -74,8 +74,14 @@ def scalar_text(owner: Map, key: str, value: object) -> str:
 class Fields:
     """The reading of one role. Only fields that are read have their placeholders asked for."""
 
-    def __init__(self, variables: Mapping[str, str], named: Mapping[tuple[str, str], Map] | None = None) -> None:
+    def __init__(
+        self,
+        variables: Mapping[str, str],
+        named: Mapping[tuple[str, str], Map] | None = None,
+        configs: Mapping[str, str] | None = None,
+    ) -> None:
         self.variables = variables
+        self.configs = configs or {}  # files that commands name, by path
         self.named = named or {}  # objects that others refer to, by kind and name
         self.findings: list[Finding] = []
         self.names: dict[str, None] = {}  # placeholders met, in order
@@ -83,7 +89,7 @@ class Fields:
 
     def fork(self) -> "Fields":
         """For one of several roles that share what has been read so far."""
-        other = Fields(self.variables, self.named)
+        other = Fields(self.variables, self.named, self.configs)
         other.findings, other.names, other.complete = list(self.findings), dict(self.names), self.complete
         return other
 

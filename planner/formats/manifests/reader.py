@@ -40,6 +40,8 @@ from planner.sizing.wording import quoted
 MAX_VARIABLES = 200
 MAX_REFERRED = 500
 
+_JOIN_TORCHRUN = ("PyTorchJob", "TrainJob", "HyperPodPyTorchJob")  # whose operators tell it of its peers
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -53,12 +55,16 @@ class Manifest:
 
 
 def read_manifest(
-    text: str, variables: Mapping[str, str] | None = None, namespace: str | None = None, beside: str | None = None
+    text: str,
+    variables: Mapping[str, str] | None = None,
+    namespace: str | None = None,
+    beside: str | None = None,
+    configs: Mapping[str, str] | None = None,
 ) -> Manifest:
-    """`namespace` is for the objects that name none. `beside` holds those of other files."""
+    """`namespace` is for the objects that name none. `beside` has other files' objects, `configs` their texts."""
     text = separate_json(clean(text))
     objects, loose = load_file(text)
-    blank, budget = Fields(variables or {}), ReadingBudget()
+    blank, budget = Fields(variables or {}, configs=configs), ReadingBudget()
     others = objects_beside(beside, objects) if beside else []
     referred = (each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS)
     blank.named = {(each["kind"], _name(each, blank)): each for each in referred}
@@ -156,12 +162,16 @@ def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Wo
 
 
 def _with_its_job_s_server(workload: Workload, role: Role, pairs: list[tuple[Workload, Role]]) -> Workload:
-    """A pod that only waits for Ray or mpirun runs a part of the server that its leader or launcher starts."""
+    """A pod that only waits for Ray or mpirun runs a part of the program that its leader or launcher starts."""
     if workload.programs or not role.group or not accelerators(workload.pod.requests):
         return workload
     for other, its_role in pairs:
         own = other.pod.requests.get(NVIDIA_GPU, 0)
-        wider = (each for each in other.programs if each.name != "torchrun" and (each.processes or 0) > own)
+        wider = (
+            each
+            for each in other.programs
+            if ((each.processes or 0) > own and each.is_server) or (each.trainer and not own)
+        )
         if its_role.unit == role.unit and (servers := tuple(replace(each, stands_in=bool(own)) for each in wider)):
             return replace(workload, programs=servers)
     return workload
@@ -191,8 +201,9 @@ def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | No
     if role.shared_memory and shared_memory.backing == "default":
         shared_memory = role.shared_memory
     is_mpi = found["kind"] == "MPIJob"  # whose ranks are not torchrun's
-    programs = role.programs or training.programs_of(spec, container, fields, None if is_mpi else role.processes)
-    may_serve = any(each.name != "torchrun" for each in programs) or bool(role.group)
+    own = None if is_mpi else role.processes
+    programs = role.programs or training.programs_of(spec, container, fields, own, found["kind"] in _JOIN_TORCHRUN)
+    may_load = any(each.loads_model for each in programs) or bool(role.group)
     if source.is_whole:  # otherwise a limit that seems to be missing may only be unread
         fields.findings += refusals(source.resources)
     fields.findings += unmodelled.assumptions(role, pod, found)
@@ -218,7 +229,7 @@ def _workload(found: Map, role: Role, budget: ReadingBudget, namespace: str | No
         suspended_at=unmodelled.suspend_line(found, role),
         updates_by_surge=role.updates_by_surge,
         programs=programs,
-        host=host_room(spec, container, source.resources, memory_limit, fields) if may_serve else UNSAID,
+        host=host_room(spec, container, source.resources, memory_limit, fields) if may_load else UNSAID,
         lifecycle=lifecycle,
         claims_devices=bool(spec.get("resourceClaims")),
     )

@@ -14,7 +14,7 @@ from planner.formats.placeholders import unmask
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.kubernetes.cluster.pod_resources import PodResources, thousandths, whole
 from planner.sizing.kubernetes.cluster.workload import Processes, SharedMemory, accelerators
-from planner.sizing.llm.programs import Program, ProgramOption
+from planner.sizing.llm.programs import NPROC, Program, ProgramOption
 from planner.sizing.resources import MEMORY
 
 # Settings that count a pod's accelerators, in whatever program, script or field they stand.
@@ -24,7 +24,6 @@ _COUNT_SETTING = re.compile(
     r"""|npernode|slotsPerWorker)["']?[\s=:]{1,40}(?:value )?["']?(\d{1,6}\b|[$<{])""",
     re.IGNORECASE,
 )
-_NPROC = "nproc-per-node"
 
 
 def device_container(spec: Map, resources: PodResources) -> tuple[Map, int | None]:
@@ -55,30 +54,37 @@ def shared_memory(spec: Map, container: Map, memory_limit: int | None, fields: F
     return SharedMemory(backing, size if size > 0 else None, memory_limit, line_of(folder, "sizeLimit"))
 
 
-def programs_of(spec: Map, container: Map, fields: Fields, own: Processes | None = None) -> tuple[Program, ...]:
-    """`own` is the count that the operator hands torchrun, which a flag overrides."""
-    environment, files = environment_of(container, fields), files_of(spec, container, fields)
+def programs_of(
+    spec: Map, container: Map, fields: Fields, own: Processes | None = None, is_joined: bool = False
+) -> tuple[Program, ...]:
+    """`own` is the count that an operator hands torchrun, which a flag overrides. It may hand it its peers too."""
+    environment, files = environment_of(container, fields), {**fields.configs, **files_of(spec, container, fields)}
     command, args = (list(map(str, items_of_type(container, key, str | int | float))) for key in ("command", "args"))
     line = line_of(container, "args" if args and len(command) < 3 else "command")
     image = fields.label(container, "image")
     programs = container_programs(command, args, environment, image, fields.variables, line, files)
-    given = {_NPROC: ProgramOption(own.setting, str(own.count))} if own else {}
+    given = {NPROC: ProgramOption(own.setting, str(own.count))} if own else {}
     return tuple(
-        replace(each, options={**given, **each.options}) if each.name == "torchrun" else each for each in programs
+        replace(each, options={**given, **each.options}, is_joined=is_joined) if each.name == "torchrun" else each
+        for each in programs
     )
 
 
 def processes_of(container: Map, programs: Sequence[Program], own: Processes | None) -> Processes | None:
-    """By the last torchrun, else by the operator or by the variable that a script's torchrun reads."""
-    launches = [each for each in programs if each.name == "torchrun" and _NPROC in each.options]
-    if not launches:
-        return own or _from_variable(container)
-    last = launches[-1]
-    option = last.options[_NPROC]
-    if not last.processes or not last.always_runs or option.is_default:
+    """By the last launcher that counts them, else by the operator or by the variable that a script's torchrun reads."""
+    launches = [each for each in programs if not each.is_server]
+    if not (counting := [each for each in launches if each.sizing]):
+        return (
+            None
+            if any(each.name in ("accelerate", "DeepSpeed") for each in launches)
+            else own or _from_variable(container)
+        )
+    last = counting[-1]
+    option = last.sizing[0]
+    if not last.per_node or not last.always_runs or option.is_default:
         return None
     stated = next((each for each in (own, _from_variable(container)) if each and each.setting == option.flag), None)
-    return Processes(last.processes, option.flag, stated.line if stated else last.line)
+    return Processes(last.per_node, option.flag, stated.line if stated else last.line)
 
 
 def _from_variable(container: Map) -> Processes | None:

@@ -1,7 +1,7 @@
 """One line that starts a server on each of its nodes, and joins them in the way that its release needs."""
 
 from planner.formats.submit.command import UserCommand
-from planner.sizing.llm.serving.hosting import Hosting
+from planner.sizing.llm.hosting import Hosting
 
 RAY_PORT = 6379
 SGLANG_PORT = 29500

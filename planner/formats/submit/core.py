@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from planner.formats.submit.command import read_command
+from planner.formats.submit.command import JOINABLE, read_command
+from planner.formats.submit.machines import Machines
 from planner.formats.submit.plain import indexed_job, metadata
 from planner.formats.submit.start import Started, started
 from planner.formats.submit.submission import JobToWrite, Written
@@ -16,15 +17,15 @@ _POD_GROUP = "kueue.x-k8s.io/pod-group"
 
 def _alone(job: JobToWrite) -> Started:
     flags = {"standalone": True, "nproc_per_node": job.processes}
-    return started(job.command, job.processes, flags, always=False) if job.command else Started(None)
+    return started(job.command, Machines(1, job.processes), flags, always=False) if job.command else Started(None)
 
 
 def _among_peers(job: JobToWrite, leader: str, rank: str) -> tuple[Started, dict[str, Any]]:
     """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
-    if job.hosting:  # its line joins its pods already
+    if job.serves:  # its line joins its pods already
         return Started(job.command), {}
     flags = job.rendezvous(leader, rank)
-    if (start := started(job.command, job.processes, flags)).is_launched:
+    if (start := started(job.command, job.machines(leader, rank), flags)).is_launched:
         return start, {}
     texts = {name.upper(): str(value) for name, value in flags.items()}
     values = {name: f"$({text[1:]})" if text.startswith("$") else text for name, text in texts.items()}
@@ -75,7 +76,7 @@ def batch_job(job: JobToWrite) -> Written:
 
 def deployment(job: JobToWrite) -> Written:
     command = read_command(job.command or "")
-    line = _alone(job).line if command.program == "torchrun" else command.line
+    line = _alone(job).line if command.program in ("torchrun", *JOINABLE) else command.line
     spec = {
         "replicas": job.replicas,
         "selector": {"matchLabels": job.labels},

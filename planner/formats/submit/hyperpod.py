@@ -2,31 +2,46 @@
 
 import json
 import re
+import shlex
+from dataclasses import replace
 
+from planner.formats.submit.command import JOINABLE, read_command
+from planner.formats.submit.machines import PORT
 from planner.formats.submit.start import Started, started
 from planner.formats.submit.submission import JobToWrite, Written, container_command
 
+_BESIDE_THE_AGENT = PORT + 1
 _SPLIT_BY_HYP = re.compile(r"[,\[\]]")
 
 
-def _started(job: JobToWrite) -> Started:
-    """torchrun's stand-in, from the package hyperpod-elastic-agent. The operator tells it of its peers."""
+def _started(job: JobToWrite) -> tuple[Started, int]:
+    """With the processes that hyperpodrun starts in each pod.
+
+    It is torchrun's stand-in, and the operator tells it alone of the peers. So it starts a launcher of the user's own
+    once, and hands that the rank and the leader.
+    """
+    if job.command and read_command(job.command).program in (*JOINABLE, "launcher"):
+        own = started(job.command, replace(job.machines("$MASTER_ADDR", "$GROUP_RANK"), port=_BESIDE_THE_AGENT), {})
+        inner = shlex.join(["bash", "-c", own.line or ""])
+        line = f"hyperpodrun --nnodes={job.replicas} --nproc_per_node=1 --no_python {inner}"
+        return replace(own, line=line), 1
     flags = {"nnodes": job.replicas, "nproc_per_node": job.processes}
-    return started(job.command, job.processes, flags, "hyperpodrun")
+    return started(job.command, job.machines(), flags, "hyperpodrun"), job.processes
 
 
 def hyperpod_job(job: JobToWrite) -> Written:
-    start = _started(job)
+    start, processes = _started(job)
     pods = {"name": "pod", "replicas": job.replicas, "template": job.template("pytorch", start.line)}
-    spec = {"nprocPerNode": str(job.processes), "replicaSpecs": [pods]}
+    spec = {"nprocPerNode": str(processes), "replicaSpecs": [pods]}
     return Written([job.document("sagemaker.amazonaws.com/v1", "HyperPodPyTorchJob", spec)], start.findings)
 
 
 def hyp_launch_options(job: JobToWrite) -> dict[str, str]:
     """The CLI mounts no /dev/shm, and offers no volume but the host's and a claim."""
+    start, processes = _started(job)
     return {
-        "tasks-per-node": str(job.processes),
-        "command": f"[{', '.join(_without_commas(container_command(_started(job).line) or []))}]",
+        "tasks-per-node": str(processes),
+        "command": f"[{', '.join(_without_commas(container_command(start.line) or []))}]",
         "environment": json.dumps(job.variables) if job.variables else "",
         "volume": "name=shm,type=hostPath,mount_path=/dev/shm,path=/dev/shm",
     }

@@ -1,7 +1,8 @@
 """Kubeflow's kinds. The operators of PyTorchJob and TrainJob hand torchrun its counts and peers as PET_* variables."""
 
-from planner.formats.submit.command import argv
-from planner.formats.submit.start import PORT, given_or_example, launch_note, started
+from planner.formats.submit.command import JOINABLE, argv
+from planner.formats.submit.machines import PORT
+from planner.formats.submit.start import given_or_example, launch_note, started
 from planner.formats.submit.submission import JobToWrite, Written
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.planning.job import LAUNCHER_REQUESTS
@@ -14,7 +15,7 @@ _NEURON_PORT = 62182  # torch-neuronx's default for its own rendezvous
 
 
 def pytorch_job(job: JobToWrite) -> Written:
-    start = started(job.command, job.processes, {})
+    start = started(job.command, job.machines("$MASTER_ADDR", "$PET_NODE_RANK"), {})
     template = job.template("pytorch", start.line)  # the webhook insists on this name
     counts = {"Master": 1, "Worker": job.replicas - 1}  # the master trains too
     roles = {role: {"replicas": count, "template": template} for role, count in counts.items() if count}
@@ -24,7 +25,7 @@ def pytorch_job(job: JobToWrite) -> Written:
 
 def train_job(job: JobToWrite) -> Written:
     """The runtime is the job's own and holds all of the pod, so releases that merge and that replace agree."""
-    start = started(job.command, job.processes, {})
+    start = started(job.command, job.machines("$PET_MASTER_ADDR", "$PET_NODE_RANK"), {})
     template = job.template("node", start.line)
     step = {"metadata": {"labels": {f"{_TRAINER}/trainjob-ancestor-step": "trainer"}}, "spec": {"template": template}}
     runtime = {
@@ -61,8 +62,10 @@ def _mpirun(job: JobToWrite) -> tuple[list[str], int, tuple[Finding, ...]]:
     leader, line, slots = f"{job.name}-worker-0.{job.name}", command.line, 1
     if command.program == "remote":
         return argv(line), job.processes, findings
-    if command.program == "torchrun":
-        line = command.under("torchrun", job.rendezvous(leader, "$OMPI_COMM_WORLD_RANK"))
+    if command.program in ("torchrun", "launcher", *JOINABLE):
+        rank = "$OMPI_COMM_WORLD_RANK"
+        start = started(line, job.machines(leader, rank), job.rendezvous(leader, rank))
+        line, findings = start.line or line, (*findings, *start.findings)
     elif command.program in ("python", "other"):
         slots, findings = job.processes, (*findings, launch_note("mpirun", job.processes))
         line = f"{_RANKS}; {line}"

@@ -4,7 +4,8 @@ import shlex
 from typing import TYPE_CHECKING
 
 from planner.formats.command_secrets import secret_findings
-from planner.formats.submit.command import read_command
+from planner.formats.submit.command import JOINABLE, UserCommand, launched_in, read_command, rewritten
+from planner.formats.submit.machines import Machines, not_joined, told
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, launch_note
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, info
@@ -12,7 +13,7 @@ from planner.sizing.hardware import Hardware
 from planner.sizing.wording import counted
 
 if TYPE_CHECKING:
-    from planner.sizing.llm.serving.hosting import Hosting
+    from planner.sizing.llm.hosting import Hosting
 
 _SET_UP = (
     'export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"',  # in 22.05, srun does not inherit it
@@ -25,9 +26,9 @@ def launch_lines(
     line: str, nodes: int, accelerators: int, hardware: Hardware | None, hosting: "Hosting | None" = None
 ) -> tuple[str, tuple[Finding, ...]]:
     """For a header with one task a node. `accelerators` are those of each node."""
-    if hosting:
+    if hosting and hosting.program.is_server:
         return _server_lines(line, nodes, accelerators, hosting)
-    command, device = read_command(line), hardware.accelerator if hardware else None
+    device = hardware.accelerator if hardware else None
     cores = device.cores if device and device.kind == "neuron" else 0  # Neuron runs a process for each core
     processes = max(1, accelerators * (cores or 1))
     flags = {
@@ -37,16 +38,31 @@ def launch_lines(
         "rdzv_id": '"$SLURM_JOB_ID"',
         "rdzv_endpoint": '"$MASTER_ADDR:$MASTER_PORT"',
     }
-    if command.program in ("python", "torchrun", "other"):
-        launch = command.under("srun torchrun", flags)
-    else:
-        launch = command.replaced("srun " * (command.program != "remote") + command.head + command.rest)
+    machines = Machines(nodes, processes, "$MASTER_ADDR", "$SLURM_NODEID", "$MASTER_PORT", has_home=True)
+    commands = launched_in(line, must_know=nodes * processes > 1)
+
+    def middle(command: UserCommand) -> str:
+        if command.program in ("python", "torchrun", "other"):
+            return command.under("srun torchrun", flags)
+        if command.program not in JOINABLE:
+            return "srun " * (command.program != "remote") + command.own
+        own = told(command, machines)  # each node's shell fills in its own rank
+        return f"srun {own}" if nodes == 1 else f"srun --kill-on-bad-exit bash -c {shlex.quote(own)}"
+
+    launch = rewritten(line, commands, middle)
+    if nodes > 1 and any(each.program in JOINABLE and "$" in each.rest for each in commands):
+        launch = f"set -a\n{launch}"  # so that those shells have the command's own variables
     # NCCL finds EFA by itself, and falls back where the queue has none. Neuron has to be told.
     has_efa = nodes > 1 and hardware is not None and hardware.efa_interfaces > 0
     efa = {**EFA_VARIABLES, **NEURON_EFA_VARIABLES} if cores and has_efa else {}
     lines = [*_SET_UP, *(f"export {name}={value}" for name, value in efa.items()), launch]
-    notes = (launch_note("torchrun", processes),) * (command.program in ("python", "other"))
-    return "\n".join(lines), (*notes, *secret_findings(line))
+    notes = (launch_note("torchrun", processes),) * any(each.program in ("python", "other") for each in commands)
+    if hosting:
+        from planner.formats.submit.trainer import slurm_notes  # a plain plan starts without it
+
+        notes += tuple(slurm_notes(hosting))
+    token = " $HF_TOKEN" * bool(hosting and hosting.token == "needed")
+    return "\n".join(lines), (*notes, *not_joined(commands, machines), *secret_findings(line + token))
 
 
 def _server_lines(line: str, nodes: int, accelerators: int, hosting: "Hosting") -> tuple[str, tuple[Finding, ...]]:

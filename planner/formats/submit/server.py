@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from planner.formats.command_secrets import secret_findings, secret_name
 from planner.formats.servers.joining import is_joined_already, joined
 from planner.formats.submit.command import read_command
 from planner.formats.submit.plain import metadata
 from planner.formats.submit.submission import JobToWrite
+from planner.formats.submit.weights import weights_notes, with_weights
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, info, warning
-from planner.sizing.llm.serving.hosting import PROBE_SECONDS, WEIGHTS_FOLDER, disk_bytes, downloads
-from planner.sizing.quantities import GIB
-from planner.sizing.wording import counted, quoted
+from planner.sizing.llm.hosting import PROBE_SECONDS
+from planner.sizing.wording import counted
 
 RANK_LABEL = "node-rank"
 _INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
@@ -25,7 +24,6 @@ _LEADERS = {  # the label of the one pod that answers, as each kind's controller
     "MPIJob": {"training.kubeflow.org/replica-index": "0"},
     "RayJob": {"ray.io/node-type": "head"},
 }
-_TOKEN = "HF_TOKEN"
 _HEALTH = "/health"
 _PROBE_TIMEOUT = 5  # seconds; SGLang makes a token to answer
 
@@ -63,15 +61,10 @@ def equipped(job: JobToWrite, template: Data, probed: bool = True, rank: str = "
     hosting, spec = job.hosting, template["spec"]
     container = spec["containers"][0]
     spec["enableServiceLinks"] = False  # a Service named vllm would set VLLM_PORT, which vLLM reads as its own
-    given = {each["name"] for each in container["env"] or ()}
-    container["env"] = [
-        *(container["env"] or ()),
-        *(each for each in variables(job) if each["name"] not in given),
-    ] or None
-    if hosting.folder:
-        source = {"persistentVolumeClaim": {"claimName": hosting.claim}} if hosting.claim else {"emptyDir": {}}
-        spec["volumes"].append({"name": "weights", **source})
-        container["volumeMounts"].append({"name": "weights", "mountPath": hosting.folder})
+    is_timed = hosting.program.name == "vLLM" and hosting.release.has_ready_timeout
+    with_weights(
+        job, template, [{"name": "VLLM_ENGINE_READY_TIMEOUT_S", "value": str(hosting.start_seconds)}] * is_timed
+    )
     if hosting.port:
         container["ports"] = [{"name": "http", "containerPort": hosting.port}]
     if hosting.port and probed:
@@ -83,18 +76,6 @@ def equipped(job: JobToWrite, template: Data, probed: bool = True, rank: str = "
         container["startupProbe"] = {**asks, "failureThreshold": hosting.start_seconds // PROBE_SECONDS}
         container["readinessProbe"] = asks
     return template
-
-
-def variables(job: JobToWrite) -> Iterator[Data]:
-    assert job.hosting
-    hosting = job.hosting
-    if hosting.folder == WEIGHTS_FOLDER:
-        yield {"name": "HF_HOME", "value": WEIGHTS_FOLDER}
-    if hosting.program.name == "vLLM" and hosting.release.has_ready_timeout:
-        yield {"name": "VLLM_ENGINE_READY_TIMEOUT_S", "value": str(hosting.start_seconds)}
-    if hosting.token != "none":
-        secret = {"name": secret_name(job.name), "key": _TOKEN, "optional": hosting.token == "optional" or None}
-        yield {"name": _TOKEN, "valueFrom": {"secretKeyRef": secret}}
 
 
 def service(kind: str, job: JobToWrite) -> list[Data]:
@@ -114,28 +95,14 @@ def _service_name(kind: str, job: JobToWrite) -> str:
 
 def notes(kind: str, job: JobToWrite) -> Iterator[Finding]:
     assert job.hosting
-    hosting, name = job.hosting, job.hosting.program.text("model") or ""
+    hosting = job.hosting
     if hosting.port:
         address = f"http://{_service_name(kind, job)}:{hosting.port}/v1"
         message = f"It serves at {address} inside the cluster, with no key unless the command gives one."
         is_probed = kind not in ("MPIJob", "RayJob") and (kind != "PyTorchJob" or job.server_pods == 1)
         loading = f"Its start-up probe allows {hosting.start_seconds // 60} minutes to load."
         yield info("server_address", f"{message} {loading if is_probed else f'A {kind} must go without probes.'}")
-    if hosting.claim:
-        room = f" of {disk_bytes(hosting.weights) // GIB}Gi or more" * bool(hosting.weights)
-        holds = "" if downloads(hosting.program) else ", with the model's files at its top"
-        shared = " It must be ReadWriteMany or ReadOnlyMany, since several pods mount it." * (job.replicas > 1)
-        message = f"Assumed: the claim {quoted(hosting.claim)}{room} exists{holds}.{shared}"
-        yield info("weights_volume_assumed", message)
-    elif not downloads(hosting.program) and name.startswith("/"):
-        message = f"Nothing is mounted at {quoted(name)}. Assumed: the image holds the model."
-        yield warning("weights_volume_assumed", message, "If a claim holds it, give weights_claim.")
-    if hosting.token == "needed":
-        gated = f"{quoted(name)} is gated, so the pod reads {_TOKEN} from a Secret. Accept its terms on the Hub first."
-        for each in secret_findings(f"${_TOKEN} {job.command}", job.name, job.namespace):
-            yield warning(each.code, gated, each.fix)
-    else:
-        yield from secret_findings(job.command, job.name, job.namespace)
+    yield from weights_notes(job)
     yield from _image_notes(kind, job)
 
 

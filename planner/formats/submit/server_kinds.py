@@ -9,6 +9,7 @@ from planner.formats.submit import server
 from planner.formats.submit.command import read_command
 from planner.formats.submit.server import equipped, line_of
 from planner.formats.submit.submission import JobToWrite, Written
+from planner.formats.submit.weights import pass_through_mpirun
 from planner.formats.submit.yaml_out import Data
 
 Write = Callable[[JobToWrite], Written]
@@ -83,13 +84,11 @@ def _train_job(job: JobToWrite, objects: Objects) -> list[Data]:
 
 
 def _mpi_job(job: JobToWrite, objects: Objects) -> list[Data]:
-    """mpirun needs its workers ready before the server starts, and hands them only the variables that it is told to."""
+    """mpirun needs its workers ready before the server starts."""
     written = objects(line_of(job, f"{job.name}-worker-0.{job.name}", "$OMPI_COMM_WORLD_RANK"))
     roles = written[0]["spec"]["mpiReplicaSpecs"]
-    worker = equipped(job, roles["Worker"]["template"], probed=False)["spec"]["containers"][0]
-    launcher = roles["Launcher"]["template"]["spec"]["containers"][0]
-    launcher["env"] = [each for each in worker["env"] or () if each["name"] not in job.variables] or None
-    launcher["command"][1:1] = [word for each in launcher["env"] or () for word in ("-x", each["name"])]
+    equipped(job, roles["Worker"]["template"], probed=False)
+    pass_through_mpirun(job, roles)
     return written
 
 

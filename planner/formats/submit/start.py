@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from planner.formats.submit.command import UserCommand, read_command
+from planner.formats.submit.command import JOINABLE, UserCommand, launched_in, read_command, rewritten
+from planner.formats.submit.machines import Machines, not_joined, told
 from planner.sizing.findings import Finding, info
 from planner.sizing.wording import counted
 
-PORT = 29500  # torchrun's default
 EXAMPLE_SCRIPT = "train.py"
 EFA_VARIABLES = {"FI_PROVIDER": "efa"}
 # From the Neuron SDK's guides to training on several nodes.
@@ -27,16 +27,23 @@ def given_or_example(line: str | None) -> tuple[UserCommand, tuple[Finding, ...]
 
 
 def started(
-    line: str | None, processes: int, flags: Mapping[str, object], launcher: str = "torchrun", always: bool = True
+    line: str | None, machines: Machines, flags: Mapping[str, object], launcher: str = "torchrun", always: bool = True
 ) -> Started:
-    """Unless `always`, only a Python script with several accelerators is put under the launcher."""
-    command, findings = given_or_example(line)
-    is_wanted = always or (command.program == "python" and processes > 1)
-    if command.program == "torchrun":
-        return Started(command.under(launcher, flags), findings, True)
-    if command.program not in ("python", "other") or not is_wanted:
-        return Started(command.line, findings)
-    return Started(command.under(launcher, flags), (*findings, launch_note(launcher, processes)), True)
+    """`flags` are torchrun's. Unless `always`, only a Python script with several accelerators is put under it."""
+    findings, line, processes = given_or_example(line)[1], line or EXAMPLE_SCRIPT, machines.processes
+    commands = launched_in(line, must_know=machines.count * processes > 1)
+
+    def is_wrapped(command: UserCommand) -> bool:
+        return (command.program == "python" and processes > 1) or (command.program in ("python", "other") and always)
+
+    def middle(command: UserCommand) -> str:
+        if command.program == "torchrun" or is_wrapped(command):
+            return command.under(launcher, flags)
+        return told(command, machines) if command.program in JOINABLE else command.own
+
+    wraps = any(map(is_wrapped, commands))
+    findings = (*findings, *[launch_note(launcher, processes)] * wraps, *not_joined(commands, machines))
+    return Started(rewritten(line, commands, middle), findings, wraps or commands[-1].program == "torchrun")
 
 
 def launch_note(launcher: str, processes: int) -> Finding:

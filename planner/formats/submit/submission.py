@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from planner.formats.command_secrets import secret_name, secret_variables
 from planner.formats.submit.command import argv
+from planner.formats.submit.machines import PORT, Machines
 from planner.formats.submit.plain import gpu_template, metadata, pod_spec, with_gpu_claim
-from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES, PORT
+from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
 from planner.formats.submit.yaml_out import Data
 from planner.sizing.findings import Finding
 from planner.sizing.kubernetes.cluster.model import APP_LABEL, CLIQUE_LABEL
@@ -18,7 +19,7 @@ from planner.sizing.quantities import quantities
 from planner.sizing.resources import EFA, HUGEPAGES, NEURON_NAMES
 
 if TYPE_CHECKING:
-    from planner.sizing.llm.serving.hosting import Hosting
+    from planner.sizing.llm.hosting import Hosting
 
 _EXPANDED = re.compile(r"\$(?=\$|\([A-Z_][A-Z0-9_]*\))")  # the kubelet would rewrite $$ and $(NAME)
 _CHANNEL = "nvlink"
@@ -43,7 +44,11 @@ class JobToWrite:
     queue: str = ""
     command: str | None = None
     fabric: Fabric = NO_FABRIC
-    hosting: "Hosting | None" = None  # where its command starts a model server
+    hosting: "Hosting | None" = None  # where its command starts a model server, or a trainer whose weights it holds
+
+    @property
+    def serves(self) -> bool:
+        return bool(self.hosting and self.hosting.program.is_server)
 
     @property
     def server_pods(self) -> int:
@@ -58,6 +63,10 @@ class JobToWrite:
         neuron = NEURON_EFA_VARIABLES if any(map(requests.get, NEURON_NAMES)) else {}
         # A pod may use only the huge pages that it asks for.
         return {**EFA_VARIABLES, **neuron, **({} if requests.get(HUGEPAGES) else {"FI_EFA_USE_HUGE_PAGE": "0"})}
+
+    def machines(self, leader: str = "", rank: str = "") -> Machines:
+        """`leader` and `rank` are how one of its pods learns those."""
+        return Machines(self.replicas, self.processes, leader, rank)
 
     def rendezvous(self, leader: str, rank: str) -> dict[str, object]:
         """torchrun's flags for one of the job's pods."""

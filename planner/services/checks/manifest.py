@@ -63,7 +63,7 @@ class KubernetesWorkload(PodAnswer):
 
 def check_manifest(question: CheckQuestion, caller: Caller) -> Checked[KubernetesWorkload]:
     given = given_kubernetes(question.cluster, question.inventory, question.region, caller)
-    manifest = read_manifest(question.text, question.variables, question.namespace, question.beside)
+    manifest = read_manifest(question.text, question.variables, question.namespace, question.beside, question.configs)
     own = manifest.cluster
     catalogue = given.catalogue if given.snapshot.nodes else for_cluster(question.region, own.snapshot.region)
     site = Site.of(
@@ -78,7 +78,7 @@ def check_manifest(question: CheckQuestion, caller: Caller) -> Checked[Kubernete
         sized_hardware(catalogue, question.instance_type)  # a wrong name is bad input, even where it goes unused
 
     def recheck(text: str) -> tuple[Manifest, list[Judged]]:
-        corrected = read_manifest(text, question.variables, question.namespace, question.beside)
+        corrected = read_manifest(text, question.variables, question.namespace, question.beside, question.configs)
         return corrected, check_workloads(corrected.workloads, site).judged
 
     assessment = check_workloads(manifest.workloads, site)

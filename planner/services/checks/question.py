@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from planner.formats.trainers.configs import MAX_CONFIG_CHARACTERS, MAX_CONFIGS
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import Name, Namespace, Part, Reference
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
@@ -89,9 +90,14 @@ class CheckQuestion(NodeSettings):
     )
     models: Annotated[dict[Name, dict[str, Any] | str], BeforeValidator(_mapped)] = Field(
         {},
-        title="Served models",
+        title="Models",
         max_length=MAX_VARIABLES,
-        description="For a name or path that a command serves: a bundled name, a Hub id or a config.json.",
+        description="For a name or path that a command serves or trains: a bundled name, a Hub id or a config.json.",
+    )
+    configs: dict[Name, Annotated[str, Field(max_length=MAX_CONFIG_CHARACTERS)]] = Field(
+        {},
+        max_length=MAX_CONFIGS,
+        description="The texts of the configs and shell scripts that its commands name, by path.",
     )
     file_name: Name | None = Field(None, description="Slurm names a job after its script, unless it has --job-name.")
 

@@ -8,6 +8,7 @@ from planner.formats.launches import script_programs
 from planner.formats.sbatch.correcting import corrected_script
 from planner.formats.sbatch.script import Script, read_script
 from planner.formats.scontrol.cluster import has_nodes
+from planner.formats.trainers.configs import Configs
 from planner.services.access import Caller
 from planner.services.checks.question import Checked, CheckQuestion, total_answer
 from planner.services.clusters.given import GivenSlurm, given_slurm
@@ -54,7 +55,11 @@ def check_sbatch(question: CheckQuestion, caller: Caller) -> Checked[SlurmJobAns
     @cache
     def judge(text: str) -> list[JudgedJob]:
         parts = read(text).components
-        programs = script_programs(text, question.variables) if text == question.text and len(parts) == 1 else ()
+        programs = (
+            script_programs(text, question.variables, Configs(question.configs))
+            if text == question.text and len(parts) == 1
+            else ()
+        )
         return [rules.judge(each.job, each.findings, each.understood, programs) for each in parts]
 
     script, judged = read(question.text), judge(question.text)

@@ -7,28 +7,34 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from planner.catalogue.llms import known
 from planner.catalogue.store import current
+from planner.formats.trainers.given import Given, read_given
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.gates import GateAnswers, gate_answers, gates_of
 from planner.services.llm.finder import hub_token
-from planner.services.llm.hosts import hosts_for
+from planner.services.llm.host_needs import HostNeeds, host_needs
+from planner.services.llm.hosts import Hosts, hosts_for
 from planner.services.llm.models import UNNAMED, find_model
-from planner.services.llm.options import LlmOption, Planner, Speed
+from planner.services.llm.options import LlmOption, Planner, Speed, TrainingSpeed
 from planner.services.llm.question import LlmQuestion
-from planner.services.llm.serving import HostNeeds, host_needs, savings_of, serving_findings, with_benchmark
+from planner.services.llm.serving import savings_of, serving_findings, with_benchmark
 from planner.services.questions import Answer, Part
 from planner.sizing import gates as gate_rules
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
+from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding, distinct
 from planner.sizing.gates import Gate, Gates
 from planner.sizing.llm import report
 from planner.sizing.llm.architecture import NotUnderstood
 from planner.sizing.llm.changes import change_findings
 from planner.sizing.llm.layouts import Layout, Search, slow_network, spanning_note, without_needless_spans
-from planner.sizing.llm.model import Model
+from planner.sizing.llm.model import Model, is_path
 from planner.sizing.llm.serving.speed_report import Saving
+from planner.sizing.llm.training.fit import not_modelled, weights_finding
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB
+from planner.sizing.wording import quoted
 
 
 class GpuMemory(Part):
@@ -54,8 +60,8 @@ class LlmAnswer(Answer):
     kv_cache_mib: int | None = Field(None, description="One GPU's.")
     kv_cache_tokens: int | None = Field(None, description="As that release's log counts them.")
     longest_context: int | None = Field(None, description="At which `concurrency` requests fit.")
-    speed: Speed | None = Field(None, description="Of serving, for one replica of `layout`.")
-    host: HostNeeds | None = Field(None, description="Of serving, for one node of `layout`.")
+    speed: Speed | TrainingSpeed | None = Field(None, description="Of `layout`; for serving, of one replica.")
+    host: HostNeeds | None = Field(None, description="For one node of `layout`.")
     savings: tuple[Saving, ...] = Field((), description="Where fp8 would meet the same targets for less.")
     layout: LlmOption | None = None
     options: tuple[LlmOption, ...] = Field((), description="Layouts that fit, best first.")
@@ -72,15 +78,43 @@ def plan_llm(question: LlmQuestion, caller: Caller = ANONYMOUS) -> LlmAnswer:
     if question.cluster:
         caller.require_login("use a saved cluster")
     catalogue, model = current(question.region), None
+    given = read_given(question.train_config) if question.train_config is not None else None
     try:
-        model = find_model(question.llm, question.llm_config, partial(hub_token, caller))
-        return _sized(question, model, catalogue, caller)
+        model = _model(question, given, caller)
+        if given and not given.job.training:
+            return _unsized(question, model, catalogue, _by_weights(question, given, model, caller))
+        return _sized(question, model, given, catalogue, caller)
     except NotUnderstood as why:
-        return _unsized(question, model, catalogue, report.no_rules(question.llm or UNNAMED, str(why)))
+        name = question.llm or (given and given.job.model) or UNNAMED
+        return _unsized(question, model, catalogue, report.no_rules(name, str(why)))
 
 
-def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Caller) -> LlmAnswer:
-    task, hosts = question.task_for(model.architecture), hosts_for(question, caller)
+def _model(question: LlmQuestion, given: Given | None, caller: Caller) -> Model:
+    token, job = partial(hub_token, caller), given and given.job
+    if question.llm or not (job and job.model):
+        return find_model(question.llm, question.llm_config, token)
+    if question.llm_config is None and is_path(job.model) and not known(job.model):
+        message = (
+            f"It trains {quoted(job.model)}, a folder. Name the model that it holds in llm, or give its config.json."
+        )
+        raise BadInput(message, "llm", "required")
+    name = f"hf://{job.model}@{job.revision}" if job.revision and question.llm_config is None else job.model
+    return find_model(name, question.llm_config, token)
+
+
+def _by_weights(question: LlmQuestion, given: Given, model: Model, caller: Caller) -> Gate:
+    """For a trainer whose settings are not read."""
+    hosts = hosts_for(question, caller) if question.instance_type else None
+    if isinstance(hosts, Hosts) and model.origin != "likeness" and given.job.stated_layers is None:
+        host = hosts.asked[0]
+        gpus = question.gpus or given.gpus or host.hardware.accelerator_count
+        if found := weights_finding(given.job, model.architecture, gpus, host.gpu):
+            return Gate("fails", found.message, (found,))
+    return report.no_rules(model.name, f"the settings of {given.job.trainer} are not read")
+
+
+def _sized(question: LlmQuestion, model: Model, given: Given | None, catalogue: Catalogue, caller: Caller) -> LlmAnswer:
+    task, hosts = question.task_for(model.architecture, given), hosts_for(question, caller)
     if isinstance(hosts, Gate):
         return _unsized(question, model, catalogue, hosts)
     task = with_benchmark(task, question, hosts)
@@ -103,6 +137,8 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
             changes += change_findings(task, shown, hosts.asked, [layout for layout, _ in options])
     shown, options = shown.under_load(), [(layout.under_load(), plan) for layout, plan in options]
     gate = report.memory_gate(shown, bool(question.instance_type))
+    if given and given.job.unmodelled:
+        gate, options, changes = report.not_certain(shown, gate, not_modelled(given.job)), [], []
     savings = savings_of(planner, hosts, *options[0]) if options and fitting else ()
     findings = [
         *gate.findings,
@@ -112,7 +148,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         *_of_plan(plan),
         *serving_findings(planner, shown, [layout for layout, _ in options], savings),
         *model.findings,
-        *report.assumptions(shown, list(question.model_dump(exclude_none=True))),
+        *report.assumptions(shown, list(question.model_dump(exclude_none=True)), given.job.trainer if given else ""),
         *task.notes(shown.setup, shown.host.gpu, shown.fit),
         *(() if question.instance_type else [report.ONLY_NVIDIA]),
     ]
@@ -125,7 +161,7 @@ def _sized(question: LlmQuestion, model: Model, catalogue: Catalogue, caller: Ca
         summary=_summary(gates, gate, plan)
         + " It misses the speed targets." * bool(shown.lateness and gate.state == "passes"),
         speed=planner.speed(shown),
-        host=host_needs(planner, shown),
+        host=host_needs(task, model.architecture, shown),
         savings=savings,
         layout=planner.option(shown, plan),
         options=tuple(planner.option(*each) for each in options),

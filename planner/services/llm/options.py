@@ -10,8 +10,10 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
+from planner.catalogue.llms import PLAIN_COPY
 from planner.formats.servers.images import image_for
 from planner.formats.servers.writing import serve_command
+from planner.formats.trainers.writing import IMAGE, train_command
 from planner.services.access import Caller
 from planner.services.llm.models import UNNAMED
 from planner.services.llm.question import LlmQuestion
@@ -20,19 +22,21 @@ from planner.services.plans.platforms import PlatformPlanner
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import MAX_COPIES, Part
 from planner.sizing.cost import PRECISION, Cost
+from planner.sizing.llm.hosting import WEIGHTS_FOLDER
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.model import Model, is_path
 from planner.sizing.llm.quantization import FP8
 from planner.sizing.llm.report import arrangement
 from planner.sizing.llm.serving.task import ServingTask
 from planner.sizing.llm.task import Task
+from planner.sizing.llm.training.fit import needs_plain_copy
+from planner.sizing.llm.training.speed import speed_error
 from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.quantities import MIB
 
 MOST_OPTIONS = 8
 MOST_FOR_TRAFFIC = 6  # every option then does the same work, and the last ones cost several times the first
 MOST_TRIED = 40  # plans, where a cluster turns many down
-_TRAINING_IMAGE = "huggingface/transformers-pytorch-gpu:latest"
 _OWN_MODEL = "/models/my-model"
 _OWN_CLAIM = "model-weights"
 _SUFFIXES = {"int4": "AWQ", "int8": "W8A8", "nf4": "bnb-4bit"}  # of a checkpoint's name, where it is not the method's
@@ -48,6 +52,14 @@ class Speed(Part):
     error: float = Field(description="How far `tpot_ms` may be off, as a fraction.")
     concurrency: float = Field(description="The requests at once that these hold for.")
     tokens_per_second_per_user: float
+
+
+class TrainingSpeed(Part):
+    """With every sequence at its whole length."""
+
+    tokens_per_second_per_gpu: float
+    step_seconds: float = Field(description="Of one step of the optimizer, with all its batches.")
+    error: float = Field(description="How far they may be off, as a fraction.")
 
 
 class LlmOption(Part):
@@ -71,8 +83,8 @@ class LlmOption(Part):
     cost_per_billion_tokens: Decimal | None = Field(None, description="Of training. Rough, like the next two.")
     hours: Decimal | None = Field(None, description="For `tokens`.")
     total_cost: Decimal | None = None
-    speed: Speed | None = Field(None, description="Of serving, like the next three.")
-    meets_targets: bool | None = None
+    speed: Speed | TrainingSpeed | None = None
+    meets_targets: bool | None = Field(None, description="Of serving, like the next two.")
     replicas: int | None = Field(None, description="That carry `requests_per_second`. `gpus` and `nodes` are of one.")
     cost_per_million_tokens: Decimal | None = Field(None, description="Of output: `hourly` over what is served.")
     summary: str = Field(description="The plan's headline.")
@@ -122,7 +134,14 @@ class Planner:
         jobs = layout.replicas if self.platform.name == "slurm" else 1
         return Decimal(market.nodes * -(-jobs // ((plan.jobs_per_node or 1) if jobs > 1 else 1)))
 
-    def speed(self, layout: Layout) -> Speed | None:
+    def speed(self, layout: Layout) -> Speed | TrainingSpeed | None:
+        if layout.speed:
+            setup, each = layout.setup, layout.speed / layout.gpus
+            return TrainingSpeed(
+                tokens_per_second_per_gpu=round(each, 1),
+                step_seconds=round(setup.tokens * setup.accumulation / each, 3),
+                error=speed_error(setup, layout.host.gpu),
+            )
         if layout.load is None or not isinstance(self.task, ServingTask):
             return None
         pace = layout.load.pace
@@ -186,11 +205,27 @@ class Planner:
         }
         name = _OWN_MODEL if self.model.name == UNNAMED else self.model.name
         if isinstance(self.task, TrainingTask):
-            fields["command"] = self.task.command(name, self.model.revision, layout.setup, layout.fit)
-            fields |= {} if is_slurm else {"kind": "job", "image": _TRAINING_IMAGE}
+            fields |= self._of_trainer(self.task, layout, name)
         elif isinstance(self.task, ServingTask):
             fields |= self._of_server(self.task, layout, name)
         return {field: value for field, value in fields.items() if value is not None}
+
+    def _of_trainer(self, task: TrainingTask, layout: Layout, name: str) -> dict[str, str | int | None]:
+        """A model that is not on the Hub is on a claim, and what is trained is saved beside it."""
+        is_slurm, dataset = (
+            self.platform.name == "slurm",
+            self.question.dataset or (task.job.dataset if task.job else ""),
+        )
+        if needs_plain_copy(task.architecture, layout.setup):
+            name = f"/models/{name.rstrip('/').rpartition('/')[2]}{PLAIN_COPY}"
+        elif is_path(name) and not name.startswith("/"):
+            name = f"/models/{name.rpartition('/')[2]}"
+        output = "output" if is_slurm else f"{name.rstrip('/') if is_path(name) else WEIGHTS_FOLDER}/output"
+        command = train_command(name, self.model.revision, layout.setup, layout.nodes, dataset, output)
+        if is_slurm:
+            return {"command": command}
+        claim = self.question.weights_claim or (_OWN_CLAIM if is_path(name) else None)
+        return {"command": command, "kind": "job", "image": IMAGE, "weights_claim": claim}
 
     def _of_server(self, task: ServingTask, layout: Layout, name: str) -> dict[str, str | int | None]:
         serving, short = task.spelt_out(layout.setup, layout.host.gpu, layout.fit), name.rpartition("/")[2]

@@ -1,11 +1,15 @@
 """The question behind `plans/llm/`."""
 
+import json
 import re
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from planner.formats.trainers.configs import MAX_CONFIGS
+from planner.formats.trainers.given import Given
 from planner.services.plans.question import Claim
 from planner.services.questions import AnyCase, Name, Question, Reference, VllmVersion, whole_number
 from planner.sizing.errors import BadInput, Problem
@@ -18,7 +22,17 @@ from planner.sizing.llm.serving.traffic import INPUT_TOKENS, MAX_TTFT_MS, MIN_TO
 from planner.sizing.llm.serving.vllm_releases import NEWEST, vllm_release
 from planner.sizing.llm.task import Task
 from planner.sizing.llm.training.activations import target_names
-from planner.sizing.llm.training.setup import ALL_LINEAR, Method, Precision, Strategy, Training
+from planner.sizing.llm.training.setup import (
+    ALL_LINEAR,
+    OFFLOADING,
+    OPTIMIZERS,
+    Method,
+    Objective,
+    Offload,
+    Precision,
+    Strategy,
+    Training,
+)
 from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.wording import listed, quoted
 
@@ -26,6 +40,7 @@ MAX_GPUS = 16_384
 MAX_TOKENS = 10**15
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
 _NUMBER_OR_TEXT = WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, {"type": "string"}]})
+_TEXTS = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
 _TRAINING = (
     "method",
     "precision",
@@ -35,12 +50,15 @@ _TRAINING = (
     "checkpointing",
     "lora_rank",
     "lora_targets",
+    "offload",
+    "fused_loss",
+    "objective",
 )
-TRAIN_FIELDS = (*_TRAINING, "strategy", "gpus", "tokens")
+TRAIN_FIELDS = (*_TRAINING, "optimizer", "strategy", "gpus", "tokens", "dataset", "train_config")
 TRAFFIC_FIELDS = ("input_tokens", "output_tokens", "requests_per_second", "max_ttft_ms", "min_tokens_per_second")
 SERVE_FIELDS = (
     *("tensor_parallel", "pipeline_parallel", "context", "concurrency", "gpu_memory_utilization", "dtype"),
-    *("quantization", "kv_cache_dtype", "vllm_version", "weights_claim", "benchmark"),
+    *("quantization", "kv_cache_dtype", "vllm_version", "benchmark"),
     *TRAFFIC_FIELDS,
 )
 
@@ -65,6 +83,12 @@ def _tokens(value: object) -> int:
 
 def _targets(value: object) -> object:
     return re.findall(r"[^\s,+]+", value) if isinstance(value, str) else value
+
+
+def _texts(value: object) -> object:
+    """A config may come as an object too."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [json.dumps(each, default=str) if isinstance(each, dict) else each for each in items]
 
 
 def _one_of(names: dict[str, Any], unset: tuple[str, ...]) -> Any:
@@ -123,7 +147,28 @@ class LlmQuestion(Question):
         None, title="Batches to a step", description="Batches to an optimizer step; 1 by default."
     )
     checkpointing: bool | None = Field(
-        None, title="Gradient checkpointing", description="Gradient checkpointing; off by default."
+        None, title="Gradient checkpointing", description="Gradient checkpointing; on by default."
+    )
+    fused_loss: bool | None = Field(
+        None, title="Fused or chunked loss", description="It never holds all logits. On by default, but for dpo."
+    )
+    objective: Annotated[Objective, AnyCase] | None = Field(None, title="Objective", description="By default sft.")
+    optimizer: Annotated[Literal["adamw", "adamw_8bit"], AnyCase] | None = Field(
+        None, title="Optimizer", description="By default adamw."
+    )
+    offload: Annotated[Offload, AnyCase] | None = Field(
+        None, title="Offload", description="To the host's memory: the optimizer's state, or the weights too."
+    )
+    dataset: Name | None = Field(
+        None, title="Dataset", description="A Hub id or a folder, for the command. By default an example of TRL's."
+    )
+    train_config: Annotated[tuple[str, ...], Field(max_length=MAX_CONFIGS), BeforeValidator(_texts), _TEXTS] | None = (
+        Field(
+            None,
+            title="Your trainer's config",
+            description="A command or YAML of TRL, Axolotl or LLaMA-Factory, accelerate's config or DeepSpeed's JSON. "
+            "A text, or a list of them. Other fields win over it.",
+        )
     )
     lora_rank: Count | None = Field(None, title="LoRA rank", description="16 by default.")
     lora_targets: Annotated[tuple[Name, ...], Field(min_length=1, max_length=50), BeforeValidator(_targets)] | None = (
@@ -171,7 +216,9 @@ class LlmQuestion(Question):
         None, title="Your benchmark", description="The JSON that `vllm bench serve` saved on `instance_type`."
     )
     weights_claim: Claim | None = Field(
-        None, title="Claim for the weights", description="A PersistentVolumeClaim, in place of the node's disk."
+        None,
+        title="Claim for the weights",
+        description="A PersistentVolumeClaim, in place of the node's disk. Training saves to it.",
     )
 
     @property
@@ -188,7 +235,11 @@ class LlmQuestion(Question):
             for name in self._given(SERVE_FIELDS if self.trains else TRAIN_FIELDS)
         ]
         if self.strategy == "single" and (self.gpus or 1) > 1:
-            problems.append(Problem("The strategy single is one GPU. Choose ddp or fsdp.", "strategy", "conflict"))
+            problems.append(
+                Problem("The strategy single is one GPU. Choose ddp or fsdp, or one of ZeRO's.", "strategy", "conflict")
+            )
+        if self.offload and self.strategy and self.strategy not in OFFLOADING[self.offload]:
+            problems.append(_cannot_offload(self.offload, self.strategy))
         if (self.tensor_parallel or 1) * (self.pipeline_parallel or 1) > MAX_GPUS:
             problems.append(Problem(f"A server is limited to {MAX_GPUS:,} GPUs.", "pipeline_parallel"))
         if self.benchmark is not None and not self.instance_type:
@@ -197,10 +248,9 @@ class LlmQuestion(Question):
         if problems:
             raise BadInput.of(problems)
 
-    def task_for(self, architecture: Architecture) -> Task:
+    def task_for(self, architecture: Architecture, given: Given | None = None) -> Task:
         if self.trains:
-            self._check_targets(architecture)
-            return TrainingTask(architecture, Training(**self._given(_TRAINING)), self.gpus, self.strategy)
+            return self._training(architecture, given)
         traffic = self._traffic(self.context or architecture.usual_length)
         is_typical = self.input_tokens or self.output_tokens or self.requests_per_second
         serving = Serving(
@@ -227,11 +277,39 @@ class LlmQuestion(Question):
         given = self._given((*TRAFFIC_FIELDS, "concurrency"))
         return Traffic(**given | {"input_tokens": max(1, prompt), "output_tokens": max(1, output)})
 
-    def _check_targets(self, architecture: Architecture) -> None:
-        """Like peft, it takes names that the model lacks, so long as it has one."""
-        names = target_names(architecture)
-        if self.method in ("lora", "qlora") and {*names, ALL_LINEAR}.isdisjoint(self.lora_targets or [ALL_LINEAR]):
-            choices = listed([ALL_LINEAR, *sorted(names)], "or")
-            raise BadInput(f"The model has none of those modules. Choose from {choices}.", "lora_targets")
-        if outside := {"embed_tokens", "lm_head"}.intersection(self.lora_targets or ()):
-            raise BadInput(f"Adapters on {listed(sorted(outside))} are not modelled. Leave that out.", "lora_targets")
+    def _training(self, architecture: Architecture, given: Given | None) -> TrainingTask:
+        """A field wins over the trainer's own config."""
+        job, fields = given.job if given else None, self._given(_TRAINING)
+        fields |= {"optimizer": OPTIMIZERS[self.optimizer]} if self.optimizer else {}
+        base, strategy = (job and job.training) or Training(), self.strategy
+        if not (job and job.trainer):
+            fields = (
+                {"fused_loss": self.objective != "dpo"}
+                | ({"precision": "bf16"} if self.method in ("lora", "qlora") else {})
+                | fields
+            )
+        if job and not strategy and base.strategy != "ddp":
+            strategy = base.strategy
+        if base.offload and strategy not in OFFLOADING[base.offload]:  # the config's went with its strategy
+            fields = {"offload": None} | fields
+        training = replace(base, **fields)
+        if training.offload and strategy and strategy not in OFFLOADING[training.offload]:
+            raise BadInput.of([_cannot_offload(training.offload, strategy)])
+        _check_targets(architecture, training)
+        gpus = self.gpus or (given.gpus if given and strategy != "single" else None)
+        return TrainingTask(architecture, training, gpus, strategy, job)
+
+
+def _cannot_offload(offload: Offload, strategy: Strategy) -> Problem:
+    choices = listed(OFFLOADING[offload], "or")
+    return Problem(f"The strategy {strategy} cannot offload {offload}. Choose {choices}.", "offload", "conflict")
+
+
+def _check_targets(architecture: Architecture, training: Training) -> None:
+    """Like peft, it takes names that the model lacks, so long as it has one."""
+    names, targets = target_names(architecture), {each.removeprefix("experts.") for each in training.lora_targets}
+    if not training.trains_all and {*names, ALL_LINEAR}.isdisjoint(targets):
+        choices = listed([ALL_LINEAR, *sorted(names)], "or")
+        raise BadInput(f"The model has none of LoRA's target modules. Choose from {choices}.", "lora_targets")
+    if outside := {"embed_tokens", "lm_head"} & targets:
+        raise BadInput(f"Adapters on {listed(sorted(outside))} are not modelled. Leave that out.", "lora_targets")

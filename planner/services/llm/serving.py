@@ -1,39 +1,26 @@
-"""What an answer about serving has beyond memory: the user's own benchmark, the host's needs, and what fp8 saves."""
+"""What an answer about serving has beyond memory: the user's own benchmark, and what fp8 saves."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from pydantic import Field
-
 from planner.formats.servers.benchmark import FIELD, read_run
 from planner.services.llm.hosts import Hosts
 from planner.services.llm.options import Planner
 from planner.services.llm.question import LlmQuestion
-from planner.services.questions import Part
 from planner.sizing.errors import BadInput
 from planner.sizing.findings import Finding
 from planner.sizing.llm.gpus import ADA
 from planner.sizing.llm.layouts import Layout, Search
 from planner.sizing.llm.quantization import FP8
-from planner.sizing.llm.serving import hosting
 from planner.sizing.llm.serving.speed_report import Saving, jobs_note, savings_note, speed_findings
 from planner.sizing.llm.serving.task import ServingTask
-from planner.sizing.llm.serving.weights import checkpoint_bytes
 from planner.sizing.llm.task import Task
-from planner.sizing.quantities import MIB
 
 MOST_OFF = 10  # times; a run that is further from the estimate was of something else
 LEAST_SAVED = Decimal("0.05")  # of the hour's cost, to be worth a word
 _FP8_WEIGHTS, _FP8_CACHE = {"quantization": "fp8"}, {"kv_cache_dtype": "fp8"}
-
-
-class HostNeeds(Part):
-    """Of the replicas on one node."""
-
-    memory_mib: int = Field(description="To load the model and run.")
-    disk_mib: int = Field(description="For the weights, beside the image.")
 
 
 def with_benchmark(task: Task, question: LlmQuestion, hosts: Hosts) -> Task:
@@ -52,17 +39,6 @@ def with_benchmark(task: Task, question: LlmQuestion, hosts: Hosts) -> Task:
         message = f"The benchmark's time per token is {scale:.2g} times what {ran.title} would give."
         raise BadInput(f"{message} Check the model, instance_type and tensor_parallel.", FIELD)
     return task
-
-
-def host_needs(planner: Planner, layout: Layout) -> HostNeeds | None:
-    if not isinstance(task := planner.task, ServingTask):
-        return None
-    architecture, asked = task.architecture, layout.setup.quantization
-    if asked and asked != FP8 and not architecture.quantization:
-        architecture = replace(architecture, quantization=asked)
-    sharing = max(1, min(layout.replicas, layout.host.hardware.accelerator_count // layout.gpus))
-    memory, disk = hosting.process_bytes(layout.per_node), hosting.disk_bytes(checkpoint_bytes(architecture))
-    return HostNeeds(memory_mib=sharing * memory // MIB, disk_mib=sharing * disk // MIB)
 
 
 def savings_of(planner: Planner, hosts: Hosts, best: Layout, plan: Any) -> tuple[Saving, ...]:

@@ -155,7 +155,7 @@ def _hyp(
         or planned.pod.claims
         or not plan.verdict.fits
         or has_secrets
-        or job.hosting
+        or (job.hosting and job.hosting.program.is_server)
     ):
         return None, ()
     options = hyp_options(job, plan.resource, plan.sized, planned.hardware)

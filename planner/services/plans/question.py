@@ -18,7 +18,7 @@ from planner.sizing.llm.model import FindModel, no_models
 from planner.sizing.llm.programs import Program
 
 if TYPE_CHECKING:
-    from planner.sizing.llm.serving.hosting import Hosting
+    from planner.sizing.llm.hosting import Hosting
 
 _JOB_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,54}[a-z0-9])?")  # 56 leaves room for an indexed Job's host names
 _QUEUE = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/)?[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
@@ -97,7 +97,7 @@ class KubernetesQuestion(NodeSettings):
         None, title="Saved cluster", description="A saved cluster's name or id. Needs a login."
     )
     job_name: JobName = Field("my-job", title="Job name")
-    image: Image = Field(PLAIN_IMAGE, title="Image", description="For a model server, by default that server's own.")
+    image: Image = Field(PLAIN_IMAGE, title="Image", description="For a model server or TRL, by default its own.")
     namespace: Namespace | None = Field(
         None, title="Namespace", description="For the manifest, its quotas and running pods' anti-affinity."
     )
@@ -112,7 +112,9 @@ class KubernetesQuestion(NodeSettings):
         None, title="Command", description="A shell command line, such as python train.py --epochs 3."
     )
     weights_claim: Claim | None = Field(
-        None, title="Claim for the weights", description="A PersistentVolumeClaim that a model server loads them from."
+        None,
+        title="Claim for the weights",
+        description="A PersistentVolumeClaim that a model server loads them from, or a trainer saves to.",
     )
 
     @property
@@ -148,22 +150,28 @@ class KubernetesQuestion(NodeSettings):
         if hosting is None or self.image != PLAIN_IMAGE:
             return self.image
         from planner.formats.servers.images import image_for
+        from planner.formats.trainers.writing import IMAGE
 
+        if trainer := hosting.program.trainer:
+            return IMAGE if trainer.is_trl else self.image
         return image_for(hosting.program.name, hosting.release.name)
 
     def _programs(self, image: str) -> tuple[Program, ...]:
         return container_programs(("bash", "-c", self.command), (), {}, image, {}) if self.command else ()
 
     def _hosting(self, programs: tuple[Program, ...], find: FindModel) -> "Hosting | None":
-        if self.command and any(each.name != "torchrun" for each in programs) and starts_server(self.command):
-            from planner.sizing.llm.serving.hosting import hosting_of  # a plain plan starts without these rules
+        serves, hosting = bool(self.command) and starts_server(self.command or ""), None
+        if own := [each for each in programs if (each.is_server if serves else each.trainer)]:
+            from planner.sizing.llm.hosting import hosting_of  # a plain plan starts without these rules
 
-            if not self.job_name[0].isalpha():
+            if serves and not self.job_name[0].isalpha():
                 raise BadInput("job_name must start with a letter, since it names the server's Service.", "job_name")
-            return hosting_of(programs, find, self.weights_claim)
-        if self.weights_claim:
-            raise BadInput("weights_claim is for a command that starts vLLM or SGLang. Leave it out.", "weights_claim")
-        return None
+            hosting = hosting_of(own, find, self.weights_claim)
+        if self.weights_claim and not own:
+            raise BadInput(
+                "weights_claim is for a command that serves or trains a named model. Leave it out.", "weights_claim"
+            )
+        return hosting
 
     def _contradictions(self) -> Iterator[Problem]:
         whole, profile = self.accelerators or self.accelerators_limit, self.accelerator_partition_type

@@ -48,7 +48,7 @@ from planner.sizing.suggestions import other_types
 from planner.sizing.wording import quoted
 
 if TYPE_CHECKING:
-    from planner.sizing.llm.serving.hosting import Hosting
+    from planner.sizing.llm.hosting import Hosting
 
 _SITE_FIELDS = ("instance_type", "cluster", "partition", "memory_scheduling", "threads_per_core", "user")
 
@@ -165,11 +165,12 @@ def _planned(
 
 
 def _hosting(command: str, release: str | None, find: FindModel) -> "Hosting | None":
-    if not starts_server(command):
+    serves, programs = starts_server(command), script_programs(f"# vllm_version: {release}\n{command}", {})
+    if not (own := [each for each in programs if (each.is_server if serves else each.trainer)]):
         return None
-    from planner.sizing.llm.serving.hosting import hosting_of  # a plain plan starts without these rules
+    from planner.sizing.llm.hosting import hosting_of  # a plain plan starts without these rules
 
-    return hosting_of(script_programs(f"# vllm_version: {release}\n{command}", {}), find)
+    return hosting_of(own, find)
 
 
 def _given(question: SlurmJobQuestion, caller: Caller) -> GivenSlurm:

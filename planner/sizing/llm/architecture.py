@@ -39,6 +39,7 @@ class Attention:
     normed: bool = False  # its queries and keys pass a norm
     latent: int = 0  # numbers that latent attention caches for a token, in place of keys and values
     index_size: int = 0  # of the key by which sparse attention picks tokens
+    is_gated: bool = False  # its output is multiplied by a sigmoid
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,10 @@ class Recurrence:
     convolution: int
     state: int
     state_is_float32: bool
+    channels: int = 0  # these four are of linear attention alone
+    heads: int = 0
+    key_size: int = 0
+    value_size: int = 0
 
 
 @dataclass(frozen=True, slots=True)

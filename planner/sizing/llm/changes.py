@@ -32,8 +32,7 @@ def _size(layout: Layout) -> tuple[bool, float, int]:
 
 
 def _fits(task: Task, hosts: Sequence[Host]) -> bool:
-    search = Search(task)
-    return any(layout.fit.state == "passes" for host in hosts for layout in search.on(host))
+    return any(map(Search(task).holds_on, hosts))
 
 
 def _singly(task: Task, shown: Layout, hosts: Sequence[Host]) -> list[list[TaskChange]]:

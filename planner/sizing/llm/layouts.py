@@ -14,13 +14,15 @@ from planner.sizing.findings import Action, Finding, error, info, warning
 from planner.sizing.hardware import Hardware, ec2_name
 from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu, gpu_of
-from planner.sizing.llm.serving.step import Wiring
 from planner.sizing.llm.serving.traffic import Load
 from planner.sizing.llm.task import Task
+from planner.sizing.llm.wiring import Wiring
+from planner.sizing.quantities import MIB
 from planner.sizing.suggestions import unavailable
 from planner.sizing.wording import counted
 
 SPANNING_SAVES = 1 / 3  # of the cost, at least, before a server is spread over nodes that it could do without
+USABLE_SHARE = 0.85  # of a node's memory, at least, that a plan gives the job with all its GPUs
 LEAST_TO_SPAN = 4  # GPUs a node; nobody joins smaller ones unless they ask to
 
 
@@ -133,16 +135,19 @@ class Search:
     task: Task
     may_span: bool = True
     _setups: dict[tuple[int, bool], list[Any]] = field(default_factory=dict)
-    _chosen: dict[tuple[Gpu, int, bool], list[tuple[Any, Fit]]] = field(default_factory=dict)
+    _chosen: dict[tuple[Gpu, int, bool, int], list[tuple[Any, Fit]]] = field(default_factory=dict)
     _fits: dict[tuple[Gpu, Any], Fit] = field(default_factory=dict)
-    _loads: dict[tuple[Gpu, Any, Wiring], Load | None] = field(default_factory=dict)
+    _paces: dict[tuple[Gpu, Any, Wiring], tuple[float | None, Load | None]] = field(default_factory=dict)
 
     def on(self, host: Host) -> list[Layout]:
         """Those that the task finds worth weighing, or else the nearest."""
         if layouts := self._holding(host):
             return layouts
-        tried = ((setup, self._fit(setup, host.gpu)) for setup in self._setups_for(*self._key(host)[1:]))
+        tried = ((setup, self._fit(setup, host.gpu)) for setup in self._setups_for(*self._key(host)[1:3]))
         return [self._layout(host, *min(tried, key=lambda each: _miss(each[1], host.gpu)))]
+
+    def holds_on(self, host: Host) -> bool:
+        return any(each.fit.state == "passes" for each in self._holding(host))
 
     def best_on(self, host: Host) -> Layout:
         layouts = self.on(host)
@@ -161,9 +166,11 @@ class Search:
         layouts = (layout for host in hosts for layout in self.on(host))
         return min(layouts, key=lambda each: (_miss(each.fit, each.host.gpu), each.order))
 
-    def _key(self, host: Host) -> tuple[Gpu, int, bool]:
-        count = host.hardware.accelerator_count
-        return host.gpu, count, self.may_span and count >= LEAST_TO_SPAN and bool(host.hardware.efa_interfaces)
+    def _key(self, host: Host) -> tuple[Gpu, int, bool, int]:
+        """The last is the host's memory for each GPU, where that counts."""
+        hardware, count = host.hardware, host.hardware.accelerator_count
+        memory = 0 if self.task.carries_traffic else int(hardware.memory_mib * MIB * USABLE_SHARE / count)
+        return host.gpu, count, self.may_span and count >= LEAST_TO_SPAN and bool(hardware.efa_interfaces), memory
 
     def _holding(self, host: Host) -> list[Layout]:
         if (key := self._key(host)) not in self._chosen:
@@ -180,24 +187,25 @@ class Search:
             fit = self._fits[gpu, setup] = self.task.fit(setup, gpu)
         return fit
 
-    def _choose(self, gpu: Gpu, count: int, may_span: bool) -> list[tuple[Any, Fit]]:
+    def _choose(self, gpu: Gpu, count: int, may_span: bool, memory: int) -> list[tuple[Any, Fit]]:
         found: list[tuple[Any, Fit]] = []
         least = self.task.least_bytes
         for setup in self._setups_for(count, may_span):
             if found and setup.gpus > count:
                 break
             is_moot = found and not self.task.carries_traffic and (setup.gpus != count or found[-1][0].gpus == count)
-            if not is_moot and setup.gpus * gpu.memory > least and (fit := self._fit(setup, gpu)).state == "passes":
+            if is_moot or setup.gpus * gpu.memory <= least or (fit := self._fit(setup, gpu)).state != "passes":
+                continue
+            if self.task.host_bytes(setup, ranks := _per_node(setup.gpus, count)) <= ranks * memory:
                 found.append((setup, fit))
         return found
 
     def _layout(self, host: Host, setup: Any, fit: Fit) -> Layout:
-        layout = Layout(host, setup, fit, self.task.speed(setup, host.gpu))
-        if self.task.carries_traffic:
-            key = host.gpu, setup, layout.wiring
-            if key not in self._loads:
-                self._loads[key] = self.task.load(setup, host.gpu, fit, key[2])
-            layout = Layout(host, setup, fit, None, self._loads[key])
+        layout = Layout(host, setup, fit, None)
+        key = host.gpu, setup, layout.wiring
+        if key not in self._paces:
+            self._paces[key] = self.task.speed(setup, host.gpu, key[2]), self.task.load(setup, host.gpu, fit, key[2])
+        layout = Layout(host, setup, fit, *self._paces[key])
         if layout.lacks_efa:
             return replace(layout, fit=replace(fit, problems=(*fit.problems, *_split_badly(layout))))
         return layout

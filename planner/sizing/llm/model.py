@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from planner.sizing.findings import Finding, info, warning
 from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.programs import Program
+from planner.sizing.wording import quoted
 
 Origin = Literal["bundled", "config", "hub", "hub_config", "makers_fp8", "tune", "likeness"]
 # A name such as models/qwen has the form of a Hub id. These first parts are taken for folders.
@@ -49,3 +51,19 @@ def is_path(name: str) -> bool:
 
 def no_models(name: str) -> None:
     return None
+
+
+def model_of(program: Program, find: FindModel) -> Model | None:
+    """A folder whose own name says nothing may be served under its model's."""
+    name, served = program.text("model"), program.text("served-model-name")
+    if not name:
+        return None
+    if (found := find(name)) or not served or not name.startswith(("/", ".", "s3:")):
+        return found
+    alike = find(f"/{served}")
+    return alike and replace(alike, name=name)
+
+
+def unknown_model(name: str) -> str:
+    fix = "Map the name to a model or a config in `models`."
+    return f"{quoted(name)} is not a model that Nodefit knows or could look up. {fix}"

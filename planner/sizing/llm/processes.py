@@ -11,6 +11,7 @@ from planner.sizing.llm.programs import Program
 from planner.sizing.wording import counted, listed
 
 MAY_NOT_FIT = "It may not fit the GPUs."
+UNSAID_SCRIPT = Gate("unchecked", "What its script trains is not known. The Model page sizes it.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +37,11 @@ class Gpus:
 
 def process_findings(program: Program, gpus: Gpus) -> list[Finding]:
     processes, nodes = program.processes, program.nodes
-    is_local = program.name == "torchrun"
-    if processes is None or (nodes is None and not is_local):
+    if processes is None or (nodes is None and program.is_server):
         return []
-    available = gpus.each if is_local else max(gpus.in_all, gpus.each * (nodes or 1))
+    available = max(gpus.in_all, gpus.each * (nodes or 1)) if program.counts_all_nodes else gpus.each
+    if program.name == "accelerate" and nodes and "nnodes" in program.options:
+        available = gpus.each * nodes
     if processes <= available:
         return []
     settings = listed(f"{each.flag} {each.value}" for each in program.sizing)
@@ -67,3 +69,16 @@ def decided(
     if has_error(findings):
         return Gate("fails", reason, findings + told)
     return Gate("unchecked", reason, findings + told, caveat=caveat)
+
+
+def rank_counts(program: Program, gpus: Gpus) -> list[int]:
+    """How many ranks a launcher may train with: the fewest and the most. Empty where that is not known."""
+    peers = max(1, gpus.in_all // gpus.each)
+    if program.name == "python":  # with several GPUs and no launcher, each trainer goes its own way
+        return [gpus.in_all] if gpus.each == 1 or program.is_joined else []
+    if program.name == "accelerate" and program.sizing and program.processes:
+        return [program.processes]
+    each = program.per_node or gpus.each  # a variable is taken to count the GPUs
+    if "nnodes" in program.options or program.is_joined:
+        return [each * (("nnodes" in program.options and program.nodes) or peers)]
+    return [each] if "standalone" in program.options else sorted({each, each * peers})

@@ -3,9 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-ProgramName = Literal["torchrun", "vLLM", "SGLang"]
+if TYPE_CHECKING:
+    from planner.sizing.llm.training.job import TrainerJob
+
+ProgramName = Literal["torchrun", "accelerate", "DeepSpeed", "python", "vLLM", "SGLang"]
+NPROC = "nproc-per-node"
 _MAX_DIGITS = 7
 
 
@@ -30,9 +34,18 @@ class Program:
     unread: tuple[str, ...] = ()  # flags that are not understood
     refused: tuple[str, ...] = ()  # flags that its release lacks, each with when it came or went
     may_have_ray: bool = False  # something before it may have started a Ray cluster
-    is_joined: bool = False  # a plan adds whatever joins its nodes
+    is_joined: bool = False  # a plan or an operator adds whatever joins its nodes
     is_wrapped: bool = False  # Dynamo or KServe starts it, and has the port
     stands_in: bool = False  # the job's leader starts it, and is told what would fit
+    trainer: "TrainerJob | None" = None  # what a launcher starts, where that is known
+
+    @property
+    def is_server(self) -> bool:
+        return self.name in ("vLLM", "SGLang")
+
+    @property
+    def loads_model(self) -> bool:
+        return self.is_server or self.trainer is not None
 
     def text(self, name: str) -> str | None:
         """Empty where it is not given; None where its value is not known."""
@@ -50,13 +63,26 @@ class Program:
 
     @property
     def processes(self) -> int | None:
-        """Each takes one accelerator. torchrun's are on one node; a server's are on all of its nodes."""
+        """Each takes one accelerator. accelerate's and a server's are on all of their nodes; the others' are on one."""
         total = 1
         for name in self._sizes():
             if (count := self.count(name)) is None:
                 return None
             total *= count
         return total
+
+    @property
+    def counts_all_nodes(self) -> bool:
+        return self.is_server or self.name == "accelerate"
+
+    @property
+    def per_node(self) -> int | None:
+        """A launcher's processes on each node. None where it does not say."""
+        if not self.sizing or not self.processes:
+            return None
+        if not self.counts_all_nodes:
+            return self.processes
+        return self.processes // self.nodes or None if self.nodes and "nnodes" in self.options else None
 
     @property
     def nodes(self) -> int | None:
@@ -67,8 +93,8 @@ class Program:
         return "ray" in (self.text("distributed-executor-backend"), self.text("data-parallel-backend"))
 
     def _sizes(self) -> tuple[str, ...]:
-        if self.name == "torchrun":
-            return ("nproc-per-node",)
+        if not self.is_server:
+            return ("num-processes" if self.name == "accelerate" else NPROC,)
         split = ("tensor-parallel-size", "pipeline-parallel-size", "prefill-context-parallel-size")
         if self.name == "SGLang":  # with this option, its data-parallel ranks are the tensor-parallel ones
             return split if "enable-dp-attention" in self.options else (*split, "data-parallel-size")

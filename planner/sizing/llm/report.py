@@ -7,22 +7,24 @@ from planner.sizing.gates import Gate, first_sentence
 from planner.sizing.llm.gpus import gibibytes
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.memory import PART_NAMES
+from planner.sizing.llm.processes import doubted
 from planner.sizing.llm.serving.setup import Serving
-from planner.sizing.llm.training.setup import Training
+from planner.sizing.llm.training.setup import STRATEGY_NAMES, Training
 from planner.sizing.picture import Step
 from planner.sizing.wording import counted, listed
 
 _METHODS = {"full": "all weights", "lora": "LoRA", "qlora": "QLoRA"}
-_STRATEGIES = {"single": "One GPU", "ddp": "DDP", "fsdp": "FSDP"}
+_OFFLOADS = {None: "", "optimizer": ", optimizer offloaded", "all": ", all offloaded"}
 _NOTES = {
-    "gradients": "those alive at the peak; DDP keeps a second copy",
-    "optimizer": "AdamW's two moments",
+    "gradients": "those alive at the peak, with the buffers from which they are sent",
+    "optimizer": "AdamW's two moments; DeepSpeed adds float32 weights",
     "logits": "with their gradients, in float32",
-    "gathered_layers": "FSDP's whole copies of the layers in use",
+    "gathered_layers": "whole copies of the layers in use",
     "cast_weights": "16-bit copies for the arithmetic",
     "allocator_slack": "gaps between tensors that a large one cannot use",
     "held_back": "what its utilization or its margin leaves free",
 }
+_OF_PLANS = "The plans start TRL with these settings. To keep your own command, put it in a plan's command."
 ONLY_NVIDIA = info("llm_nvidia_only", "Only NVIDIA GPUs are sized. Neuron and other accelerators are not covered.")
 
 
@@ -36,9 +38,30 @@ def figures(layout: Layout) -> str:
 
 def arrangement(setup: Training | Serving) -> str:
     if isinstance(setup, Training):
-        return _STRATEGIES[setup.strategy]
+        return STRATEGY_NAMES[setup.strategy] + _OFFLOADS[setup.offload]
     ways = (("Tensor", setup.tensor_parallel), ("pipeline", setup.pipeline_parallel))
     return ", ".join(f"{name} {size}" for name, size in ways if size > 1).capitalize() or "One GPU"
+
+
+def described(training: Training) -> str:
+    rank = "" if training.trains_all else f" of rank {training.lora_rank}"
+    return listed(
+        [
+            f"{training.objective.upper()} {'of' if training.trains_all else 'with'} {_METHODS[training.method]}{rank}",
+            "float32 weights" if training.weight_bytes == 4 else "16-bit weights",
+            f"batches of {training.micro_batch} × {training.sequence:,} tokens, {training.accumulation} to a step",
+            f"{'' if training.checkpointing else 'no '}gradient checkpointing",
+            "a fused loss" if training.fused_loss else "an unfused loss",
+            training.optimizer.name,
+        ]
+    )
+
+
+def not_certain(layout: Layout, gate: Gate, why: Finding) -> Gate:
+    """For a job with a setting that is not modelled."""
+    without = "fits" if gate.state == "passes" else "does not fit" if gate.state == "fails" else "may not fit"
+    lead = f"{why.message} Without that, it {without} on {figures(layout)}."
+    return Gate("unknown", why.message, (why, *map(doubted, gate.findings)), lead)
 
 
 def memory_gate(layout: Layout, is_asked: bool) -> Gate:
@@ -69,16 +92,20 @@ def no_gpus(name: str, has_accelerators: bool) -> Gate:
     return Gate("unknown", message, (warning("llm_accelerator_not_covered", message, fix),))
 
 
-def assumptions(layout: Layout, given: Sequence[str]) -> Iterator[Finding]:
-    """`given` are the fields that the question set."""
+def assumptions(layout: Layout, given: Sequence[str], trainer: str = "") -> Iterator[Finding]:
+    """`given` are the fields that the question set, and `trainer` is whose config gave the rest."""
     setup, gpu, budget = layout.setup, layout.host.gpu, layout.fit.budget
-    if isinstance(setup, Training):
+    if trainer:
+        taken = {}
+        yield info("training_read", f"Read as {trainer}: {described(setup)}.", _OF_PLANS)
+    elif isinstance(setup, Training):
         taken = {
             "method": f"training {_METHODS[setup.method]}",
             "precision": "bf16",
             "micro_batch": "batches of 1",
             "sequence": f"sequences of {setup.sequence:,} tokens",
-            "checkpointing": "no gradient checkpointing",
+            "checkpointing": "gradient checkpointing",
+            "fused_loss": "a chunked loss" if setup.fused_loss else "an unfused loss",
         }
         if not setup.trains_all:
             taken |= {"lora_rank": f"rank {setup.lora_rank}", "lora_targets": "adapters on every linear module"}

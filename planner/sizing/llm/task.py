@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from planner.sizing.findings import Finding
 from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu
-from planner.sizing.llm.serving.step import Wiring
 from planner.sizing.llm.serving.traffic import Load
+from planner.sizing.llm.wiring import Wiring
 
 Fields = dict[str, str | int | bool | None]  # of the question
 
@@ -44,7 +44,10 @@ class Task(Protocol):
     def changes(self, setup: Any, fit: Fit) -> Iterator[TaskChange]:
         """Ways to need less than a setup that does not fit, those that cost the least first."""
 
-    def speed(self, setup: Any, gpu: Gpu) -> float | None:
+    def host_bytes(self, setup: Any, ranks: int) -> int:
+        """Of a node's memory, where that may rule a setup out."""
+
+    def speed(self, setup: Any, gpu: Gpu, wiring: Wiring) -> float | None:
         """Tokens a second, where it can be estimated."""
 
     def load(self, setup: Any, gpu: Gpu, fit: Fit, wiring: Wiring) -> Load | None: ...

@@ -32,7 +32,7 @@ def ray_roles(found: Map, fields: Fields) -> Iterator[Role]:
         group = child(cluster, "headGroupSpec")
         head = injected(template_of(group), "containers", *_beside_head(cluster, mode))
         role = Role("head", head, 1, fields.fork(), line_of(cluster, "headGroupSpec"), int(joined), lasting)
-        role.programs = _servers(spec, head, fields)
+        role.programs = _entrypoint(spec, head, fields)
         yield _with_object_store(role, group)
     for group in children(cluster, "workerGroupSpecs"):
         own = fields.fork()
@@ -51,14 +51,14 @@ def ray_roles(found: Map, fields: Fields) -> Iterator[Role]:
         yield Role("submitter", made(found.line, {"spec": {"containers": [_SUBMITTER]}}), 1, fields.fork(), found.line)
 
 
-def _servers(spec: Map, head: Map, fields: Fields) -> tuple[Program, ...]:
-    """Those that a RayJob's entrypoint starts, which runs in the head's container."""
+def _entrypoint(spec: Map, head: Map, fields: Fields) -> tuple[Program, ...]:
+    """The servers and trainers that a RayJob's entrypoint starts, which runs in the head's container."""
     first, line = next(iter(children(child(head, "spec"), "containers")), Map()), spec.get("entrypoint")
     if not isinstance(line, str):
         return ()
     known, image, at = environment_of(first, fields), fields.label(first, "image"), line_of(spec, "entrypoint")
-    programs = container_programs(("sh", "-c", line), (), known, image, fields.variables, at)
-    return tuple(replace(each, may_have_ray=True) for each in programs if each.name != "torchrun")
+    programs = container_programs(("sh", "-c", line), (), known, image, fields.variables, at, fields.configs)
+    return tuple(replace(each, may_have_ray=True) for each in programs if each.loads_model)
 
 
 def _beside_head(cluster: Map, mode: str) -> Iterator[Mapping[str, Any]]:

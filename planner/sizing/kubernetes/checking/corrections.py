@@ -70,7 +70,7 @@ def breaks_job(workload: Workload, name: str, most: int) -> str | None:
     if not is_accelerator(name):
         return None
     for program in workload.programs:
-        pods = 1 if program.name == "torchrun" else workload.peers
+        pods = workload.peers if program.counts_all_nodes else 1
         follows_devices = program.text("nproc-per-node") in ("auto", "gpu")
         if not follows_devices and (program.processes is None or program.processes > most * pods):
             flags = (f"{each.flag} {each.value or ''}".strip() for each in program.sizing)

@@ -101,7 +101,7 @@ def plan_job(
             findings=refusals,
             namespace_assumed=not namespace,
             admission=AdmissionFacts(queue),
-            programs=job.programs,
+            programs=tuple(replace(each, is_joined=job.is_joined) for each in job.programs),
         )
         if hosting := job.hosting:
             programs = tuple(hosting.as_written(each, job.is_joined) for each in job.programs)

@@ -11,7 +11,7 @@ from planner.sizing.quantities import MIB
 from planner.sizing.resources import CPU, MEMORY, Resources
 
 if TYPE_CHECKING:
-    from planner.sizing.llm.serving.hosting import Hosting
+    from planner.sizing.llm.hosting import Hosting
 
 EFA_HUGEPAGES = 5120 * MIB  # what the EKS guide's EFA example asks for
 LAUNCHER_REQUESTS = {CPU: 100, MEMORY: 128 * MIB}  # mpirun and its ssh clients
@@ -51,7 +51,7 @@ class AskedJob:
     name: str = ""
     takes_hugepages: bool = False  # along with EFA, where the node has them
     programs: tuple[Program, ...] = ()  # that its command starts
-    hosting: "Hosting | None" = None  # where one of those is a model server
+    hosting: "Hosting | None" = None  # where one of those is a model server, or a trainer whose weights the plan holds
 
     @property
     def is_joined(self) -> bool:

@@ -40,7 +40,11 @@ def efa_wanted(job: AskedJob, resource: str, room: Resources) -> int:
     if job.efa_given is not None:
         return job.efa_given
     share = node_share(job, resource, room)
-    if job.hosting and job.hosting.pods_of_one(devices_wanted(job, room.get(resource, 0))) == 1:
+    if (
+        job.hosting
+        and job.hosting.program.is_server
+        and job.hosting.pods_of_one(devices_wanted(job, room.get(resource, 0))) == 1
+    ):
         return 0
     spans_nodes = job.is_joined and share * job.replicas > 1 if job.kind else job.replicas > 1 and share == 1
     return room.get(EFA, 0) // int(1 / share) if spans_nodes else 0

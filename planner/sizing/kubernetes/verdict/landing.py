@@ -23,8 +23,8 @@ def gates_of_programs(judged: Judged, site: Site) -> dict[GateName, Gate]:
     workload, requests = judged.workload, judged.workload.pod.requests
     if not (workload.programs and workload.complete):
         return {"gpu_memory": NO_MODEL}
-    each, has_server = requests.get(NVIDIA_GPU, 0), any(one.name != "torchrun" for one in workload.programs)
-    landings = _landings(judged, site) if has_server else []
+    each, has_model = requests.get(NVIDIA_GPU, 0), any(one.loads_model for one in workload.programs)
+    landings = _landings(judged, site) if has_model else []
     types = [hardware for hardware, _ in landings if hardware]
     is_sliced = any(doubt.what == TIME_SLICING[0] for doubt in workload.doubts)
     own = (0, 0) if workload.is_planned else (requests.get(CPU, 0), requests.get(MEMORY, 0))

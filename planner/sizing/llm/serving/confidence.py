@@ -7,7 +7,7 @@ from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.gpus import Gpu
 from planner.sizing.llm.serving.setup import Serving
 from planner.sizing.llm.serving.speed import ROUNDS, Scale, Server
-from planner.sizing.llm.serving.step import Wiring
+from planner.sizing.llm.wiring import Wiring
 
 # Of the time per token. They cover four published runs in five; see "Serving speed" in docs/accuracy.md.
 DENSE_ERROR, MIXTURE_ERROR = 0.15, 0.35

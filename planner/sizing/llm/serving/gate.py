@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner.sizing.findings import Finding, has_error, warning
-from planner.sizing.gates import Gate, first_sentence
+from planner.sizing.gates import Gate
 from planner.sizing.llm.fit import Fit
+from planner.sizing.llm.gpu_kinds import MODEL_UNCHECKED, UNKNOWN_GPUS, on_each_kind
 from planner.sizing.llm.gpus import Gpu, gibibytes, gpu_of
-from planner.sizing.llm.model import FindModel, Model
+from planner.sizing.llm.model import FindModel, Model, model_of, unknown_model
 from planner.sizing.llm.processes import Gpus, decided, doubted, process_findings
 from planner.sizing.llm.programs import Program
 from planner.sizing.llm.serving.alternatives import what_would_fit
@@ -18,15 +19,13 @@ from planner.sizing.llm.serving.refusals import checkpoint_refusals, command_ref
 from planner.sizing.llm.serving.setup import Serving
 from planner.sizing.llm.serving.vllm_releases import VllmRelease, numbers
 from planner.sizing.quantities import GIB
-from planner.sizing.wording import listed, quoted
+from planner.sizing.wording import quoted
 
 _SGLANG_STATIC_SHARE = 0.8  # of a GPU for weights and cache; by default it takes more
 _SGLANG_REFUSES_LONGER = "0.5.9"  # the oldest that was read to refuse a context beyond the model's; 0.4.10 only warns
 _CONNECTOR_BYTES = 2 * GIB  # for a KV connector's buffers on the GPU: twice vLLM's kv_buffer_size
 _DRAFT_CACHES = 4  # times the mean layer's, since in a hybrid only one layer in four has attention
 _OF_MEMORY = ("weights_too_large", "kv_cache_too_small", "kv_cache_too_large")
-_UNCHECKED = "Its model was not checked."
-_MAP_IT = "Map the name to a model or a config in `models`."
 
 
 def server_gate(program: Program, gpus: Gpus, find: FindModel) -> Gate:
@@ -36,58 +35,25 @@ def server_gate(program: Program, gpus: Gpus, find: FindModel) -> Gate:
     kinds = list(dict.fromkeys(map(gpu_of, gpus.types)))
     if model is None or reading is None or reading.serving is None or not any(kinds):
         why = _why_not(program, model, reading)
-        return decided(program, problems) if problems else Gate("unchecked", why, caveat=_UNCHECKED)
+        return decided(program, problems) if problems else Gate("unchecked", why, caveat=MODEL_UNCHECKED)
     if has_error(each for each in problems if each.code == "processes_above_gpus"):  # weighed on the GPUs that it has
         spread = replace(reading.serving, tensor_parallel=gpus.in_all, pipeline_parallel=1, data_parallel=1)
         reading = replace(reading, serving=spread, unknown="its split")
-    by_gpu = {gpu: _on_gpu(program, model, reading, gpu, problems) for gpu in kinds if gpu}
-    gate = _on_all(by_gpu)
-    if None in kinds and gate.state in ("passes", "fails"):
-        why = f"{gate.reason} It may also land on GPUs whose memory is not known."
-        findings, fits = tuple(map(doubted, gate.findings)), gate.state == "passes"
-        gate = Gate("unchecked", why, findings, caveat=_UNCHECKED) if fits else Gate("unknown", why, findings)
+    gate = on_each_kind(kinds, lambda gpu: _on_gpu(program, model, reading, gpu, problems))
     if gate.state not in ("fails", "unknown") or program.stands_in:
         return gate
-    instead = what_would_fit(program, model, reading, gpus, list(by_gpu), gate.findings)
+    instead = what_would_fit(program, model, reading, gpus, list(filter(None, kinds)), gate.findings)
     return replace(gate, findings=(*gate.findings, *instead))
-
-
-def model_of(program: Program, find: FindModel) -> Model | None:
-    """A folder whose own name says nothing may be served under its model's."""
-    name, served = program.text("model"), program.text("served-model-name")
-    if not name:
-        return None
-    if (found := find(name)) or not served or not name.startswith(("/", ".", "s3:")):
-        return found
-    alike = find(f"/{served}")
-    return alike and replace(alike, name=name)
 
 
 def _why_not(program: Program, model: Model | None, reading: Reading | None) -> str:
     if not (name := program.text("model")):
         return "The file does not say which model it serves. The Model page sizes one."
     if model is None:
-        return f"{quoted(name)} is not a model that Nodefit knows or could look up. {_MAP_IT}"
+        return unknown_model(name)
     if reading and reading.unknown:
         return f"What {reading.unknown} does to its memory is not known."
-    return "The memory of its GPUs is not known. Name an instance type with whole NVIDIA GPUs."
-
-
-def _on_all(by_gpu: dict[Gpu, Gate]) -> Gate:
-    """The scheduler may take any of them, so only what holds on all is a verdict."""
-    gates = [by_gpu[gpu] for gpu in sorted(by_gpu, key=lambda each: each.memory)]
-    names = {state: listed(gpu.name for gpu in by_gpu if by_gpu[gpu].state == state) for state in ("fails", "passes")}
-    if len({each.state for each in gates}) == 1:
-        gate = gates[-1 if gates[0].state == "fails" else 0]
-        others = f" The same goes for each GPU that it may get: {listed(each.name for each in by_gpu)}."
-        return replace(gate, reason=gate.reason + others * (len(gates) > 1))
-    if not names["fails"]:
-        return next(each for each in gates if each.state != "passes")
-    failed = next(each for each in reversed(gates) if each.state == "fails")
-    message = f"It may land on {names['fails']}, where it does not fit. {failed.reason}"
-    fix = f"Select only {names['passes']}, where it fits." if names["passes"] else "Select a type with larger GPUs."
-    found = warning("gpu_kinds_differ", message, fix, line=failed.findings[0].line)
-    return Gate("unknown", first_sentence(found), (found,))
+    return UNKNOWN_GPUS
 
 
 def _on_gpu(program: Program, model: Model, reading: Reading, gpu: Gpu, of_command: Sequence[Finding]) -> Gate:
@@ -111,12 +77,12 @@ def _on_gpu(program: Program, model: Model, reading: Reading, gpu: Gpu, of_comma
             return Gate("unknown", gate.reason, gate.findings, lead)
         return gate
     if reading.unknown:
-        return Gate("unchecked", _why_not(program, model, reading), caveat=_UNCHECKED)
+        return Gate("unchecked", _why_not(program, model, reading), caveat=MODEL_UNCHECKED)
     if reading.costs:
-        return Gate("unchecked", f"{reason} What {reading.costs} adds is not known.", caveat=_UNCHECKED)
+        return Gate("unchecked", f"{reason} What {reading.costs} adds is not known.", caveat=MODEL_UNCHECKED)
     if model.origin in ("tune", "likeness") and not program.text("max-model-len") and program.name == "vLLM":
         why = f"That is with {model.like}'s context. Give --max-model-len, or map the name to its config in `models`."
-        return Gate("unchecked", f"{reason} {why}", caveat=_UNCHECKED)
+        return Gate("unchecked", f"{reason} {why}", caveat=MODEL_UNCHECKED)
     return Gate("passes", reason, tuple(replace(each, severity="info", line=program.line) for each in model.findings))
 
 

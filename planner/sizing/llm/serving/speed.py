@@ -6,7 +6,8 @@ from math import ceil
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.gpus import Gpu
 from planner.sizing.llm.serving.setup import Serving
-from planner.sizing.llm.serving.step import OVERHEADS, Overheads, Steps, Wiring
+from planner.sizing.llm.serving.step import OVERHEADS, Overheads, Steps
+from planner.sizing.llm.wiring import Wiring
 
 ROUNDS = 10  # requests that each client of a benchmark sends. The first of each come together, and wait for each other
 

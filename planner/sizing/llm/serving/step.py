@@ -9,11 +9,8 @@ from planner.sizing.llm.gpus import ADA, BLACKWELL, CLIENT_BLACKWELL, Gpu
 from planner.sizing.llm.serving.kv_cache import state_bytes, token_bytes
 from planner.sizing.llm.serving.setup import Serving
 from planner.sizing.llm.serving.weights import shard_bytes
+from planner.sizing.llm.wiring import GIGA, MICRO, TERA, Wiring
 
-GIGA, TERA, MICRO = 1e9, 1e12, 1e-6
-EFA_BYTES = 12.5 * GIGA  # a second, for each interface: 100 Gbps, as on p4d and p5. Newer ones carry more
-TCP_BYTES = 1.25 * GIGA  # a second: the 10 Gbps of one flow in a placement group
-EFA_SECONDS, TCP_SECONDS = 30 * MICRO, 150 * MICRO  # for one hop between nodes; a judgement
 SPARSE_TOKENS = 2048  # that sparse attention picks: index_topk, in every model that has it
 FLOAT32_SHARE = 1 / 8  # of the 16-bit speed, without tensor cores: the T4's 8.1 of 65 TFLOPS
 
@@ -48,14 +45,6 @@ class Overheads:
 
 
 OVERHEADS = Overheads()
-
-
-@dataclass(frozen=True, slots=True)
-class Wiring:
-    """How a server's GPUs are spread over nodes."""
-
-    per_node: int = 8
-    efa_interfaces: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,8 +185,7 @@ def _exchanges(work: Work, serving: Serving, gpu: Gpu, wiring: Wiring, overheads
         inside = overheads.nvlink_us * MICRO, gpu.link * GIGA * overheads.nvlink_share
     else:
         inside = overheads.pcie_us * MICRO, gpu.link * GIGA * overheads.pcie_share
-    network = (EFA_SECONDS, wiring.efa_interfaces * EFA_BYTES) if wiring.efa_interfaces else (TCP_SECONDS, TCP_BYTES)
-    between = inside[0] + network[0], min(inside[1], network[1])
+    between = inside[0] + wiring.network[0], min(inside[1], wiring.network[1])
     reduce, hop = (between if count > wiring.per_node else inside for count in (ways, serving.gpus))
     waits = 2 * work.layers * log2(ways) * reduce[0] + hops * hop[0]
     return waits, work.hidden_bytes * (2 * work.layers * 2 * (ways - 1) / ways / reduce[1] + 2 * hops / hop[1])

@@ -14,11 +14,11 @@ from planner.sizing.llm.serving.confidence import REPEAT_ERROR, Calibration, Run
 from planner.sizing.llm.serving.fit import serving_fit, unsplittable
 from planner.sizing.llm.serving.setup import BRING_CODE, Serving
 from planner.sizing.llm.serving.speed import UNSCALED, Server
-from planner.sizing.llm.serving.step import Wiring
 from planner.sizing.llm.serving.traffic import Load, Traffic, load_on
 from planner.sizing.llm.serving.vllm_releases import NEWEST, OLDEST
 from planner.sizing.llm.serving.weights import stages
 from planner.sizing.llm.task import Fields, TaskChange, powers_of_two
+from planner.sizing.llm.wiring import Wiring
 from planner.sizing.wording import counted
 
 MOST_NODES = 8
@@ -80,7 +80,10 @@ class ServingTask:
         if not (base.quantization or self.architecture.quantization):
             yield change("fp8 weights", {"quantization": "fp8"}, quantization=FP8)
 
-    def speed(self, setup: Serving, gpu: Gpu) -> None:
+    def host_bytes(self, setup: Serving, ranks: int) -> int:
+        return 0
+
+    def speed(self, setup: Serving, gpu: Gpu, wiring: Wiring) -> None:
         return None
 
     def load(self, setup: Serving, gpu: Gpu, fit: Fit, wiring: Wiring) -> Load | None:

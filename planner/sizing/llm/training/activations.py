@@ -3,19 +3,24 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from planner.sizing.llm.architecture import Architecture, Attention, Layer, Tensor
+from planner.sizing.llm.architecture import Architecture, Attention, Layer, Recurrence, Tensor
 from planner.sizing.llm.training.setup import ALL_LINEAR, Training
 
-_READ_THE_STREAM = ("q_proj", "k_proj", "v_proj", "qkv_proj", "q_a_proj", "kv_a_proj_with_mqa", "fc1")
+_READ_THE_STREAM = ("q_proj", "k_proj", "v_proj", "qkv_proj", "q_a_proj", "kv_a_proj_with_mqa", "fc1", "in_proj")
 _OPEN_THE_MLP = ("gate_proj", "up_proj", "gate_up_proj", "shared_expert_gate")
 _OLD_EXPERT_NAMES = {"gate_up_proj": ("gate_proj", "up_proj", "w1", "w3"), "down_proj": ("down_proj", "w2")}
+_DELTA_CHUNK = 64  # tokens that linear attention takes at once
 _ROUTE_BYTES = 40  # the indices that sort a token to one expert and back
 _LONGEST_SHARED_HEAD = 256  # SDPA takes grouped keys as they are only up to this head size, and with no mask
 
 
+def is_projection(tensor: Tensor) -> bool:
+    return tensor.part != "other" or tensor.name.startswith("in_proj")
+
+
 def target_names(architecture: Architecture) -> set[str]:
     """The modules that LoRA can adapt."""
-    tensors = [each for layer in architecture.kinds for each in layer.tensors if each.part != "other"]
+    tensors = [each for layer in architecture.kinds for each in layer.tensors if is_projection(each)]
     old = [name for each in tensors if each.part == "experts" for name in _OLD_EXPERT_NAMES[each.name]]
     return {each.name for each in tensors} | set(old if architecture.habits.adapts_experts else ())
 
@@ -26,11 +31,13 @@ def adapted(architecture: Architecture, layer: Layer, training: Training) -> lis
 
     def is_adapted(tensor: Tensor) -> bool:
         if tensor.part == "experts":
+            if f"experts.{tensor.name}" in targets:  # among peft's target_parameters
+                return True
             names = (ALL_LINEAR, tensor.name, *_OLD_EXPERT_NAMES[tensor.name])
             return habits.adapts_experts and any(name in targets for name in names)
         if habits.adapts_experts and tensor.part != "attention":
             return tensor.name == "gate" and (ALL_LINEAR in targets or "gate" in targets)  # the router
-        return tensor.part != "other" and (ALL_LINEAR in targets or tensor.name in targets)
+        return is_projection(tensor) and (ALL_LINEAR in targets or tensor.name in targets)
 
     return [] if training.trains_all else list(filter(is_adapted, layer.tensors))
 
@@ -48,7 +55,7 @@ def adapters(tensors: Iterable[Tensor], rank: int) -> list[tuple[int, int]]:
 def norm_kept(architecture: Architecture, training: Training, size: int, given_bytes: int) -> int:
     """Bytes a token: its input in float32 and, for its weight's gradient, its output before that weight."""
     if architecture.family == "phi":  # PyTorch's own layer norm keeps only its input
-        return (given_bytes if training.is_sharded else 4) * size
+        return (given_bytes if training.casts_layers else 4) * size
     if not training.trains_all:
         return 4 * size
     return (4 + (4 if architecture.habits.float32_norms else given_bytes)) * size
@@ -69,6 +76,7 @@ class LayerTape:
         first = min(2, layer.norms)  # the others follow a 16-bit product
         each = first * self._norm(hidden, self.training.stream_bytes) + (layer.norms - first) * self._norm(hidden, 2)
         each += self._inputs() + self._mlp() + (self._attention(layer.attention) if layer.attention else 0)
+        each += self._recurrence(layer.recurrence) if layer.recurrence else 0
         return each * self.training.tokens + self._merged_experts()
 
     @property
@@ -76,9 +84,9 @@ class LayerTape:
         """For all tokens: the gradients that pass through its widest step, beyond what that step frees."""
         layer, training = self.layer, self.training
         routed = self._routed * (2 * layer.experts.width + 2 * self.architecture.hidden) if layer.experts else 0
-        is_cast = not training.is_sharded and any(each.part == "mlp" for each in self._adapted)
+        is_cast = training.casts_inputs and any(each.part == "mlp" for each in self._adapted)
         widest = max(layer.width * (8 if is_cast else 4), 2 * routed)
-        if layer.attention and self.architecture.habits.eager_attention:
+        if layer.attention and self._is_eager:
             widest = max(widest, 6 * layer.attention.heads * training.sequence)
         return (widest + 2 * training.stream_bytes * self.architecture.hidden) * training.tokens
 
@@ -90,38 +98,45 @@ class LayerTape:
         return adapted(self.architecture, self.layer, self.training)
 
     @property
+    def _is_eager(self) -> bool:
+        return self.architecture.habits.eager_attention and not self.training.attention
+
+    @property
     def _routed(self) -> int:
         experts = self.layer.experts
         return 0 if experts is None else experts.count if self.architecture.habits.all_experts_run else experts.active
 
     def _inputs(self) -> int:
-        """A projection keeps its input if it is trained. Several share one, unless each has its own cast of it."""
+        """A projection keeps its input if it is trained. Several share one, unless each casts it or drops some out."""
         training = self.training
         trained = self.layer.tensors if training.trains_all else self._adapted
-        projections = [each for each in trained if each.part not in ("other", "experts")]
-        are_cast = not training.is_sharded and (training.stream_bytes == 4 or not training.trains_all)
+        projections = [each for each in trained if is_projection(each) and each.part != "experts"]
+        drops = training.has_dropout and not training.trains_all
         sizes: dict[str, int] = {}
         for each in projections:
-            source = "stream" if each.name in _READ_THE_STREAM else "mlp" if each.name in _OPEN_THE_MLP else each.name
-            is_attention_s_own = each.name in ("o_proj", "dense") and (training.trains_all or training.is_sharded)
-            if not is_attention_s_own or self._output_is_copied:
-                sizes[each.name if are_cast else source] = 2 * each.shape[1]
+            reads_stream = each.name.startswith(_READ_THE_STREAM)
+            source = "stream" if reads_stream else "mlp" if each.name in _OPEN_THE_MLP else each.name
+            is_copied = drops or self._output_is_copied or (training.casts_inputs and not training.trains_all)
+            if is_copied or each.name not in ("o_proj", "dense"):  # which read what attention keeps anyway
+                sizes[each.name if training.casts_inputs or drops else source] = (2 + drops) * each.shape[1]
         return sum(sizes.values()) + (0 if training.trains_all else 2 * training.lora_rank * len(projections))
 
     @property
     def _output_is_copied(self) -> bool:
         """SDPA's output is laid out as its queries are. Those that were joined from parts need a copy for o_proj."""
         attention = self.layer.attention
-        return bool(attention and attention.latent) or self.architecture.family in ("phi", "phi3", "glm4", "glm4_moe")
+        is_joined = bool(attention and (attention.latent or attention.is_gated))
+        return is_joined or self.architecture.family in ("phi", "phi3", "glm4", "glm4_moe")
 
     def _attention(self, attention: Attention) -> int:
-        training, habits = self.training, self.architecture.habits
+        training = self.training
         queries, outputs = attention.heads * attention.key_size, attention.heads * attention.value_size
-        is_masked = 0 < attention.window <= training.sequence
-        is_repeated = is_masked or habits.eager_attention or attention.key_size > _LONGEST_SHARED_HEAD
+        is_masked = 0 < attention.window <= training.sequence and not training.attention
+        is_repeated = is_masked or self._is_eager or attention.key_size > _LONGEST_SHARED_HEAD
         is_view = attention.kv_heads == 1 and training.stream_bytes == 2
         kv_heads = attention.heads if is_repeated and not is_view else attention.kv_heads
         size = 2 * (queries + kv_heads * (attention.key_size + attention.value_size) + outputs) + 4 * attention.heads
+        size += 4 * outputs if attention.is_gated else 0
         if attention.normed:
             size += self._norm(queries + attention.kv_heads * attention.key_size, 2)
         if attention.latent:  # its values are a view of a tensor that holds the keys' plain part too
@@ -129,9 +144,15 @@ class LayerTape:
             size += self._norm(ranks, 2) + 2 * outputs
         elif any(each.name == "qkv_proj" for each in self.layer.tensors) and kv_heads == attention.kv_heads:
             size += 2 * (queries + kv_heads * attention.key_size)  # its values are a view of all three
-        if habits.eager_attention:
+        if self._is_eager:
             return size + attention.heads * training.sequence * (2 if training.stream_bytes == 2 else 6)
         return size + (2 * training.sequence if is_masked else 0)
+
+    def _recurrence(self, recurrence: Recurrence) -> int:
+        """Qwen's gated delta rule in plain PyTorch, which works in float32, then its convolution and gated norm."""
+        keys, values = (recurrence.heads * size for size in (recurrence.key_size, recurrence.value_size))
+        rule = 8 * keys + 3 * values + 5 * recurrence.heads * _DELTA_CHUNK + recurrence.state // _DELTA_CHUNK
+        return 4 * rule + 4 * recurrence.channels + (14 + 2 * self.training.trains_all) * values
 
     def _mlp(self) -> int:
         """The gate, its activation and the up projection; and of experts, also what is sent to and from them."""

@@ -1,25 +1,26 @@
 """Training a model: the layouts to try, whether each fits, how fast it is, and what to change."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from planner.sizing.findings import Finding, error, info, warning
+from planner.sizing.findings import Finding, info, warning
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.fit import Fit
-from planner.sizing.llm.gpus import AMPERE, Gpu, gibibytes
-from planner.sizing.llm.memory import Memory
+from planner.sizing.llm.gpus import Gpu
+from planner.sizing.llm.hosting import process_bytes
 from planner.sizing.llm.task import TaskChange, powers_of_two
-from planner.sizing.llm.training.memory import CUDA_CONTEXT, training_memory, unmeasured
-from planner.sizing.llm.training.setup import Strategy, Training
+from planner.sizing.llm.training.fit import job_notes, needs_plain_copy, training_fit
+from planner.sizing.llm.training.host import host_use
+from planner.sizing.llm.training.job import TrainerJob
+from planner.sizing.llm.training.memory import TrainingMemory, training_memory, unmeasured
+from planner.sizing.llm.training.setup import ADAMW_8BIT, STRATEGY_NAMES, Strategy, Training
+from planner.sizing.llm.training.speed import speed_error, step_seconds, unlike_the_runs
+from planner.sizing.llm.wiring import Wiring
 from planner.sizing.wording import listed
 
 MOST_NODES = 64
 SHORTEST_SEQUENCE = 512  # that is offered as a change
-# The share of a GPU's published speed that training is taken to reach. Meta reports 38% to 43% for Llama 3 on H100s.
-UTILISATION = 0.40
-UTILISATION_OVER_PCIE = 0.25  # a judgement, for several GPUs without NVLink
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,11 @@ class TrainingTask:
     base: Training
     gpus: int | None = None
     strategy: Strategy | None = None
-    _memories: dict[Training, Memory] = field(default_factory=dict, init=False, compare=False)  # alike on every GPU
+    job: TrainerJob | None = None  # where a trainer's own config was given
+    _memories: dict[Training, TrainingMemory] = field(
+        default_factory=dict, init=False, compare=False
+    )  # alike on every GPU
+    _hosts: dict[tuple[Training, int], int] = field(default_factory=dict, init=False, compare=False)
 
     carries_traffic = False
     least_bytes = 0
@@ -41,20 +46,31 @@ class TrainingTask:
     def setups(self, node_gpus: int, may_span: bool) -> Iterator[Training]:
         nodes = powers_of_two(MOST_NODES if may_span else 1)
         counts = sorted({*powers_of_two(node_gpus), *(node_gpus * each for each in nodes)})
+        if self.strategy and not self.base.offload:
+            counts = counts[1:] or counts  # a strategy is for several GPUs, where there are several
         for gpus in [self.gpus or 1] if self.is_pinned else counts:
-            unsaid: tuple[Strategy, ...] = ("single",) if gpus == 1 else ("ddp", "fsdp")
-            for strategy in (self.strategy,) if self.strategy else unsaid:
-                if gpus > 1 or self.is_pinned or not self.strategy:
-                    yield replace(self.base, gpus=gpus, strategy=strategy)
+            yield from (replace(self.base, gpus=gpus, strategy=each) for each in self._strategies(gpus))
+
+    def _strategies(self, gpus: int) -> tuple[Strategy, ...]:
+        """The simplest first. A trainer's own config is sharded only if it says so."""
+        offload = self.base.offload
+        if self.strategy:
+            return (self.strategy,)
+        if offload:
+            return ("zero2", "zero3") if offload == "optimizer" else ("zero3",)
+        if gpus == 1 or self.job:
+            return ("single" if gpus == 1 else "ddp",)
+        return ("ddp", "zero3") if self.base.optimizer.package == "bitsandbytes" else ("ddp", "fsdp", "zero3")
 
     def fit(self, setup: Training, gpu: Gpu) -> Fit:
         if setup not in self._memories:
             self._memories[setup] = training_memory(self.architecture, setup)
-        memory = self._memories[setup]
-        return Fit(memory, tuple(_problems(memory, gpu)))
+        return training_fit(self._memories[setup], setup, gpu, self.job.savers if self.job else ())
 
     def unpinned(self) -> "TrainingTask":
-        return replace(self, gpus=None, strategy=None if self.is_pinned else self.strategy)
+        """Whatever a trainer's config says stays, but for the number of GPUs."""
+        is_free = self.strategy == "single" or (self.is_pinned and not self.job)
+        return replace(self, gpus=None, strategy=None if is_free else self.strategy)
 
     def pins(self, setup: Training) -> Mapping[str, str | int]:
         return {"gpus": setup.gpus, "strategy": setup.strategy}
@@ -67,84 +83,68 @@ class TrainingTask:
 
         if not base.checkpointing:
             yield change("gradient checkpointing", checkpointing=True)
-        if self.strategy == "ddp":
-            yield TaskChange("FSDP", {"strategy": "fsdp"}, replace(self, strategy="fsdp"))
+        if not base.fused_loss:
+            yield change("a fused loss", fused_loss=True)
+        if (self.strategy or self.job) and self.strategy != "single" and self.gpus != 1 and not setup.is_sharded:
+            for each in ("zero3",) if setup.zero_stage else ("fsdp", "zero3"):
+                yield TaskChange(STRATEGY_NAMES[each], {"strategy": each}, replace(self, strategy=each))
+        elif self.strategy == "fsdp":
+            yield TaskChange(STRATEGY_NAMES["zero3"], {"strategy": "zero3"}, replace(self, strategy="zero3"))
         for size in reversed(powers_of_two(base.micro_batch - 1)):
             steps = -(-base.micro_batch * base.accumulation // size)
             yield change(f"batches of {size}, {steps} to a step", micro_batch=size, accumulation=steps)
         if base.precision == "mixed":
             yield change("bf16 weights", precision="bf16")
+        if base.trains_all and not base.optimizer.is_narrow and not base.offload:
+            narrow = replace(self, base=replace(base, optimizer=ADAMW_8BIT))
+            yield TaskChange("8-bit AdamW", {"optimizer": "adamw_8bit"}, narrow)
         if base.trains_all:
             yield change("LoRA", method="lora")
-        if base.method != "qlora" and not self.architecture.has_experts:
+        if base.method != "qlora" and not self.architecture.has_experts and base.offload != "all":
             yield change("QLoRA", method="qlora")
         for length in reversed([each for each in powers_of_two(base.sequence - 1) if each >= SHORTEST_SEQUENCE]):
             yield change(f"sequences of {length:,}", sequence=length)
 
-    def speed(self, setup: Training, gpu: Gpu) -> float | None:
-        """A pass multiplies and adds each weight once: forward, for each kind of gradient, and to recompute."""
-        passes, length = 2 + setup.trains_all + setup.checkpointing, setup.sequence
-        attention = sum(
-            count * each.heads * (each.key_size + each.value_size) * min(length, 2 * each.window or length)
-            for layer, count in self.architecture.kinds.items()
-            if (each := layer.attention)
-        )
-        operations = passes * (2 * self.architecture.active_parameters + attention)
-        utilisation = UTILISATION if setup.gpus == 1 or gpu.has_nvlink else UTILISATION_OVER_PCIE
-        return setup.gpus * gpu.teraflops * 1e12 * utilisation / operations or None
+    def host_bytes(self, setup: Training, ranks: int) -> int:
+        if (setup, ranks) not in self._hosts:
+            use = host_use(self.architecture, setup, ranks, bool(self.job and self.job.loads_once))
+            self._hosts[setup, ranks] = use.memory + process_bytes(ranks)
+        return self._hosts[setup, ranks]
 
-    def load(self, setup: Training, gpu: Gpu, fit: Fit, wiring: object) -> None:
+    def speed(self, setup: Training, gpu: Gpu, wiring: Wiring) -> float | None:
+        if not gpu.teraflops:
+            return None
+        return setup.gpus * setup.tokens * setup.accumulation / step_seconds(self.architecture, setup, gpu, wiring)
+
+    def load(self, setup: Training, gpu: Gpu, fit: Fit, wiring: Wiring) -> None:
         return None
-
-    def command(self, model: str, revision: str | None, setup: Training, fit: Fit) -> str:
-        """With the flags of transformers' TrainingArguments and TRL's ModelConfig."""
-        words: list[object] = ["python", "train.py", "--model_name_or_path", model, "--bf16"]
-        words += ["--model_revision", revision] if revision else []
-        words += ["--dtype", "float32" if setup.precision == "mixed" else "bfloat16", "--max_length", setup.sequence]
-        words += ["--per_device_train_batch_size", setup.micro_batch]
-        words += ["--gradient_accumulation_steps", setup.accumulation] if setup.accumulation > 1 else []
-        words += ["--gradient_checkpointing"] if setup.checkpointing else []
-        words += ["--fsdp"] if setup.is_sharded else []
-        if not setup.trains_all:
-            words += ["--use_peft", "--lora_r", setup.lora_rank, "--lora_target_modules", *setup.lora_targets]
-        words += ["--load_in_4bit", "--use_bnb_nested_quant"] if setup.method == "qlora" else []
-        return shlex.join(map(str, words))
 
     def notes(self, setup: Training, gpu: Gpu, fit: Fit) -> Iterator[Finding]:
         architecture = self.architecture
-        stack = "PyTorch and transformers, with SDPA, fused AdamW, an unfused loss and full-length sequences"
-        sharded = ", and FSDP2 around each layer" if setup.is_sharded else ""
+        yield from job_notes(self.job) if self.job else ()
+        stack = "transformers with SDPA and full-length sequences"
         if missing := unmeasured(architecture, setup):
-            message = f"Not measured on a GPU: {listed(missing)}. It is worked out for {stack}{sharded}."
+            message = f"Not measured on a GPU: {listed(missing)}. It is worked out tensor by tensor, for {stack}."
             yield info("training_unmeasured", message, "The slack is wider for that. Try a few steps first.")
         else:
-            message = f"Settings of this kind were measured on a GPU, for {stack}{sharded}."
-            others = "DeepSpeed, tensor parallelism, fused losses, torch.compile and expandable_segments were not."
-            yield info("training_measured", f"{message} {others}")
+            yield info("training_measured", f"Settings of this kind were measured on a GPU, for {stack}.")
         if architecture.quantization:
-            yield info("training_dequantizes", "The checkpoint is quantized. Training is sized from its 16-bit form.")
-        if setup.method == "qlora" and architecture.has_experts:
+            message = "The checkpoint is quantized. Training is sized from its 16-bit form."
+            fix = "TRL refuses it as it is, so the plans read a 16-bit copy from a folder."
+            yield info("training_dequantizes", message, fix * needs_plain_copy(architecture, setup))
+        if setup.method == "qlora" and architecture.has_experts and (setup.packing.expert_bytes or 2) >= 2:
             yield info("training_dequantizes", "bitsandbytes leaves the experts as they are, so QLoRA saves little.")
         if architecture.encoder:
             yield info("training_text_only", "The vision tower's weights are counted, and no images.")
         if setup.sequence > architecture.longest:
             message = f"Sequences of {setup.sequence:,} are longer than the model's {architecture.longest:,} tokens."
             yield warning("sequence_too_long", message, "Shorten them, unless you are extending its context.")
-        rates = f"{UTILISATION:.0%} of a GPU's published speed, or {UTILISATION_OVER_PCIE:.0%} without NVLink"
-        yield info(
-            "work_cost_rough", f"Hours and the cost of the work are rough. They take {rates}.", "Time a short run."
+        unlike = unlike_the_runs(setup, gpu)
+        message = (
+            f"Hours and the cost of the work may be {speed_error(setup, gpu):.0%} off, and take every sequence as full."
         )
-
-
-def _problems(memory: Memory, gpu: Gpu) -> Iterator[Finding]:
-    if gpu.capability < AMPERE:
-        yield error("gpu_too_old", f"The {gpu.name} is too old for bfloat16.", "Choose a newer GPU.")
-    if memory.needed <= gpu.memory:
-        return
-    figures = f"peak at {gibibytes(memory.peak)} GiB and need {gibibytes(memory.needed)}"
-    message = f"Its tensors {figures}, and each {gpu.name} has {gibibytes(gpu.memory)}."
-    fix = "Use more or larger GPUs, or settings that need less."
-    if memory.peak + CUDA_CONTEXT > gpu.memory:
-        yield error("gpu_memory_short", message, fix)
-    else:
-        yield warning("gpu_memory_tight", f"{message} Runs with so little slack often run out of memory.", fix)
+        yield info(
+            "work_cost_rough",
+            message + f" No published run had {listed(unlike, 'or')}." * bool(unlike),
+            "Time a short run.",
+        )

@@ -1,4 +1,4 @@
-"""What a model server needs of its host: a place for the weights, memory, and time to load."""
+"""What a model server or a trainer needs of its host: a place for the weights, memory, and time to load."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,12 @@ from math import ceil
 from posixpath import normpath
 from typing import Literal
 
-from planner.sizing.llm.model import FindModel, Model, is_path
+from planner.sizing.llm.model import FindModel, Model, is_path, model_of
 from planner.sizing.llm.programs import Program, json_in
 from planner.sizing.llm.room import HostRoom, Mount, Probe
-from planner.sizing.llm.serving.gate import model_of
 from planner.sizing.llm.serving.vllm_releases import NEWEST, VllmRelease, vllm_release
 from planner.sizing.llm.serving.weights import checkpoint_bytes
+from planner.sizing.llm.training.host import host_use
 from planner.sizing.quantities import GIB
 
 # Judgements, none of them measured. Safetensors files are mapped, so loading them takes no more than page cache.
@@ -85,8 +85,8 @@ def loading_bytes(program: Program, workers: int, weights: int) -> int:
     return process_bytes(workers) + workers * SHARD_BYTES * reads_whole + kept
 
 
-def disk_bytes(weights: int) -> int:
-    return ceil((weights * DISK_SHARE + DISK_BYTES) / GIB) * GIB
+def disk_bytes(weights: int, saved: int = 0) -> int:
+    return ceil((weights * DISK_SHARE + saved + DISK_BYTES) / GIB) * GIB
 
 
 def start_seconds(weights: int) -> int:
@@ -96,7 +96,7 @@ def start_seconds(weights: int) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Hosting:
-    """What a plan gives the server that its command starts."""
+    """What a plan gives the server or the trainer that its command starts."""
 
     program: Program
     model: Model | None
@@ -134,7 +134,16 @@ class Hosting:
     @property
     def disk(self) -> int:
         """Of the node's, to ask for."""
-        return disk_bytes(self.weights) if self.weights and downloads(self.program) and not self.claim else 0
+        return 0 if self.claim else self.stored
+
+    @property
+    def stored(self) -> int:
+        """What it downloads and saves. How a trainer's ranks are split changes the sum little."""
+        job, own = self.program.trainer, self.weights if downloads(self.program) else 0
+        saved = 0
+        if job and job.training and self.model:
+            saved = host_use(self.model.architecture, job.on(self.program.per_node or 1), 1).disk(job.checkpoints)
+        return disk_bytes(own, saved) if own or saved else 0
 
     @property
     def start_seconds(self) -> int:
@@ -166,6 +175,10 @@ class Hosting:
 
 
 def hosting_of(programs: Sequence[Program], find: FindModel, claim: str | None = None) -> Hosting | None:
-    """None unless they start a server of their own."""
-    servers = [each for each in programs if each.name != "torchrun" and not each.is_wrapped]
-    return Hosting(servers[-1], model_of(servers[-1], find), claim) if servers else None
+    """For a server of their own, or for TRL's own scripts. Another trainer's image is taken to be set up for it."""
+    own = [
+        each
+        for each in programs
+        if (each.is_server and not each.is_wrapped) or (each.trainer and (claim or each.trainer.is_trl))
+    ]
+    return Hosting(own[-1], model_of(own[-1], find), claim) if own else None

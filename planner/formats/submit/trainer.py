@@ -1,0 +1,69 @@
+"""What a manifest or a script adds for a trainer: the packages that its image lacks, and a place for what it saves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from planner.formats.submit.submission import JobToWrite
+from planner.formats.submit.weights import pass_through_mpirun, weights_notes, with_weights
+from planner.formats.submit.yaml_out import Data
+from planner.formats.trainers.trl import RELEASE
+from planner.formats.trainers.writing import EXAMPLE_DATASETS, IMAGE, packages
+from planner.sizing.findings import Action, Finding, info, warning
+from planner.sizing.llm.hosting import Hosting
+from planner.sizing.llm.training.job import TrainerJob
+from planner.sizing.wording import listed
+
+
+def with_packages(job: JobToWrite) -> JobToWrite:
+    """Only on the image that Nodefit chose, whose contents it knows."""
+    assert job.hosting and job.hosting.program.trainer
+    training, model = job.hosting.program.trainer.training, job.hosting.model
+    if not training or job.image != IMAGE or "pip " in (job.command or ""):
+        return job
+    steps = [f"pip install -q {' '.join(needed)}"] if (needed := packages(training)) else []
+    if model and (stored := model.architecture.quantization) and stored.name == "mxfp4":
+        steps.append("pip uninstall -qy kernels")  # with it, transformers keeps such weights packed, and cannot train
+    return replace(job, command=" && ".join([*steps, job.command or ""]))
+
+
+def equip(job: JobToWrite, objects: Sequence[Data]) -> Iterator[Finding]:
+    """Gives every pod that trains the volume and the token."""
+    assert job.hosting and job.hosting.program.trainer
+    for template in _training_pods(list(objects)):
+        with_weights(job, template)
+    if roles := objects[-1]["spec"].get("mpiReplicaSpecs"):
+        pass_through_mpirun(job, roles)
+    trainer = job.hosting.program.trainer
+    yield from weights_notes(job)
+    yield from _dataset_note(trainer)
+    if not job.hosting.claim and "--push_to_hub" not in (job.command or ""):
+        message = "What it saves is on the node's disk, and goes when its pod ends."
+        claim = Action("Save to a claim", {"weights_claim": f"{job.name}-weights"})
+        is_trial = trainer.dataset in EXAMPLE_DATASETS.values()
+        yield (info if is_trial else warning)(
+            "training_output_lost", message, "Give weights_claim, or add --push_to_hub.", claim
+        )
+
+
+def _training_pods(found: object) -> Iterator[Data]:
+    """Those with a /dev/shm, which a launcher's or a submitter's pod lacks."""
+    if isinstance(found, dict) and isinstance(found.get("spec"), dict) and "volumes" in found["spec"]:
+        yield found
+    elif isinstance(found, dict | list):
+        for each in found.values() if isinstance(found, dict) else found:
+            yield from _training_pods(each)
+
+
+def slurm_notes(hosting: Hosting) -> Iterator[Finding]:
+    trainer = hosting.program.trainer
+    assert trainer and trainer.training
+    needs = listed([f"trl[peft]=={RELEASE}", *packages(trainer.training)])
+    yield info("image_assumed", f"Assumed: the nodes' Python has {needs}.", "Install them, or start it in a container.")
+    yield from _dataset_note(trainer)
+
+
+def _dataset_note(trainer: TrainerJob) -> Iterator[Finding]:
+    if trainer.dataset in EXAMPLE_DATASETS.values():
+        yield info(
+            "dataset_assumed", f"It trains on TRL's example, {trainer.dataset}.", "Put yours after --dataset_name."
+        )

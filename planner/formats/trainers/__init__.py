@@ -1,0 +1,1 @@
+"""Trainers' commands and configs, read as one description and written back."""

@@ -1,0 +1,145 @@
+"""A launcher's command as a program: how many processes it starts, and the trainer that they run."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import dropwhile
+from typing import cast
+
+from planner.formats.program_words import FLAG, option_of
+from planner.formats.shell import UNKNOWN, ShellCommand
+from planner.formats.trainers.accelerate import launch_config, read_accelerate
+from planner.formats.trainers.configs import PATH, Configs
+from planner.formats.trainers.settings import Reading, Settings
+from planner.formats.trainers.starts import trainer_in
+from planner.sizing.llm.programs import NPROC, Program, ProgramName, ProgramOption
+
+_SWITCHES = {
+    *("standalone", "m", "module", "no_python", "run_path", "use_env", "virtual_local_rank", "q", "quiet"),
+    *("cpu", "multi_gpu", "use_deepspeed", "use_fsdp", "use_megatron_lm", "use_parallelism_config", "same_network"),
+    *("debug", "enable_cpu_affinity", "downcast_bf16", "dynamo_use_fullgraph", "dynamo_use_dynamic"),
+    *("no_local_rank", "no_ssh", "no_ssh_check", "force_multi", "save_pid", "bind_cores_to_rank", "u"),
+}
+_VARIABLES = {NPROC: "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
+_OF_TORCHRUN = re.compile(r"nproc_per_node|nnodes|node_rank|master_(addr|port)|rdzv_(endpoint|id)|standalone")
+_OF_ACCELERATE = re.compile(
+    r"accelerate_config|config_file|num_(processes|machines)|machine_rank|main_process_\w+|multi_gpu|mixed_precision|gpu_ids"
+    r"|use_(fsdp|deepspeed)|fsdp_(?!config)\w+|zero3?_\w+|offload_\w+_device|deepspeed_\w+|rdzv_backend|same_network|dynamo_\w+"
+)
+_RELEASE = re.compile(r"\btrl(?::|(?:\[[\w,]{1,50}\])?==)v?(\d{1,2}\.\d{1,3}(?:\.\d{1,3})?)")
+_ENVIRONMENT = re.compile(r"(HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
+Flags = dict[str, tuple[str, str]]  # by a flag's name with underscores: the flag as it was typed, and its value
+
+
+def trl_release(text: str) -> str:
+    """That an image's tag or a pip command names. Empty where none does."""
+    found = _RELEASE.search(text)
+    return found[1] if found else ""
+
+
+def launched(
+    launcher: str, words: Sequence[str], command: ShellCommand, configs: Configs, release: str
+) -> Program | None:
+    """`words` follow the launcher's own name, and its subcommand where that only says to launch."""
+    reading = Reading(configs)
+    name, flags, rest = (
+        _OWN[launcher](words, command) if launcher in _OWN else (cast("ProgramName", launcher), *_own_flags(words))
+    )
+    options = _options(name, flags, command, reading)
+    is_whole = not (
+        rest and UNKNOWN in rest[0] and len(rest) > 1 and not PATH.search(rest[0]) and not rest[0].endswith(".py")
+    )
+    if not is_whole:  # a variable may hold more of the launcher's flags
+        more, rest = _own_flags(list(dropwhile(lambda word: UNKNOWN in word and not word.endswith(".py"), rest)))
+        options = _options(name, flags | more, command, reading := Reading(configs))
+    trainer = trainer_in(rest, reading, release)
+    if trainer is None and name == "python":
+        return None
+    environment = {}
+    if trainer:
+        options["model"] = ProgramOption("", trainer.model, reading.has_defaults)
+        stated = (each for each in command.variables.items() if _ENVIRONMENT.fullmatch(each[0]))
+        environment = {key: option_of(key, " ".join(value)).value for key, value in stated}
+    return Program(name, options, command.line, command.always_runs, is_whole, environment=environment, trainer=trainer)
+
+
+def _own_flags(words: Sequence[str]) -> tuple[Flags, Sequence[str]]:
+    """They end at the script, whose own follow."""
+    flags: Flags = {}
+    rest = list(reversed(words))
+    while rest and (flag := FLAG.fullmatch(rest[-1])):
+        word, name, value = rest.pop(), flag[1].replace("-", "_"), flag[2]
+        if value is None and rest and name not in _SWITCHES and not FLAG.fullmatch(rest[-1]):
+            value = rest.pop()
+        flags[name] = word[: flag.end(1)], value or ""
+    return flags, rest[::-1]
+
+
+def _options(name: ProgramName, flags: Flags, command: ShellCommand, reading: Reading) -> dict[str, ProgramOption]:
+    """By torchrun's names."""
+    options = {key.replace("_", "-"): option_of(*flag) for key, flag in flags.items()}
+    if name == "torchrun":
+        given = ((key, each) for key, each in _VARIABLES.items() if each in command.variables)
+        return {key: option_of(each, " ".join(command.variables[each])) for key, each in given} | options
+    if name == "DeepSpeed":
+        renamed = {"num-gpus": NPROC, "num-accelerators": NPROC, "num-nodes": "nnodes"}
+        own = {renamed[key]: each for key, each in options.items() if key in renamed and each.value != "-1"}
+        if (chosen := options.get("include")) and (slots := re.fullmatch(r"localhost:([\d,]+)", chosen.value or "")):
+            own[NPROC] = ProgramOption("--include of", str(len(slots[1].split(","))))
+        return {"nnodes": ProgramOption("--hostfile", None if options.keys() & {"hostfile", "H"} else "1")} | own
+    return accelerate_options(flags, reading) if name == "accelerate" else {}
+
+
+def accelerate_options(flags: Flags, reading: Reading) -> dict[str, ProgramOption]:
+    """It reads the rest of its config into `reading`."""
+    config = launch_config({key: value or True for key, (_, value) in flags.items()}, reading)
+    if str(config.get("distributed_type")).lower() in ("no", "false"):  # one process, whatever else it says
+        config |= {"num_processes": 1, "num_machines": 1}
+    stated = {"num-processes": "num_processes", "nnodes": "num_machines"}
+    counts = {
+        key: option_of(flags.get(each, (each,))[0], str(config[each])) for key, each in stated.items() if each in config
+    }
+    read_accelerate(Settings(config, reading))
+    return counts
+
+
+def _split(words: Sequence[str], is_launcher_s: Callable[[str], object]) -> tuple[Flags, list[str]]:
+    """For a program that takes its launcher's flags among its own."""
+    flags: Flags = {}
+    rest: list[str] = []
+    waiting = list(reversed(words))
+    while waiting:
+        flag = FLAG.fullmatch(word := waiting.pop())
+        if not (flag and is_launcher_s(name := flag[1].replace("-", "_"))):
+            rest.append(word)
+            continue
+        takes = flag[2] is None and waiting and name not in _SWITCHES and not FLAG.fullmatch(waiting[-1])
+        flags[name] = word[: flag.end(1)], waiting.pop() if takes else flag[2] or ""
+    return flags, rest
+
+
+def _trl(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, Flags, Sequence[str]]:
+    flags, rest = _split(words[1:], lambda name: _OF_TORCHRUN.fullmatch(name) or _OF_ACCELERATE.fullmatch(name))
+    return (
+        "torchrun" if any(map(_OF_TORCHRUN.fullmatch, flags)) else "accelerate",
+        flags,
+        [f"trl.scripts.{words[0]}", *rest],
+    )
+
+
+def _axolotl(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, Flags, Sequence[str]]:
+    """Its launcher's flags follow a bare --."""
+    at = words.index("--") if "--" in words else len(words)
+    flags, rest = _split(words[:at], ("launcher", "num_processes", "main_process_port").__contains__)
+    names: dict[str, ProgramName] = {"torchrun": "torchrun", "python": "python"}
+    name = names.get(flags.pop("launcher", ("", ""))[1], "accelerate")
+    return name, flags | _own_flags(words[at + 1 :])[0], ["axolotl.cli.train", *rest]
+
+
+def _llama_factory(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, Flags, Sequence[str]]:
+    """It hands torchrun two variables."""
+    given = (each for each in ("NPROC_PER_NODE", "NNODES") if each in command.variables)
+    flags = {"nnodes": ("NNODES", "1")} | {each.lower(): (each, " ".join(command.variables[each])) for each in given}
+    return "torchrun", flags, ["llamafactory.launcher", *words]
+
+
+_OWN = {"trl": _trl, "axolotl": _axolotl, "llamafactory": _llama_factory}

@@ -1,0 +1,74 @@
+"""LLaMA-Factory's YAML or flags, with the defaults of its release 0.9."""
+
+from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision
+from planner.formats.trainers.settings import Settings
+from planner.sizing.llm.training.job import TrainerJob
+from planner.sizing.llm.training.setup import ALL_LINEAR, Packing
+from planner.sizing.wording import quoted
+
+_ATTENTION = {"fa2": "flash_attention_2", "fa3": "flash_attention_3", "disabled": "eager"}
+_PLAIN = """
+    adapter_name_or_path create_new_adapter pissa_init pissa_iter pissa_convert resize_vocab rope_scaling
+    use_reentrant_gc freeze_vision_tower freeze_multi_modal_projector neat_packing quantization_type compute_accuracy
+    use_kv_cache pref_ftx upcast_lmhead_output
+"""
+
+
+def read_llama_factory(settings: Settings) -> TrainerJob:
+    reading, stage = settings.reading, settings.text("stage", "sft")
+    training, bits = reading.training, settings.count("quantization_bit", 0)
+    reading.job |= {
+        "model": settings.label("model_name_or_path"),
+        "revision": (settings.label("model_revision") or "main").removeprefix("main") or None,
+        "is_packed": settings.flag("packing", stage == "pt"),
+        "least_weight_bytes": bits / 8 or 2,
+    }
+    if stage not in ("sft", "pt", "dpo"):
+        return reading.finished(f"LLaMA-Factory's {quoted(stage)}", is_sized=False)
+    has_liger = settings.flag("enable_liger_kernel")
+    reading.savers += ["Liger's kernels"] * has_liger
+    if stage == "dpo" and (loss := settings.text("pref_loss")) in ("orpo", "simpo"):
+        reading.unmodelled.append(f"the pref_loss {loss}")
+    training |= {
+        "objective": "dpo" if stage == "dpo" else "sft",
+        "sequence": settings.count("cutoff_len", 2048),
+        "checkpointing": not settings.flag("disable_gradient_checkpointing") or settings.flag("gradient_checkpointing"),
+        "fused_loss": has_liger and stage != "dpo",
+    }
+    read_arguments(settings)
+    _read_method(settings, bits)
+    attention = settings.text("flash_attn")
+    set_attention(reading, _ATTENTION.get(attention, attention))
+
+    # It loads in 16 bits, on the GPU unless it is sharded, and then makes float32 of what it trains.
+    is_pure, is_fp16 = settings.flag("pure_bf16"), settings.flag("fp16")
+    half = "fp16" if is_fp16 else "bf16" if settings.flag("bf16") or is_pure else reading.half
+    reading.upcasts |= not is_pure and training["strategy"] != "zero3"
+    set_precision(reading, not half and "method" not in training, half)
+    training["loading"] = "" if training["strategy"] in ("fsdp", "zero3") else "whole"
+    settings.savers("use_v1_kernels")
+    settings.drop(f"gradient_checkpointing {_PLAIN}")
+    settings.close()
+    return reading.finished("LLaMA-Factory")
+
+
+def _read_method(settings: Settings, bits: int) -> None:
+    reading, kind = settings.reading, settings.text("finetuning_type", "lora")
+    rank, dropout = settings.count("lora_rank", 8), settings.number("lora_dropout", most=1)
+    targets, saved = (
+        [name.strip() for each in settings.words(key) for name in each.split(",")]
+        for key in ("lora_target", "additional_target")
+    )
+    reading.unmodelled += [f"the finetuning_type {quoted(kind)}"] * (kind not in ("full", "lora"))
+    if kind in ("full", "freeze"):
+        return
+    set_lora(reading, rank, [ALL_LINEAR if each == "all" else each for each in targets or ["all"]], dropout, saved)
+    reading.training["method"] = "qlora" if bits else "lora"
+    method = settings.text("quantization_method", "bnb")
+    if bits:
+        reading.unmodelled += [f"{bits}-bit {quoted(method)}"] * (
+            method not in ("bnb", "bitsandbytes") or bits not in (4, 8)
+        )
+        reading.training["packing"] = Packing(
+            8 if bits == 8 else 4, settings.flag("double_quantization", True), adapter_bytes=4
+        )

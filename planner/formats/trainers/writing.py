@@ -1,0 +1,123 @@
+"""A sized training as the command that starts it with TRL."""
+
+import json
+import shlex
+from collections.abc import Sequence
+
+from planner.formats.trainers.trl import RELEASE
+from planner.sizing.llm.training.setup import ALL_LINEAR, Training
+
+IMAGE = f"huggingface/trl:{RELEASE}"
+# What that image lacks. From 0.19.3, DeepSpeed keeps frozen weights gathered under the checkpointing that TRL sets.
+_PINS = {"bitsandbytes": "0.51.0", "deepspeed": "0.19.2", "torchao": "0.13.0"}
+EXAMPLE_DATASETS = {"sft": "trl-lib/tldr", "dpo": "trl-lib/tldr-preference"}  # neither needs a chat template
+
+
+def packages(training: Training) -> list[str]:
+    """To install beside TRL, as pip takes them."""
+    names = {
+        training.optimizer.package,
+        "bitsandbytes" * (training.method == "qlora"),
+        "deepspeed" * bool(training.zero_stage),
+    }
+    return [f"{name}=={release}" for name, release in _PINS.items() if name in names]
+
+
+def train_command(model: str, revision: str | None, training: Training, nodes: int, dataset: str, output: str) -> str:
+    """It has every setting that bears on memory, so that reading it gives the same one."""
+    # With --bf16, accelerate would make the weights that FSDP trains float32.
+    is_mixed = not (training.strategy == "fsdp" and training.trains_all and training.precision == "bf16")
+    half = "float16" if training.is_float16 and not training.trains_all else "bfloat16"
+    dtype = "float32" if training.precision == "mixed" else half
+    options = {
+        "model_name_or_path": model,
+        "model_revision": revision,
+        "dataset_name": dataset or EXAMPLE_DATASETS[training.objective],
+        "output_dir": output,
+        "save_total_limit": 1,
+        "dtype": dtype,
+        "bf16": is_mixed and not training.is_float16,
+        "fp16": training.is_float16 or None,
+        "attn_implementation": training.attention or None,
+        "max_length": training.sequence,
+        "per_device_train_batch_size": training.micro_batch,
+        "gradient_accumulation_steps": training.accumulation,
+        "gradient_checkpointing": training.checkpointing,
+        "optim": training.optimizer.name,
+        **_loss(training),
+        **_peft(training, dtype),
+        **_engine(training),
+    }
+    given = (word for name, value in options.items() if value is not None for word in (f"--{name}", *_words(value)))
+    return shlex.join([*_launcher(training, nodes), *given])
+
+
+def _words(value: object) -> Sequence[str]:
+    if isinstance(value, bool | dict):
+        return [json.dumps(value, separators=(",", ":"))]
+    return value if isinstance(value, tuple) else [str(value)]
+
+
+def _launcher(training: Training, nodes: int) -> list[str]:
+    """Neither reads the accelerate config that a user may have at home."""
+    if training.strategy == "single":
+        return ["trl", training.objective, "--accelerate_config", "single_gpu"]
+    counts = ["--nnodes", str(nodes), "--nproc_per_node", str(training.gpus // nodes)]
+    return ["torchrun", *counts, "-m", f"trl.scripts.{training.objective}"]
+
+
+def _loss(training: Training) -> dict[str, object]:
+    if training.objective == "sft":
+        return {"loss_type": "chunked_nll" if training.fused_loss else "nll"}
+    # DPO is chunked only with Liger, and then refuses a mixture's auxiliary loss.
+    return {"use_liger_kernel": training.fused_loss, "router_aux_loss_coef": 0 if training.fused_loss else None}
+
+
+def _peft(training: Training, dtype: str) -> dict[str, object]:
+    if training.trains_all:
+        return {}
+    experts = tuple(each for each in training.lora_targets if each.startswith("experts."))
+    modules = tuple(each for each in training.lora_targets if each not in experts)
+    options: dict[str, object] = {
+        "use_peft": True,
+        "lora_r": training.lora_rank,
+        "lora_alpha": 2 * training.lora_rank,  # as in TRL's defaults
+        "lora_target_modules": (ALL_LINEAR,) if ALL_LINEAR in modules else modules or None,
+        "lora_target_parameters": experts or None,
+        "lora_dropout": 0.05 if training.has_dropout else 0,
+        "lora_modules_to_save": training.trained_ends or None,
+    }
+    if training.method == "qlora":
+        options[f"load_in_{training.packing.bits}bit"] = True
+        if training.packing.bits == 4:
+            storage = dtype if training.packing.is_float else "uint8"
+            options |= {"use_bnb_nested_quant": training.packing.is_nested, "bnb_4bit_quant_storage": storage}
+    return options
+
+
+def _engine(training: Training) -> dict[str, object]:
+    """Both configs are written into the command, so that it needs no file."""
+    if training.strategy == "fsdp":
+        config = {"version": 1 if training.is_fsdp1 else 2, "cpu_offload": bool(training.offload)}
+        kept = ("shard_grad_op" if training.is_fsdp1 else False) if training.keeps_gathered else None
+        return {"fsdp": True, "fsdp_config": config | ({} if kept is None else {"reshard_after_forward": kept})}
+    if not training.zero_stage:
+        return {}
+    buckets = training.buckets
+    zero: dict[str, object] = {
+        "stage": training.zero_stage,
+        "reduce_bucket_size": buckets.reduce or "auto",
+        "overlap_comm": buckets.overlaps,
+    }
+    if training.zero_stage == 3:
+        zero |= {
+            "stage3_prefetch_bucket_size": "auto" if buckets.prefetch is None else buckets.prefetch,
+            "stage3_max_reuse_distance": buckets.reuse,
+            "sub_group_size": buckets.sub_group,
+            "stage3_gather_16bit_weights_on_model_save": True,
+        }
+    for part in ("optimizer", "param")[: {None: 0, "optimizer": 1, "all": 2}[training.offload]]:
+        zero[f"offload_{part}"] = {"device": "cpu"}
+    auto = ("train_batch_size", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps", "gradient_clipping")
+    half = "fp16" if training.is_float16 else "bf16"
+    return {"deepspeed": {half: {"enabled": True}, "zero_optimization": zero, **dict.fromkeys(auto, "auto")}}

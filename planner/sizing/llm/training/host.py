@@ -1,0 +1,62 @@
+"""What training needs of a node beside its GPUs: memory to load, offload and save, and disk for checkpoints."""
+
+from dataclasses import dataclass
+
+from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.training.setup import Training
+from planner.sizing.llm.training.state import State
+
+_SHARD_BYTES = 50 * 10**9  # of a file that transformers 5 saves, which passes through the host's memory
+
+
+@dataclass(frozen=True, slots=True)
+class HostUse:
+    """In bytes, on the node of the first rank."""
+
+    loading: int  # the copies of the model that its ranks make; a file that is only mapped takes none
+    offloaded: int
+    saving: int  # while the first rank writes a checkpoint
+    trained: int  # on disk: the weights that it trains
+    checkpoint: int  # those, with the optimizer's state
+
+    @property
+    def memory(self) -> int:
+        return max(self.loading, self.offloaded + self.saving)
+
+    def disk(self, kept: int) -> int:
+        """A new checkpoint is written before the oldest goes, and the model is saved at the end."""
+        return (kept + 1) * self.checkpoint * bool(kept) + self.trained
+
+
+def host_use(architecture: Architecture, training: Training, ranks: int, loads_once: bool = False) -> HostUse:
+    """`ranks` are those of one node."""
+    state, is_split = State(architecture, training), training.casts_layers
+    trained = state.total("trained") * (training.weight_bytes if training.trains_all else training.adapter_bytes)
+    optimizer = state.optimizer * (training.gpus if is_split else 1)
+    saving = min(trained, _SHARD_BYTES)
+    if training.is_sharded:  # the first rank gathers them, and under FSDP the frozen weights and the optimizer too
+        saving = max(state.total("whole"), optimizer) if training.strategy == "fsdp" else trained
+    # DeepSpeed holds its share of the gradients in float32 and in 16 bits, and once more where they accumulate.
+    gradients = state.gradients * (3 + (training.accumulation > 1) if training.zero_stage else 1)
+    offloaded = state.optimizer + gradients + state.weights * (training.offload == "all") if training.offload else 0
+    copies = (1 if loads_once else ranks) * (1 + training.has_reference)
+    return HostUse(
+        copies * loaded_copy(architecture, training),
+        int(ranks * offloaded),
+        int(saving),
+        int(trained),
+        int(trained * (1 + is_split) + optimizer),  # both engines save the weights once more, in their own form
+    )
+
+
+def loaded_copy(architecture: Architecture, training: Training) -> int:
+    """transformers 5 maps a checkpoint's files. It copies a weight to change its type, or to stack the experts."""
+    if training.strategy == "single" or training.loads_whole:
+        return 0  # each tensor goes straight to the GPU
+    is_converted = training.precision == "mixed" or architecture.dtype != (
+        "float16" if training.is_float16 else "bfloat16"
+    )
+    if architecture.quantization or (is_converted and training.strategy != "zero3"):
+        return training.loaded_bytes * architecture.parameters
+    kinds = architecture.kinds.items()
+    return 2 * sum(each.size * count for layer, count in kinds for each in layer.tensors if each.part == "experts")

@@ -1,0 +1,148 @@
+"""Loaded by every Python process of `make test-trainers`. It lets the CPU stand in for a GPU, and weighs each rank.
+
+accelerate runs DeepSpeed and FSDP only on accelerators, so it is told that gloo is one. Nothing of the trainer, the
+engines or the command is changed. Each rank writes its bytes to rank-N.json.
+"""
+
+import gc
+import json
+import os
+import sys
+import weakref
+from pathlib import Path
+
+STEPS = 2  # the optimizer's state exists from the second on
+
+
+def stand_in():
+    import torch
+    import transformers.training_args
+    from accelerate import DistributedType, PartialState
+
+    transformers.training_args.is_torch_bf16_gpu_available = lambda: True
+    if "LOCAL_RANK" not in os.environ:
+        return
+    PartialState._prepare_backend = lambda *_, **__: ("gloo", DistributedType.MULTI_GPU)
+    PartialState.set_device = lambda self: setattr(self, "device", torch.device("cpu"))
+    torch.Tensor.pin_memory = lambda self, *_: self
+    barrier, wrap = torch.distributed.barrier, torch.nn.parallel.DistributedDataParallel.__init__
+    torch.distributed.barrier = lambda *given, **more: barrier(*given, **more | {"device_ids": None})
+    on_cpu = {"device_ids": None, "output_device": None}
+    torch.nn.parallel.DistributedDataParallel.__init__ = lambda *given, **more: wrap(*given, **more | on_cpu)
+
+
+def plain(found):
+    """The ordinary tensors that hold the numbers of these, which may be shards or quantized."""
+    import torch
+
+    for each in found:
+        if isinstance(each, dict | list | tuple):
+            yield from plain(each.values() if isinstance(each, dict) else each)
+        elif hasattr(each, "_local_tensor"):
+            yield from plain([each._local_tensor])
+        elif isinstance(each, torch.Tensor) and hasattr(each, "__tensor_flatten__"):
+            yield from plain(getattr(each, name) for name in each.__tensor_flatten__()[0])
+        elif isinstance(each, torch.Tensor) and not each.is_meta:
+            yield each
+
+
+def weighed(*found):
+    return sum({each.untyped_storage()._cdata: each.untyped_storage().nbytes() for each in plain(found)}.values())
+
+
+def weights_of(model):
+    states = [getattr(each, "quant_state", None) for each in model.modules()]
+    scales = [(each.absmax, each.state2 and each.state2.absmax) for each in states if each]
+    return [[getattr(each, "ds_tensor", each) for each in model.parameters()], scales]
+
+
+def copied(model):
+    """The bytes of its weights that are not mapped from a file."""
+    lines = [line.split() for line in Path("/proc/self/maps").read_text().splitlines() if ".safetensors" in line]
+    mapped = [[int(each, 16) for each in words[0].split("-")] for words in lines]
+    return weighed([each for each in model.parameters() if not any(a <= each.data_ptr() < b for a, b in mapped)])
+
+
+def tracker():
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Tracker(TorchDispatchMode):
+        """The bytes of all live tensors, after each operation."""
+
+        def __init__(self):
+            super().__init__()
+            self.live, self.peak = weakref.WeakSet(), 0
+            self.note(each for each in gc.get_objects() if issubclass(type(each), torch.Tensor))
+
+        def note(self, found):
+            self.live.update(each.untyped_storage() for each in plain(found))
+            self.peak = max(self.peak, sum(each.nbytes() for each in self.live))
+
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            if any(hasattr(each, "__tensor_flatten__") for each in types):
+                return NotImplemented  # it comes again, for the tensors inside
+            result = operation(*args, **kwargs or {})
+            self.note([result])
+            return result
+
+    return Tracker()
+
+
+def watch():
+    import torch
+    from transformers import Trainer, TrainerCallback
+
+    build, train, seen = Trainer.__init__, Trainer.train, {}
+
+    class Scales(TrainerCallback):
+        def __init__(self, trainer, live):
+            self.trainer, self.live = trainer, live
+
+        def on_step_begin(self, args, state, control, **_):
+            self.live.peak = 0
+            engine = getattr(self.trainer.deepspeed, "optimizer", None)
+            if engine and state.global_step == 0:
+                step = engine.step
+                engine.step = lambda *given: (self.weigh_gradients(), step(*given))[1]
+
+        def on_pre_optimizer_step(self, args, state, control, **_):
+            if not self.trainer.deepspeed:
+                self.weigh_gradients()
+
+        def weigh_gradients(self):
+            engine = getattr(self.trainer.deepspeed, "optimizer", None)
+            own = [(each.grad, getattr(each, "grad_accum", None)) for each in self.trainer.model.parameters()]
+            kept = [getattr(engine, name, None) for name in ("averaged_gradients", "grad_partitions_flat_buffer")]
+            seen["gradients"] = weighed(own, kept)
+
+        def on_step_end(self, args, state, control, **_):
+            trainer, engine = self.trainer, getattr(self.trainer.deepspeed, "optimizer", None)
+            names = ("single_partition_of_fp32_groups", "fp32_partitioned_groups_flat")
+            masters = [each for name in names for each in getattr(engine, name, ())]
+            optimizer = engine.optimizer if engine else trainer.optimizer
+            moments = [each for each in plain([optimizer.state]) if each.numel() > 1]
+            models = filter(None, (trainer.model, getattr(trainer, "ref_model", None)))
+            seen["weights"], seen["optimizer"] = weighed([*map(weights_of, models)]), weighed(masters, moments)
+            seen["peak"], seen["steps"] = self.live.peak, state.global_step
+            seen["engine"] = type(engine or trainer.model_wrapped).__name__
+            control.should_training_stop = control.should_save = state.global_step == STEPS
+
+    def watched(trainer, *given, **more):
+        with tracker() as live:
+            trainer.add_callback(Scales(trainer, live))
+            result = train(trainer, *given, **more)
+        seen["ranks"] = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
+        Path(f"rank-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(seen))
+        return result
+
+    def built(trainer, model, *given, **more):
+        seen["copied"] = copied(model)
+        build(trainer, model, *given, **more)
+
+    Trainer.__init__, Trainer.train = built, watched
+
+
+if "--model_name_or_path" in sys.orig_argv and "torchrun" not in sys.orig_argv[1]:
+    stand_in()
+    watch()
