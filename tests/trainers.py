@@ -8,9 +8,11 @@ tests/recorded/trainers.json is rewritten with those bytes, which `make test` re
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import nodefit
@@ -25,6 +27,12 @@ from tests.servers import free_port
 
 RECORD = Path(__file__).parent / "recorded/trainers.json"
 LIMIT_SECONDS = 900  # DeepSpeed compiles its operations the first time
+# The state is equal but for 8-bit optimizers' tables of 2 KiB. Slack covers what the peak lacks, and disks are rounded.
+BOUNDS = {
+    **dict.fromkeys(("weights", "gradients", "optimizer", "copied"), (0.999, 1.001)),
+    "peak": (0.93, 1.25),
+    "saved": (0.93, 1.3),
+}
 _COMMON = {**SMALL, "vocab_size": 4096, "eos_token_id": 1, "tie_word_embeddings": False, "dtype": "bfloat16"}
 MODELS = {
     "llama": {**_COMMON, "model_type": "llama"},
@@ -33,6 +41,12 @@ MODELS = {
 }
 _LORA, _QLORA, _DPO = {"method": "lora"}, {"method": "qlora"}, {"objective": "dpo"}
 _8BIT, _LONG = {"optimizer": "adamw_8bit"}, {"sequence": 1024}
+_OWN = "--dtype bfloat16 --per_device_train_batch_size 1"
+_ALL = "--use_peft --lora_target_modules all-linear --lora_r 64"
+_TRL = (
+    "trl sft --model_name_or_path /models/my-model --dataset_name /data --output_dir /models/my-model/output"
+    " --max_length 256"
+)
 
 
 def _on(strategy, gpus=2, **more):
@@ -78,30 +92,65 @@ CASES = {
     "ZeRO-3, QLoRA": _on("zero3") | _QLORA,
     "ZeRO-3, DPO": _on("zero3") | _DPO,
     "ZeRO-3, all offloaded": _on("zero3", offload="all"),
+    "A user's defaults": {"command": "--per_device_train_batch_size 1"},
+    "A user's LoRA": {"command": f"{_OWN} --use_peft --lora_modules_to_save embed_tokens lm_head"},
+    "A user's 8 bits": {"command": f"{_OWN} {_ALL} --load_in_8bit"},
+    "A user's FSDP": {"command": f"{_OWN} --accelerate_config fsdp2 --gradient_accumulation_steps 2", "gpus": 2},
+    "A user's QLoRA, not sharded": {
+        "command": f"{_OWN} --fsdp {_ALL} --load_in_4bit --multi_gpu",
+        "gpus": 2,
+    },
+    "A user's ZeRO-3 on two nodes": {"command": f"{_OWN} --accelerate_config zero3", "replicas": 2},
 }
 
 
 def planned(case):
-    """The model's config, the plan's request, and what Nodefit reads in its command."""
+    """The model's config, the words of each pod, and what Nodefit reads in them."""
     fields = {"instance_type": "p4d.24xlarge", "sequence": 256, "gpus": 1, **case}
     config = MODELS[fields.pop("model", "llama")]
-    plan = nodefit.llm(llm_config=config, dataset="/data", **fields).layout.plan
-    given = read_given([plan["command"]])
-    return config, plan, given.job.on(given.gpus)
+    if "command" in case:
+        plan = {"instance_type": "p4d.24xlarge", "accelerators": fields["gpus"], "replicas": case.get("replicas", 1)}
+        plan["command"] = f"{_TRL} {case['command']}"
+    else:
+        plan = nodefit.llm(llm_config=config, dataset="/data", **fields).layout.plan
+    commands = [pod["spec"]["containers"][0]["command"] for pod in pods_of(nodefit.plan(**plan).manifest)]
+    given = read_given([shlex.join(commands[0])])
+    return config, commands, given.job.on(given.gpus)
 
 
 def ours(case):
+    """On the CPU, what is offloaded counts towards the peak. What goes straight to a GPU is no copy on the host."""
     config, _, training = planned(case)
     state = State(read_architecture(config), training)
     step, use = step_of(state), host_use(state.architecture, training, 1)
-    peak = state.weights + state.optimizer + step.throughout.total + max(each.total for each in step.phases())
-    figures = {"weights": state.weights, "gradients": state.gradients, "optimizer": state.optimizer, "peak": peak}
-    return figures | {"copied": loaded_copy(state.architecture, training), "saved": use.checkpoint + use.trained}
+    lasting = use.offloaded + state.weights * (training.offload != "all") + state.optimizer * (not training.offload)
+    is_float32 = training.offload and training.zero_stage in (1, 2)
+    figures = {
+        "weights": state.weights,
+        "gradients": state.gradients * (2 if is_float32 else 1),
+        "optimizer": state.optimizer,
+        "peak": lasting + step.throughout.total + max(each.total for each in step.phases()),
+        "saved": use.checkpoint + use.trained,
+    }
+    stays_on_host = not (training.strategy in ("single", "zero3") or training.loads_whole)
+    as_loaded = (
+        replace(training, precision="bf16") if _OWN in case.get("command", "") else training
+    )  # it is upcast later
+    return figures | ({"copied": loaded_copy(state.architecture, as_loaded)} if stays_on_host else {})
+
+
+def ratios(title, measured):
+    """Of our bytes to the trainer's."""
+    return {name: size / measured[name] if size or measured[name] else 1 for name, size in ours(CASES[title]).items()}
+
+
+def beyond_bounds(found):
+    return {name: ratio for name, ratio in found.items() if not BOUNDS[name][0] <= ratio <= BOUNDS[name][1]}
 
 
 def theirs(case, folder, torch_folder):
     """The most of each figure over the ranks. A Job's pods are processes, and its first pod's name is loopback."""
-    config, plan, training = planned(case)
+    config, commands, training = planned(case)
     model = folder / config["model_type"]
     if not model.exists():
         model.mkdir()
@@ -125,8 +174,7 @@ def theirs(case, folder, torch_folder):
     }
     started, log = [], work / "log"
     with log.open("w") as out:
-        for index, pod in enumerate(pods_of(nodefit.plan(**plan).manifest)):
-            words = pod["spec"]["containers"][0]["command"]
+        for index, words in enumerate(commands):
             for written, local in places.items():
                 words = [word.replace(written, local) for word in words]
             own = environment | {"JOB_COMPLETION_INDEX": str(index)}
@@ -136,7 +184,9 @@ def theirs(case, folder, torch_folder):
     assert [each.wait() for each in started] == [0] * len(started), log.read_text()[-6000:]
     ranks = [json.loads(path.read_text()) for path in work.glob("rank-*.json")]
     assert [(each["steps"], each["ranks"]) for each in ranks] == [(2, training.gpus)] * training.gpus, ranks
-    saved = sum(path.stat().st_size for path in (work / "output").rglob("*") if path.is_file())
+    saved = sum(
+        path.stat().st_size for path in (work / "output").rglob("*") if path.suffix in (".safetensors", ".bin", ".pt")
+    )
     figures = {
         name: max(each[name] for each in ranks) for name in ("weights", "gradients", "optimizer", "peak", "copied")
     }
@@ -146,13 +196,13 @@ def theirs(case, folder, torch_folder):
 if __name__ == "__main__":
     torch_folder, word = Path(sys.argv[1]).absolute(), "".join(sys.argv[2:])
     record = json.loads(RECORD.read_text()) if word and RECORD.exists() else {}
+    wrong = {}
     with tempfile.TemporaryDirectory() as name:
-        for title, case in CASES.items():
-            if word in title:
-                record[title], own = theirs(case, Path(name), torch_folder), ours(case)
-                ratios = (
-                    f"{name} {size / record[title][name]:.4f}" if record[title][name] else f"{name} {size} of 0"
-                    for name, size in own.items()
-                )
-                print(f"{title} ({record[title]['engine']}). Ours over theirs:", ", ".join(ratios), flush=True)
-                RECORD.write_text(json.dumps(record, indent=0).replace(',\n"', ', "').replace("{\n", "{") + "\n")
+        for title in (each for each in CASES if word in each):
+            record[title] = theirs(CASES[title], Path(name), torch_folder)
+            found = ratios(title, record[title])
+            wrong |= {title: beyond_bounds(found)} if beyond_bounds(found) else {}
+            figures = ", ".join(f"{name} {ratio:.4f}" for name, ratio in found.items())
+            print(f"{title} ({record[title]['engine']}). Ours over theirs: {figures}", flush=True)
+            RECORD.write_text("{\n" + ",\n".join(json.dumps(dict([each]))[1:-1] for each in record.items()) + "\n}\n")
+    sys.exit(f"Wrong: {wrong}" if wrong else 0)

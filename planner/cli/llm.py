@@ -27,7 +27,7 @@ _FILES = (".json", ".yaml", ".yml", ".sh", ".sbatch", ".slurm", ".txt")
 @app.command()
 def llm(
     click_context: typer.Context,
-    named: Annotated[list[str] | None, typer.Argument(metavar="[MODEL] [FILE]...", help=_NAMED)] = None,
+    llm: Annotated[list[str] | None, typer.Argument(metavar="[MODEL] [FILE]...", help=_NAMED)] = None,
     task: Annotated[Text, text_option("train or serve.")] = None,
     llm_config: Annotated[Text, typer.Option("--llm-config", "--config", metavar="FILE", help="A config.json.")] = None,
     instance_type: Annotated[Text, text_option("By default, every type is ranked.")] = None,
@@ -84,7 +84,7 @@ def llm(
         return
     with output.reporting_errors(as_json):
         fields = {name: value for name, value in click_context.params.items() if name in LlmQuestion.model_fields}
-        fields |= _inputs(named or [], llm_config, train_config or [])
+        fields |= _inputs(llm or [], llm_config, train_config or [])
         fields["benchmark"] = output.read_file(benchmark) if benchmark else None
         answer = plan_llm(LlmQuestion.read(fields), OPERATOR)
     if as_json:

@@ -1,9 +1,10 @@
 """The launchers, trainers and model servers that a container or a batch script starts."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 
 from planner.formats.placeholders import fill, unmask
 from planner.formats.program_words import FLAG, TRL_TRAINERS, is_training, option_of
@@ -12,6 +13,7 @@ from planner.formats.trainers.configs import Configs, written_in
 from planner.sizing.llm.programs import Program, ProgramName
 
 MAX_PROGRAMS = 20  # of one container or script
+_MOST_TRIED = 100  # Python scripts and launchers, of which some turn out to train nothing
 _MENTIONED = re.compile(
     r"torchrun|torch\.distributed|hyperpodrun|vllm|sglang|accelerate|deepspeed|trl|axolotl|llamafactory|lmf|model|\.ya?ml|\.json"
 )
@@ -48,8 +50,7 @@ _MAY_START_RAY = re.compile(r"\bray\b(?!\S*=)(?<!backend.ray)|\.sh\b|RAY_ADDRESS
 _HEADLESS = re.compile(r"""\$\([^()\n]{0,200}echo ["']?--headless["']? ?\)""")  # on every node but the first
 _STATED_RELEASE = re.compile(r"^# *vllm_version *[:=] *v?(0\.\d{1,3}(?:\.\d{1,3})?)\b", re.M)
 _KUBERNETES_VARIABLE = re.compile(r"(?<!\$)\$\(([\w.-]+)\)")
-_NO_FILES: Mapping[str, str] = {}
-_NO_CONFIGS = Configs()
+_TRL_RELEASE = re.compile(r"\btrl(?::|(?:\[[\w,]{1,50}\])?==)v?(\d{1,2}\.\d{1,3}(?:\.\d{1,3})?)")
 _RUNS_A_SCRIPT = ("sh", "bash", "exec", "source", ".")
 _TEMPLATE = re.compile(r"\$?\{\{[^{}\n]{1,200}\}\}")
 
@@ -61,13 +62,15 @@ def container_programs(
     image: str,
     variables: Mapping[str, str],
     line: int | None = None,
-    files: Mapping[str, str] = _NO_FILES,
+    configs: Configs | None = None,
     is_wrapped: bool = False,
 ) -> tuple[Program, ...]:
-    """`environment` has None for a value that is not known, and `files` are those that ConfigMaps give it, by path.
+    """`environment` has None for a value that is not known, and `configs` are the files that it finds.
 
     `variables` are the values given for the file's placeholders.
     """
+    configs = configs or Configs()
+    files = configs.files
     if not command and "vllm" in image and tuple(args[:2]) not in _SERVERS:  # vLLM's images start its server
         command = ("vllm", "serve") if args and not _runs_another(args[0]) else ()
     if not any(map(_MENTIONED.search, (*command, *args, *files.values()))):
@@ -82,7 +85,7 @@ def container_programs(
         commands(words, known),
         fill(unmask(image), variables).text,
         " ".join(words),
-        Configs(files),
+        configs,
         variables,
         is_wrapped,
     )
@@ -90,8 +93,9 @@ def container_programs(
     return tuple(replace(each, line=line, may_have_ray=has_ray) for each in programs)
 
 
-def script_programs(text: str, variables: Mapping[str, str], configs: Configs = _NO_CONFIGS) -> tuple[Program, ...]:
+def script_programs(text: str, variables: Mapping[str, str], configs: Configs | None = None) -> tuple[Program, ...]:
     """A comment such as `# vllm_version: 0.19` names the release that a batch script runs."""
+    configs = configs or Configs()
     if not _MENTIONED.search(text) and not configs.files:
         return ()
     stated, has_ray = _STATED_RELEASE.search(text), bool(_MAY_START_RAY.search(text))
@@ -151,12 +155,16 @@ def _programs(
 ) -> tuple[Program, ...]:
     """`text` is all of the script, which may write configs and install a release."""
     configs = replace(configs, files={**configs.files, **written_in(text)}) if "<<" in text else configs
+    stated = _TRL_RELEASE.search(text) or _TRL_RELEASE.search(image)
     every = (each for outer in found for each in _through_scripts(outer, configs, variables))
-    programs = (_program(each, image, text, configs, is_wrapped) for each in every)
+    launch = partial(_launched, configs=configs, release=stated[1] if stated else "", tries=count(1))
+    programs = (_program(each, image, launch, configs.files, is_wrapped) for each in every)
     return tuple(islice(filter(None, programs), MAX_PROGRAMS))
 
 
-def _program(command: ShellCommand, image: str, text: str, configs: Configs, is_wrapped: bool) -> Program | None:
+def _program(
+    command: ShellCommand, image: str, launch: Callable[..., Program | None], files: Mapping[str, str], is_wrapped: bool
+) -> Program | None:
     names = [program_name(word).replace(DEFAULTED, "") for word in command.words]
     is_behind = bool(names) and (bool(_WRAPPER.fullmatch(names[0])) or names[:3] == ["ray", "job", "submit"])
     launcher, start = "", 0
@@ -165,26 +173,27 @@ def _program(command: ShellCommand, image: str, text: str, configs: Configs, is_
             key, words = tuple(names[index : index + length]), command.words[index + length :]
             if name := _SERVERS.get(key):
                 is_wrapped = is_wrapped or key[-1].startswith("dynamo.")
-                return _server(name, words, command, (*command.words[:index], image), configs.files, is_wrapped)
+                return _server(name, words, command, (*command.words[:index], image), files, is_wrapped)
             if key in _LAUNCHERS and names[index - 1 : index] not in (["-n"], ["--name"]):  # or it names an environment
-                return _launched(_LAUNCHERS[key], words, command, configs, f"{text} {image}")
+                return launch(_LAUNCHERS[key], words, command)
         if names[index] == "trl" and "".join(names[index + 1 : index + 2]) in TRL_TRAINERS:
-            return _launched("trl", command.words[index + 1 :], command, configs, f"{text} {image}")
+            return launch("trl", command.words[index + 1 :], command)
         if not launcher and _PYTHON.fullmatch(names[index]):
             launcher, start = "python", index + 1
     script = next((word for word in command.words[start:] if not word.startswith("-")), "")
     if not launcher or not is_training(script):
         return None
-    program = _launched(launcher, command.words[start:], command, configs, f"{text} {image}")
+    program = launch(launcher, command.words[start:], command)
     return program and replace(program, is_joined=names[0] in ("mpirun", "mpiexec"))
 
 
 def _launched(
-    launcher: str, words: Sequence[str], command: ShellCommand, configs: Configs, text: str
+    launcher: str, words: Sequence[str], command: ShellCommand, configs: Configs, release: str, tries: Iterator[int]
 ) -> Program | None:
-    from planner.formats.trainers.launchers import launched, trl_release  # a plain plan starts without the readers
+    """`release` is that of TRL, where it is known."""
+    from planner.formats.trainers.launchers import launched  # a plain plan starts without the readers
 
-    return launched(launcher, words, command, configs, trl_release(text))
+    return launched(launcher, words, command, configs, release) if next(tries) <= _MOST_TRIED else None
 
 
 def _server(

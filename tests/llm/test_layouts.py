@@ -64,16 +64,17 @@ def test_servers_rank_by_the_hour_that_meets_the_targets_and_training_by_the_wor
     assert {"work_cost_rough", "llm_nvidia_only", "llm_settings_assumed"} <= set(codes(trained))
 
 
-def test_hours_follow_from_six_operations_a_parameter_and_a_token():
-    """Kaplan and others' rule, at the stated 40% of an H100's 989 TFLOPS. Short sequences add little attention."""
-    answer = nodefit.llm("llama-2-7b", instance_type="p5.48xlarge", gpus=8, sequence=512, tokens=10**10)
-    assert float(answer.layout.hours) == pytest.approx(6 * 6.738e9 * 1e10 / (8 * 989e12 * 0.4) / 3600, rel=0.03)
+def test_hours_follow_from_the_speed():
+    layout = nodefit.llm("llama-2-7b", instance_type="p5.48xlarge", gpus=8, micro_batch=4, tokens=10**10).layout
+    each = layout.speed.tokens_per_second_per_gpu
+    assert float(layout.hours) == pytest.approx(1e10 / (8 * each) / 3600, rel=0.001)
+    assert layout.speed.step_seconds == pytest.approx(4 * 2048 / each, rel=0.001)
 
 
 def test_a_gpu_that_holds_the_peak_but_not_the_slack_warns_and_is_no_option():
     asked = {"instance_type": "p5.4xlarge", "gpus": 1, "method": "lora"}
-    peak = nodefit.llm("llama-3.1-8b", **asked).memory.peak_mib
-    answer = nodefit.llm("llama-3.1-8b", gpu_memory_mib=peak + 1500, **asked)
+    peak = nodefit.llm("qwen3-8b", **asked).memory.peak_mib
+    answer = nodefit.llm("qwen3-8b", gpu_memory_mib=peak + 1500, **asked)
     assert (answer.fits, codes(answer, "warning")) == (None, ["gpu_memory_tight"])
     assert "p5.4xlarge" not in [option.instance_type for option in answer.options]
 
@@ -85,9 +86,11 @@ def test_a_gpu_that_holds_the_peak_but_not_the_slack_warns_and_is_no_option():
         ("llama-3.1-8b", {"instance_type": "g6.2xlarge", "context": 49152}, "kv_cache_dtype"),
         ("llama-3.1-8b", {"instance_type": "g6e.xlarge", "context": 32768, "concurrency": 50}, "concurrency"),
         ("qwen3-14b", {"instance_type": "g6.2xlarge", "context": 4096}, "quantization"),
-        ("llama-3.1-8b", {"instance_type": "g5.2xlarge", "method": "lora"}, "checkpointing"),
+        ("llama-3.1-8b", {"instance_type": "g5.2xlarge", "method": "lora", "checkpointing": False}, "checkpointing"),
         ("llama-3.1-8b", {"instance_type": "g6e.xlarge", "task": "train"}, "method"),
-        ("llama-3.2-1b", {"instance_type": "g5.2xlarge", "micro_batch": 16, "checkpointing": True}, "micro_batch"),
+        ("llama-3.2-1b", {"instance_type": "g5.2xlarge", "micro_batch": 16, "fused_loss": False}, "micro_batch"),
+        ("llama-3.2-1b", {"instance_type": "g5.2xlarge", "micro_batch": 16, "fused_loss": False}, "fused_loss"),
+        ("llama-3.2-3b", {"instance_type": "g5.2xlarge", "task": "train"}, "method"),
         ("llama-3.1-8b", {"instance_type": "p4d.24xlarge", "gpus": 8, "strategy": "ddp"}, "strategy"),
     ],
 )
@@ -113,6 +116,7 @@ def test_every_offered_change_fits(catalogue):
     ]
     for _ in range(120):
         trains = {"task": "train", "micro_batch": chance.choice([1, 8]), "gpus": chance.choice([None, 1, 4])}
+        trains |= chance.choice([{}, {}, {"precision": "mixed"}, {"offload": "optimizer"}, {"objective": "dpo"}])
         serves = {"concurrency": chance.choice([1, 64]), "tensor_parallel": chance.choice([None, 1, 3, 8])}
         asked = {"llm": chance.choice(list(entries())), "instance_type": chance.choice(types)}
         asked |= chance.choice([trains, serves])
@@ -150,14 +154,14 @@ def test_what_vllm_or_pytorch_refuses_does_not_fit(name, asked, code):
     ("name", "asked", "code", "fits"),
     [
         ("qwen3-8b", {"instance_type": "inf2.xlarge"}, "llm_accelerator_not_covered", None),
-        ("qwen3.5-9b", {"task": "train"}, "llm_not_understood", None),
+        ("NVIDIA-Nemotron-3-Nano-30B-A3B-BF16", {"task": "train"}, "llm_not_understood", None),
         ("qwen3-4b", {"instance_type": "g5.xlarge", "kv_cache_dtype": "fp8"}, "gpu_kernel_unknown", None),
         ("qwen3-8b", {"instance_type": "g7.2xlarge"}, "gpu_memory_assumed", True),
         ("qwen3-8b", {"vllm_version": "0.60"}, "vllm_release_unread", True),
         ("qwen3-8b", {"vllm_version": 0.2}, "vllm_settings", True),
         ("qwen3-8b", {"quantization": "awq"}, "quantization_assumed", True),
         ("qwen3-8b", {"method": "qlora"}, "training_unmeasured", True),
-        ("qwen3-8b", {"method": "lora"}, "training_measured", True),
+        ("qwen3-8b", {"method": "lora", "fused_loss": False}, "training_measured", True),
         ("qwen3-8b-fp8", {"method": "lora"}, "training_dequantizes", True),
         ("gemma-3-4b", {"method": "lora"}, "training_text_only", True),
         ("phi-2", {"sequence": 4096}, "sequence_too_long", True),

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 
+import nodefit
 from planner.formats.submit.sbatch import launch_lines
 from planner.sizing.errors import BadInput
 from planner.sizing.kubernetes.planning.job import KINDS
@@ -57,6 +58,11 @@ def test_a_jobs_pods_have_names_in_dns():
     assert template["spec"]["subdomain"] == service["metadata"]["name"]
 
 
+MACHINES = (
+    "--num_machines=2 --num_processes=16 --machine_rank=$JOB_COMPLETION_INDEX --main_process_ip=my-job-0.my-job "
+    "--main_process_port=29500"
+)
+STANDARD = "--deepspeed_multinode_launcher=standard"
 LAUNCHES = {
     "a script": ("train.py --epochs 3", f"torchrun {PEERS} train.py --epochs 3"),
     "an interpreter's script": ("/usr/bin/python3 -u train.py", f"torchrun {PEERS} train.py"),
@@ -78,7 +84,26 @@ LAUNCHES = {
         f"torchrun {PEERS.replace(' --nproc_per_node=8', '')} --nproc-per-node 4 train.py --nnodes 7",
     ),
     "another program": ("./train --fast", f"torchrun {PEERS} --no_python ./train --fast"),
-    "another launcher": ("accelerate launch train.py", "accelerate launch train.py"),
+    "evaluation follows": ("python train.py && python eval.py", f"torchrun {PEERS} train.py && python eval.py"),
+    "the one that is no chore": ("python main.py; python upload.py", f"torchrun {PEERS} main.py; python upload.py"),
+    "two trainings": ("python sft.py && python dpo.py", f"torchrun {PEERS} sft.py && torchrun {PEERS} dpo.py"),
+    "a trainer's module": ("python -m axolotl.cli.train c.yml", f"torchrun {PEERS} -m axolotl.cli.train c.yml"),
+    "accelerate": ("accelerate launch train.py", f"accelerate launch {MACHINES} --multi_gpu {STANDARD} train.py"),
+    "its config chooses the engine": (
+        "accelerate launch --config_file f.yaml t.py --num_processes 3",
+        f"accelerate launch {MACHINES} {STANDARD} --config_file f.yaml t.py --num_processes 3",
+    ),
+    "its other commands launch nothing": (
+        "accelerate config default && python t.py",
+        f"accelerate config default && torchrun {PEERS} t.py",
+    ),
+    "TRL": ("trl sft --accelerate_config zero3", f"trl sft --accelerate_config zero3 {MACHINES} {STANDARD}"),
+    "Axolotl": (
+        "axolotl preprocess c.yml && axolotl train c.yml --launcher torchrun",
+        f"axolotl preprocess c.yml && axolotl train c.yml --launcher torchrun -- {PEERS}",
+    ),
+    "torchtune": ("tune run full --config 8B", f"tune run {PEERS} full --config 8B"),
+    "verl": ("python3 -m verl.trainer.main_ppo && echo ok", "python3 -m verl.trainer.main_ppo && echo ok"),
     "servers that each fit a pod": ("vllm serve m -tp 8", "vllm serve m -tp 8"),
 }
 
@@ -228,7 +253,15 @@ SCRIPTS = {
         "torchrun --nnodes=2 --nproc_per_node=8 --rdzv_backend=c10d",
     ),
     "Neuron's cores": ("t.py", "trn1.32xlarge", "srun", "torchrun --nnodes=2 --nproc_per_node=16 "),
-    "another launcher, once a node": ("accelerate launch t.py", P5, "srun accelerate launch t.py", ""),
+    "accelerate, once a node": (
+        "accelerate launch t.py",
+        P5,
+        "srun --kill-on-bad-exit bash -c 'accelerate",
+        "=$SLURM_NODEID",
+    ),
+    "DeepSpeed without SSH": ("deepspeed t.py", P5, "srun --kill-on-bad-exit bash -c 'deepspeed", "--no_ssh"),
+    "DeepSpeed over the user's SSH": ("deepspeed --hostfile h t.py", P5, "deepspeed --hostfile h t.py", ""),
+    "LLaMA-Factory": ("lmf train c.yaml", P5, "srun", "env NNODES=2 NPROC_PER_NODE=8 NODE_RANK=$SLURM_NODEID"),
     "the user's own srun": ("srun python t.py", P5, "srun python t.py", ""),
 }
 
@@ -237,3 +270,33 @@ SCRIPTS = {
 def test_a_batch_scripts_launch_line(catalogue, command, name, start, part):
     line = launch_lines(command, 2, 8, catalogue.hardware(name))[0].splitlines()[-1]
     assert line.startswith(start) and part in line
+
+
+@pytest.mark.parametrize("platform", ["kubernetes", "slurm"])
+def test_it_asks_which_of_two_programs_trains(db, platform):
+    asked = {"instance_type": P5, "platform": platform, "command": "python a.py && python b.py"}
+    with pytest.raises(nodefit.BadInput, match=r"Which program trains: 'a.py' or 'b.py'"):
+        nodefit.plan(**asked)
+    assert nodefit.plan(accelerators=1, **asked).fits
+
+
+@pytest.mark.parametrize("kind", [each for each in KINDS if each not in ("deployment", "rayjob")])
+@pytest.mark.parametrize(
+    ("command", "rank"), [("accelerate launch t.py", "--machine_rank="), ("deepspeed t.py", "--node_rank=")]
+)
+def test_a_launcher_of_the_user_s_own_is_told_of_its_peers_in_every_kind(db, kind, command, rank):
+    manifest = nodefit.plan(instance_type=P5, replicas=2, kind=kind, command=command).manifest
+    assert rank in manifest and "torchrun" not in manifest
+    assert not {each.code for each in nodefit.check(manifest).findings if each.severity != "info"}
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"command": "python3 -m verl.trainer.main_ppo"},
+        {"command": "accelerate launch --num_machines 1 t.py"},
+        {"command": "accelerate launch t.py", "kind": "rayjob"},
+    ],
+)
+def test_pods_that_would_each_train_alone_are_warned_of(db, asked):
+    assert "launcher_not_joined" in [each.code for each in nodefit.plan(instance_type=P5, replicas=2, **asked).findings]

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 import nodefit
 from planner.catalogue.llms import entries
 from tests.llm.test_choice import RUN
+from tests.llm.test_trainer_configs import FACTORY, ZERO3
 
 CONFIG = json.dumps(entries()["meta-llama/Llama-3.1-8B"]["config"] | {"_name_or_path": "our-secret"})
 
@@ -63,3 +64,18 @@ def test_a_benchmark_calibrates_the_page_and_stays_out_of_its_address(client, db
     shown = client.post("/model/", asked, HTTP_HX_REQUEST="true")
     assert 'data-code="speed_calibrated"' in shown.text
     assert "mean_tpot_ms" not in shown.text + str(shown.headers)
+
+
+def test_a_trainer_s_config_takes_the_place_of_the_form_s_model_and_stays_out_of_the_address(page, live_server):
+    page.goto(f"{live_server.url}/model/?llm=qwen3-0.6b&task=train&instance_type=g6e.12xlarge")
+    page.get_by_text("Your trainer’s config").click()
+    page.get_by_label("Its YAML or command").fill(f"{FACTORY}hub_token: our-secret")
+    expect(page.locator(".verdict")).to_contain_text("the missing 'zero3.json'")
+    expect(page.get_by_text("All weights", exact=True)).to_be_hidden()
+    page.get_by_label("A config that it names").fill(ZERO3)
+    expect(page.locator(".subject")).to_contain_text("Qwen/Qwen3-8B")
+    expect(page.locator(".subject")).to_contain_text("ZeRO-3, optimizer offloaded")
+    expect(page.locator(".facts")).to_contain_text("Its disk, with checkpoints")
+    page.locator(".options tbody a").first.click()
+    expect(page.get_by_role("group", name="YAML")).to_contain_text("pip install -q deepspeed")
+    assert "secret" not in page.url

@@ -51,7 +51,7 @@ FAMILIES: dict[str, Family] = {
     "qwen3_vl": _QWEN3,
     "qwen3_moe": _QWEN3_MOE,
     "qwen3_vl_moe": replace(_QWEN3_MOE, habits=Habits()),
-    "qwen3_next": _QWEN3_5,
+    "qwen3_next": replace(_QWEN3_5, habits=_MOE),
     "qwen3_5": _QWEN3_5,
     "qwen3_5_moe": _QWEN3_5,
     "gemma": Family(_GEMMA, habits=_FLOAT32_NORMS),

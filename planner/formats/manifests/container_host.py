@@ -13,6 +13,7 @@ from planner.sizing.resources import MEMORY, STORAGE
 HOLDING_KINDS = ("ConfigMap", "PersistentVolumeClaim")
 _PROBES = {"startupProbe": "start-up", "livenessProbe": "liveness"}  # the first holds the second back
 _PROBE_DEFAULTS = {"initialDelaySeconds": 0, "periodSeconds": 10, "failureThreshold": 3}
+_READ_ONLY = {"configMap", "secret", "projected", "downwardAPI"}
 _OF_ONE_NODE = {"ReadWriteOnce", "ReadWriteOncePod"}  # a shared file system, such as EFS, ignores a claim's size
 
 
@@ -71,7 +72,8 @@ def host_room(spec: Map, container: Map, resources: PodResources, memory: int | 
     own = _size(_at(container, "resources", "limits"), STORAGE, fields)
     limit = own and sum(whole(STORAGE, each.limits.get(STORAGE, 0)) for each in blocks)
     request = sum(whole(STORAGE, each.defaulted.get(STORAGE, 0)) for each in blocks)
-    mounts = tuple(_mount(path, volume, fields) for path, _, volume in _mounted(spec, container, fields))
+    writable = (each for each in _mounted(spec, container, fields) if _READ_ONLY.isdisjoint(each[2]))
+    mounts = tuple(_mount(path, volume, fields) for path, _, volume in writable)
     return HostRoom(memory, limit, request, mounts, _probe(container, fields))
 
 

@@ -6,6 +6,7 @@ from types import UnionType
 from typing import Any
 
 from planner.formats.placeholders import fill
+from planner.formats.trainers.configs import Configs
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import BadInput, TooLarge
 from planner.sizing.findings import Finding, error, info, warning
@@ -78,10 +79,10 @@ class Fields:
         self,
         variables: Mapping[str, str],
         named: Mapping[tuple[str, str], Map] | None = None,
-        configs: Mapping[str, str] | None = None,
+        configs: Configs | None = None,
     ) -> None:
         self.variables = variables
-        self.configs = configs or {}  # files that commands name, by path
+        self.configs = configs or Configs()  # files that commands name
         self.named = named or {}  # objects that others refer to, by kind and name
         self.findings: list[Finding] = []
         self.names: dict[str, None] = {}  # placeholders met, in order

@@ -23,6 +23,7 @@ from planner.formats.manifests.unread import unread_requests
 from planner.formats.placeholders import fill
 from planner.formats.policies.kinds import is_policy
 from planner.formats.text import clean
+from planner.formats.trainers.configs import Configs
 from planner.formats.yaml_text import Map, line_of
 from planner.sizing.errors import TooLarge
 from planner.sizing.findings import Finding, error, info
@@ -64,7 +65,7 @@ def read_manifest(
     """`namespace` is for the objects that name none. `beside` has other files' objects, `configs` their texts."""
     text = separate_json(clean(text))
     objects, loose = load_file(text)
-    blank, budget = Fields(variables or {}, configs=configs), ReadingBudget()
+    blank, budget = Fields(variables or {}, configs=Configs(configs or {})), ReadingBudget()
     others = objects_beside(beside, objects) if beside else []
     referred = (each for each in (*others, *objects) if each["kind"] in REFERRED_KINDS)
     blank.named = {(each["kind"], _name(each, blank)): each for each in referred}

@@ -58,11 +58,12 @@ def programs_of(
     spec: Map, container: Map, fields: Fields, own: Processes | None = None, is_joined: bool = False
 ) -> tuple[Program, ...]:
     """`own` is the count that an operator hands torchrun, which a flag overrides. It may hand it its peers too."""
-    environment, files = environment_of(container, fields), {**fields.configs, **files_of(spec, container, fields)}
+    environment = environment_of(container, fields)
+    configs = replace(fields.configs, files={**fields.configs.files, **files_of(spec, container, fields)})
     command, args = (list(map(str, items_of_type(container, key, str | int | float))) for key in ("command", "args"))
     line = line_of(container, "args" if args and len(command) < 3 else "command")
     image = fields.label(container, "image")
-    programs = container_programs(command, args, environment, image, fields.variables, line, files)
+    programs = container_programs(command, args, environment, image, fields.variables, line, configs)
     given = {NPROC: ProgramOption(own.setting, str(own.count))} if own else {}
     return tuple(
         replace(each, options={**given, **each.options}, is_joined=is_joined) if each.name == "torchrun" else each

@@ -11,6 +11,7 @@ from planner.formats.submit.start import Started, started
 from planner.formats.submit.submission import JobToWrite, Written, container_command
 
 _BESIDE_THE_AGENT = PORT + 1
+_OF_A_RANK = "LOCAL_RANK RANK WORLD_SIZE TORCHELASTIC_USE_AGENT_STORE"  # with which a launcher would join the agent's
 _SPLIT_BY_HYP = re.compile(r"[,\[\]]")
 
 
@@ -22,7 +23,7 @@ def _started(job: JobToWrite) -> tuple[Started, int]:
     """
     if job.command and read_command(job.command).program in (*JOINABLE, "launcher"):
         own = started(job.command, replace(job.machines("$MASTER_ADDR", "$GROUP_RANK"), port=_BESIDE_THE_AGENT), {})
-        inner = shlex.join(["bash", "-c", own.line or ""])
+        inner = shlex.join(["bash", "-c", f"unset {_OF_A_RANK}; {own.line}"])
         line = f"hyperpodrun --nnodes={job.replicas} --nproc_per_node=1 --no_python {inner}"
         return replace(own, line=line), 1
     flags = {"nnodes": job.replicas, "nproc_per_node": job.processes}

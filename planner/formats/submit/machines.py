@@ -65,7 +65,11 @@ def _of_accelerate(command: UserCommand, machines: Machines) -> dict[str, object
     is_chosen = command.sets("config_file", "accelerate_config", "use_fsdp", "use_deepspeed", "use_megatron_lm", "cpu")
     if machines.count > 1:
         flags |= {"machine_rank": machines.rank, "main_process_ip": machines.leader, "main_process_port": machines.port}
-        flags |= {} if is_chosen or (machines.has_home and machines.processes > 1) else {"multi_gpu": True}
+        flags |= (
+            {}
+            if is_chosen or (machines.processes > 1 and (machines.has_home or command.sets("config")))
+            else {"multi_gpu": True}
+        )
         flags["deepspeed_multinode_launcher"] = "standard"  # or it would reach for the others over SSH
     elif machines.has_home:
         flags["main_process_port"] = machines.port

@@ -29,7 +29,7 @@ def with_packages(job: JobToWrite) -> JobToWrite:
 def equip(job: JobToWrite, objects: Sequence[Data]) -> Iterator[Finding]:
     """Gives every pod that trains the volume and the token."""
     assert job.hosting and job.hosting.program.trainer
-    for template in _training_pods(list(objects)):
+    for template in {id(each): each for each in _training_pods(list(objects))}.values():  # roles may share one
         with_weights(job, template)
     if roles := objects[-1]["spec"].get("mpiReplicaSpecs"):
         pass_through_mpirun(job, roles)

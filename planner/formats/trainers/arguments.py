@@ -31,14 +31,14 @@ def read_arguments(settings: Settings, batch: int = 8, fsdp_version: int = 2, ch
     reading.job["output"] = settings.label("output_dir")
     if settings.inner("gradient_checkpointing_kwargs").flag("selective"):
         reading.unmodelled.append("selective checkpointing")
+    accumulating = settings.inner("accelerator_config", "accelerator").inner("gradient_accumulation_kwargs")
+    training["syncs_each_batch"] = accumulating.flag("sync_each_batch")
     options, config = settings.words("fsdp"), settings.inner("fsdp_config", "FSDP")
     version = settings.count("fsdp_version", fsdp_version)
     if any(each.lower() not in ("false", "", "none") for each in options) or (config.left and fsdp_version == 1):
         read_fsdp(config, options, version)
     read_named(settings, "deepspeed")
-    settings.drop(
-        "do_train do_predict use_cache accelerator_config load_best_model_at_end bf16_full_eval fp16_full_eval"
-    )
+    settings.drop("do_train do_predict use_cache load_best_model_at_end bf16_full_eval fp16_full_eval")
     settings.drop(
         "dataloader_pin_memory skip_memory_metrics optim_args low_cpu_mem_usage fsdp_transformer_layer_cls_to_wrap"
     )

@@ -20,7 +20,7 @@ _PLAIN = """
     peft_init_lora_weights pad_to_sequence_len min_sample_len batch_flattening chunked_cross_entropy_num_chunks
     tiled_mlp_num_shards tiled_mlp_use_original_mlp gemma4_hybrid_attn_impl embeddings_skip_upcast
     is_llama_derived_model is_mistral_derived_model is_qwen_derived_model dataset_keep_in_memory eval_max_new_tokens
-    use_ray liger_kernel_impl world_size fsdp_final_state_dict_type sdp_attention do_causal_lm_eval dataset_shard_num
+    use_ray liger_kernel_impl world_size fsdp_final_state_dict_type sdp_attention dataset_shard_num
     relora relora_prune_ratio
 """
 
@@ -68,9 +68,11 @@ def read_axolotl(settings: Settings) -> TrainerJob:
 def _read_adapter(settings: Settings) -> None:
     reading, adapter = settings.reading, settings.text("adapter")
     training = reading.training
-    is_sharded = training["strategy"] in ("fsdp", "zero3")
-    is_split = settings.flag("qlora_sharded_model_loading") and reading.job.get("loads_once")
-    training["loading"] = "sharded" if is_split else "" if is_sharded else "whole"
+    is_split = settings.flag("qlora_sharded_model_loading") and adapter == "qlora"
+    if training.get("loading") == "each_rank":  # it patches transformers to leave the other ranks empty
+        training["loading"] = "sharded" if is_split else "first_rank"
+    elif training["strategy"] not in ("fsdp", "zero3"):
+        training["loading"] = "whole"
     rank, dropout = settings.count("lora_r", 8), settings.number("lora_dropout", most=1)
     targets = [ALL_LINEAR] * settings.flag("lora_target_linear") + settings.words("lora_target_modules")
     targets += [".".join(each.split(".")[-2:]) for each in settings.words("lora_target_parameters")]

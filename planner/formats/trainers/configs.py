@@ -14,7 +14,8 @@ from planner.formats.yaml_text import load_documents
 from planner.sizing.errors import BadInput, TooLarge
 
 DEEPSPEED, ACCELERATE, AXOLOTL, LLAMA_FACTORY, ARGUMENTS = "DeepSpeed", "accelerate", "Axolotl", "LLaMA-Factory", "TRL"
-MAX_CONFIGS, MAX_CONFIG_CHARACTERS = 20, 200_000
+MAX_CONFIGS, MAX_CONFIG_CHARACTERS = 20, 64_000
+ANY_PATH = "*"  # of a text whose configs each stand for any path that names one of its kind
 _SIGNS = {  # keys that tell a config, in the order that they are tried
     ACCELERATE: {"distributed_type", "compute_environment"},
     DEEPSPEED: {"zero_optimization", "train_micro_batch_size_per_gpu"},
@@ -22,11 +23,7 @@ _SIGNS = {  # keys that tell a config, in the order that they are tried
     LLAMA_FACTORY: {"finetuning_type", "stage", "cutoff_len"},
     ARGUMENTS: {"model_name_or_path", "per_device_train_batch_size", "gradient_accumulation_steps", "use_peft"},
 }
-_HERE_DOCUMENT = re.compile(
-    r"""\b(?:cat|tee)\b(?P<head>[^\n<]{0,200}<<-? *["']?(?P<end>\w{1,30})["']?[^\n]{0,200})\n"""
-    r"""(?P<text>.{0,20000}?)\n[ \t]*(?P=end)$""",
-    re.S | re.M,
-)
+_HERE_DOCUMENT = re.compile(r"""\b(?:cat|tee)\b[^\n<]{0,200}<<-? {0,9}["']?(\w{1,30})[^\n]{0,200}\n""")
 PATH = re.compile(r"(?<![\w./-])[\w./-]{1,250}\.(?:ya?ml|json|sh)\b")
 
 
@@ -51,14 +48,19 @@ def kind_of(values: Mapping[str, Any] | None) -> str:
 
 def written_in(script: str) -> dict[str, str]:
     """The files that a script writes with here-documents, by path."""
-    found = ((PATH.search(each["head"]), each["text"]) for each in islice(_HERE_DOCUMENT.finditer(script), 20))
-    return {path[0]: text for path, text in found if path}
+    files = {}
+    for head in islice(_HERE_DOCUMENT.finditer(script), MAX_CONFIGS):
+        rest = script[head.end() : head.end() + MAX_CONFIG_CHARACTERS]
+        if (path := PATH.search(head[0])) and (end := re.search(rf"^[ \t]*{head[1]}$", rest, re.M)):
+            files[path[0]] = rest[: end.start()]
+    return files
 
 
 @dataclass(frozen=True)
 class Configs:
     files: Mapping[str, str] = field(default_factory=dict)  # by path
     unnamed: Sequence[Mapping[str, Any]] = ()  # each stands for any path that names one of its kind
+    read: dict[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)  # many commands may name one
 
     def text(self, path: str) -> str | None:
         """The folder that a command runs in is not known, so a relative path matches the end of another."""
@@ -72,7 +74,16 @@ class Configs:
         return within.pop() if len(within) == 1 else None
 
     def find(self, path: str, kind: str) -> Mapping[str, Any] | None:
-        return self.given(kind) if (text := self.text(path)) is None else config_in(text)
+        return self.given(kind) if (text := self.text(path)) is None else next(iter(self._read(text)), None)
 
     def given(self, kind: str) -> Mapping[str, Any] | None:
-        return next((each for each in self.unnamed if kind_of(each) == kind), None)
+        return next(
+            (each for each in (*self.unnamed, *self._read(self.files.get(ANY_PATH, ""))) if kind_of(each) == kind), None
+        )
+
+    def _read(self, text: str) -> Sequence[Mapping[str, Any]]:
+        if text and text not in self.read:
+            self.read[text] = []
+            with suppress(BadInput):
+                self.read[text] = configs_in(text)
+        return self.read.get(text, ())

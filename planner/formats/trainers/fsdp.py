@@ -24,7 +24,8 @@ def read_fsdp(config: Settings, options: Sequence[str] = (), version: int = 2, p
     }
     if config.flag("activation_checkpointing"):
         reading.training["checkpointing"] = True
-    reading.job["loads_once"] = config.flag("cpu_ram_efficient_loading")
+    if config.flag("cpu_ram_efficient_loading"):  # under which transformers 5 fills the other ranks with zeros
+        reading.training["loading"] = "each_rank"
     if words & {"hybrid_shard", "hybrid_shard_zero2", "4", "5"}:
         reading.unmodelled.append("hybrid sharding")
     if config.text("auto_wrap_policy", policy) != _BY_LAYER or (

@@ -8,9 +8,9 @@ from typing import Any
 from planner.formats.launches import script_programs
 from planner.formats.text import clean
 from planner.formats.trainers.arguments import set_precision
-from planner.formats.trainers.configs import ACCELERATE, DEEPSPEED, Configs, configs_in, kind_of
+from planner.formats.trainers.configs import ACCELERATE, ARGUMENTS, DEEPSPEED, Configs, configs_in, kind_of
 from planner.formats.trainers.deepspeed import read_named
-from planner.formats.trainers.launchers import accelerate_options
+from planner.formats.trainers.launchers import accelerate_options, launch_flags_in
 from planner.formats.trainers.settings import Reading, Settings
 from planner.formats.trainers.starts import read_config
 from planner.sizing.errors import BadInput, Problem
@@ -87,7 +87,7 @@ def _started(text: str, configs: Configs) -> Program:
 
 def _of_configs(configs: Configs, trainers: Sequence[str]) -> Program:
     reading = Reading(configs)
-    counts = accelerate_options({}, reading)
+    counts = accelerate_options(launch_flags_in(configs.given(ARGUMENTS)), reading)
     if trainers:
         job = read_config(trainers[0], configs.given(trainers[0]) or {}, reading)
     else:  # the question's own defaults stand for the rest

@@ -1,16 +1,17 @@
 """A launcher's command as a program: how many processes it starts, and the trainer that they run."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import dropwhile
-from typing import cast
+from typing import Any, cast
 
 from planner.formats.program_words import FLAG, option_of
 from planner.formats.shell import UNKNOWN, ShellCommand
 from planner.formats.trainers.accelerate import launch_config, read_accelerate
-from planner.formats.trainers.configs import PATH, Configs
-from planner.formats.trainers.settings import Reading, Settings
+from planner.formats.trainers.configs import ARGUMENTS, PATH, Configs
+from planner.formats.trainers.settings import Reading, Settings, flags_of
 from planner.formats.trainers.starts import trainer_in
+from planner.formats.trainers.trl import OF_TORCHRUN, is_launch_setting
 from planner.sizing.llm.programs import NPROC, Program, ProgramName, ProgramOption
 
 _SWITCHES = {
@@ -20,20 +21,8 @@ _SWITCHES = {
     *("no_local_rank", "no_ssh", "no_ssh_check", "force_multi", "save_pid", "bind_cores_to_rank", "u"),
 }
 _VARIABLES = {NPROC: "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
-_OF_TORCHRUN = re.compile(r"nproc_per_node|nnodes|node_rank|master_(addr|port)|rdzv_(endpoint|id)|standalone")
-_OF_ACCELERATE = re.compile(
-    r"accelerate_config|config_file|num_(processes|machines)|machine_rank|main_process_\w+|multi_gpu|mixed_precision|gpu_ids"
-    r"|use_(fsdp|deepspeed)|fsdp_(?!config)\w+|zero3?_\w+|offload_\w+_device|deepspeed_\w+|rdzv_backend|same_network|dynamo_\w+"
-)
-_RELEASE = re.compile(r"\btrl(?::|(?:\[[\w,]{1,50}\])?==)v?(\d{1,2}\.\d{1,3}(?:\.\d{1,3})?)")
 _ENVIRONMENT = re.compile(r"(HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
 Flags = dict[str, tuple[str, str]]  # by a flag's name with underscores: the flag as it was typed, and its value
-
-
-def trl_release(text: str) -> str:
-    """That an image's tag or a pip command names. Empty where none does."""
-    found = _RELEASE.search(text)
-    return found[1] if found else ""
 
 
 def launched(
@@ -42,7 +31,9 @@ def launched(
     """`words` follow the launcher's own name, and its subcommand where that only says to launch."""
     reading = Reading(configs)
     name, flags, rest = (
-        _OWN[launcher](words, command) if launcher in _OWN else (cast("ProgramName", launcher), *_own_flags(words))
+        _OWN[launcher](words, command, configs)
+        if launcher in _OWN
+        else (cast("ProgramName", launcher), *_own_flags(words))
     )
     options = _options(name, flags, command, reading)
     is_whole = not (
@@ -117,16 +108,24 @@ def _split(words: Sequence[str], is_launcher_s: Callable[[str], object]) -> tupl
     return flags, rest
 
 
-def _trl(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, Flags, Sequence[str]]:
-    flags, rest = _split(words[1:], lambda name: _OF_TORCHRUN.fullmatch(name) or _OF_ACCELERATE.fullmatch(name))
+def _trl(words: Sequence[str], command: ShellCommand, configs: Configs) -> tuple[ProgramName, Flags, Sequence[str]]:
+    flags, rest = _split(words[1:], is_launch_setting)
+    path = flags_of(rest)[0].get("config")
+    flags = launch_flags_in(configs.find(str(path), ARGUMENTS) if path else configs.given(ARGUMENTS)) | flags
     return (
-        "torchrun" if any(map(_OF_TORCHRUN.fullmatch, flags)) else "accelerate",
+        "torchrun" if any(map(OF_TORCHRUN.fullmatch, flags)) else "accelerate",
         flags,
         [f"trl.scripts.{words[0]}", *rest],
     )
 
 
-def _axolotl(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, Flags, Sequence[str]]:
+def launch_flags_in(config: Mapping[str, Any] | None) -> Flags:
+    """TRL's YAML may hold its launcher's settings among its own."""
+    own = (each for each in (config or {}).items() if is_launch_setting(each[0]) and each[1] not in (None, False))
+    return {name: (name, "" if value is True else str(value)) for name, value in own}
+
+
+def _axolotl(words: Sequence[str], command: ShellCommand, configs: Configs) -> tuple[ProgramName, Flags, Sequence[str]]:
     """Its launcher's flags follow a bare --."""
     at = words.index("--") if "--" in words else len(words)
     flags, rest = _split(words[:at], ("launcher", "num_processes", "main_process_port").__contains__)
@@ -135,7 +134,9 @@ def _axolotl(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, 
     return name, flags | _own_flags(words[at + 1 :])[0], ["axolotl.cli.train", *rest]
 
 
-def _llama_factory(words: Sequence[str], command: ShellCommand) -> tuple[ProgramName, Flags, Sequence[str]]:
+def _llama_factory(
+    words: Sequence[str], command: ShellCommand, configs: Configs
+) -> tuple[ProgramName, Flags, Sequence[str]]:
     """It hands torchrun two variables."""
     given = (each for each in ("NPROC_PER_NODE", "NNODES") if each in command.variables)
     flags = {"nnodes": ("NNODES", "1")} | {each.lower(): (each, " ".join(command.variables[each])) for each in given}

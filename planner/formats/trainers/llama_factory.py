@@ -45,7 +45,9 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
     half = "fp16" if is_fp16 else "bf16" if settings.flag("bf16") or is_pure else reading.half
     reading.upcasts |= not is_pure and training["strategy"] != "zero3"
     set_precision(reading, not half and "method" not in training, half)
-    training["loading"] = "" if training["strategy"] in ("fsdp", "zero3") else "whole"
+    training["has_float32_copies"] = not is_pure
+    if training["strategy"] not in ("fsdp", "zero3"):
+        training["loading"] = "whole"
     settings.savers("use_v1_kernels")
     settings.drop(f"gradient_checkpointing {_PLAIN}")
     settings.close()

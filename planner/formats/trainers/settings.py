@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from planner.formats.shell import DEFAULTED, UNKNOWN
@@ -14,165 +15,30 @@ from planner.sizing.llm.training.setup import Training
 from planner.sizing.wording import quoted
 
 MOST = 10**7  # of a count or a length
-_MOST_NAMED = 8
+_MOST_NAMED, _MOST_LEFT = 8, 300
 _FLAG = re.compile(r"--([A-Za-z][\w.-]*)(?:[= ]\s*(.*))?", re.S)
 _PAIR = re.compile(r"\+{0,2}([A-Za-z_][\w.]*)=(.*)", re.S)
 _OPEN = re.compile(rf"[{UNKNOWN}$]|\{{\{{")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "on"), ("false", "f", "no", "n", "0", "off", "none", "null", "")
 # A setting that no reader took is passed over only if its name has one of the second words, and none of the first.
 _BEARING = re.compile(
-    r"parallel|offload|shard(?!_(num|idx)|s_to_save)|quant|[48]bit|bits|fp8|galore|apollo|badam|adam_mini|muon|vllm|unsloth|compile"
-    r"|freeze|frozen|teacher|reward|image|video|audio|processor|megatron|generat|auto_find|memory$|max_memory|layer|_with_"
+    r"parallel|offload|shard(?!_(num|idx)|s_to_save)|quant|[48]bit|bits|fp8|galore|apollo|badam|adam_mini|muon"
+    r"|vllm|unsloth|compile|freeze|frozen|teacher|reward|image|video|audio|processor|megatron|generat|auto_find"
+    r"|memory$|layer|_with_|[ae][as]ft|dft|sequence_len|_(lm|bench)_eval|trainable"
 )
-_HARMLESS = frozenset(
-    [
-        "adam",
-        "alpha",
-        "assistant",
-        "average",
-        "beta",
-        "betas",
-        "buffer",
-        "cache",
-        "callbacks",
-        "chat",
-        "clip",
-        "clipping",
-        "collect",
-        "column",
-        "comet",
-        "comment",
-        "completion",
-        "cosine",
-        "curriculum",
-        "data",
-        "dataloader",
-        "dataset",
-        "datasets",
-        "ddp",
-        "debug",
-        "decay",
-        "description",
-        "determinism",
-        "dft",
-        "dir",
-        "discopop",
-        "divergence",
-        "dry",
-        "eaft",
-        "early",
-        "empty",
-        "env",
-        "eot",
-        "eos",
-        "epoch",
-        "epochs",
-        "epsilon",
-        "eta",
-        "eval",
-        "evals",
-        "evaluation",
-        "excess",
-        "experiment",
-        "field",
-        "fix",
-        "folder",
-        "format",
-        "gc",
-        "gradio",
-        "grad",
-        "greater",
-        "group",
-        "hf",
-        "history",
-        "hub",
-        "ignore",
-        "include",
-        "inputs",
-        "interleave",
-        "jagged",
-        "jit",
-        "label",
-        "learning",
-        "local",
-        "log",
-        "logging",
-        "loraplus",
-        "loss",
-        "lr",
-        "mask",
-        "metric",
-        "metrics",
-        "mix",
-        "mlflow",
-        "multipack",
-        "name",
-        "names",
-        "neftune",
-        "otel",
-        "output",
-        "overwrite",
-        "pad",
-        "padding",
-        "patience",
-        "plot",
-        "prediction",
-        "prepared",
-        "preprocessing",
-        "print",
-        "profiler",
-        "project",
-        "prompt",
-        "push",
-        "remote",
-        "remove",
-        "report",
-        "restore",
-        "resume",
-        "revision",
-        "rslora",
-        "run",
-        "sample",
-        "samples",
-        "sampling",
-        "save",
-        "saves",
-        "scheduler",
-        "seed",
-        "shuffle",
-        "shuffling",
-        "skip",
-        "smoothing",
-        "split",
-        "steps",
-        "strategy",
-        "streaming",
-        "strict",
-        "swanlab",
-        "system",
-        "template",
-        "tensorboard",
-        "test",
-        "tf32",
-        "thinking",
-        "timeout",
-        "tkps",
-        "token",
-        "tokenized",
-        "tokenizer",
-        "tokens",
-        "tqdm",
-        "trackio",
-        "truncation",
-        "val",
-        "validation",
-        "wandb",
-        "warmup",
-        "watchdog",
-        "weighting",
-        "workers",
-    ]
-)
+_HARMLESS = """
+    adam alpha assistant average beta betas buffer cache callbacks chat clip clipping collect column comet comment
+    completion cosine curriculum data dataloader dataset datasets ddp debug decay description determinism dir discopop
+    divergence dry early empty env eos eot epoch epochs epsilon eta eval evals evaluation excess experiment field fix
+    folder format gc grad gradio greater group hf history hub ignore include inputs interleave jagged jit label learning
+    local log logging loraplus loss lr mask merge metric metrics mix mlflow multipack name names neftune otel output
+    overwrite pad padding patience plot prediction prepared preprocess preprocessing print profiler project prompt push
+    remote remove report restore resume revision rslora run sample samples sampling save saves scheduler seed shuffle
+    shuffling skip smoothing split steps strategy streaming strict swanlab system template tensorboard test tf32
+    thinking timeout tkps token tokenized tokenizer tokens tqdm trackio truncation val validation wandb warmup watchdog
+    weighting workers
+"""
+_HARMLESS_WORDS = frozenset(_HARMLESS.split())
 
 
 def flags_of(words: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
@@ -319,8 +185,9 @@ class Settings:
 
     def close(self) -> None:
         """Names whatever is left that may bear on memory."""
-        for name, value in self.left.items():
-            is_harmless = not _BEARING.search(name) and not _HARMLESS.isdisjoint(
+        self.reading.unmodelled += [f"more than {_MOST_LEFT} further settings"] * (len(self.left) > _MOST_LEFT)
+        for name, value in islice(self.left.items(), _MOST_LEFT):
+            is_harmless = not _BEARING.search(name) and not _HARMLESS_WORDS.isdisjoint(
                 re.split(r"[_.\d]+|(tf32)", name.lower())
             )
             if not (is_harmless or _is_off(name, value)):

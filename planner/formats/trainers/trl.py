@@ -1,5 +1,7 @@
 """TRL's flags or YAML, with the defaults of its release 1.14; and those of a script on transformers' Trainer."""
 
+import re
+
 from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.serving.vllm_releases import numbers
@@ -9,7 +11,17 @@ from planner.sizing.llm.training.setup import Objective, Packing
 RELEASE = "1.14.2"
 _CHECKPOINTS_SINCE, _KEEPS_16_BITS_SINCE, _CHUNKS_SINCE = (0, 22), (1, 0), (1, 7)
 _LENGTHS = "max_length max_seq_length max_seq_len model_max_length block_size seq_length"
+OF_TORCHRUN = re.compile(r"nproc_per_node|nnodes|node_rank|master_(addr|port)|rdzv_(endpoint|id)|standalone")
+_OF_ACCELERATE = re.compile(
+    r"accelerate_config|config_file|num_(processes|machines)|machine_rank|main_process_\w+|multi_gpu|mixed_precision|gpu_ids"
+    r"|use_(fsdp|deepspeed)|fsdp_(?!config|transformer)\w+|zero3?_\w+|offload_\w+_device|deepspeed_\w+|rdzv_backend|same_network|dynamo_\w+"
+)
 OWN_SETTINGS = ("max_length", "max_seq_length", "use_peft", "packing", "dataset_text_field", "loss_type", "dtype")
+
+
+def is_launch_setting(name: str) -> bool:
+    """Whether `trl` hands it to its launcher."""
+    return bool(OF_TORCHRUN.fullmatch(name) or _OF_ACCELERATE.fullmatch(name))
 
 
 def read_trl(settings: Settings, objective: Objective, release: str = "", is_script: bool = False) -> TrainerJob:
@@ -53,6 +65,7 @@ def read_trl(settings: Settings, objective: Objective, release: str = "", is_scr
         "precompute_ref_batch_size sync_ref_model disable_dropout ignore_bias_buffers config model_init_kwargs"
     )
     settings.drop("data_path train_file validation_file config_name max_prompt_length max_completion_length")
+    settings.drop(" ".join(name for name in settings.left if is_launch_setting(name) and not is_script))
     settings.close()
     return reading.finished("TRL" if is_trl else "transformers")
 

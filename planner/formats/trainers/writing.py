@@ -98,9 +98,15 @@ def _peft(training: Training, dtype: str) -> dict[str, object]:
 def _engine(training: Training) -> dict[str, object]:
     """Both configs are written into the command, so that it needs no file."""
     if training.strategy == "fsdp":
+        # --fsdp takes no value: "true" would be read as one of its older options.
         config = {"version": 1 if training.is_fsdp1 else 2, "cpu_offload": bool(training.offload)}
         kept = ("shard_grad_op" if training.is_fsdp1 else False) if training.keeps_gathered else None
-        return {"fsdp": True, "fsdp_config": config | ({} if kept is None else {"reshard_after_forward": kept})}
+        syncs = {"gradient_accumulation_kwargs": {"sync_each_batch": training.syncs_each_batch}}
+        return {
+            "accelerator_config": syncs if training.accumulation > 1 else None,
+            "fsdp": (),
+            "fsdp_config": config | ({} if kept is None else {"reshard_after_forward": kept}),
+        }
     if not training.zero_stage:
         return {}
     buckets = training.buckets

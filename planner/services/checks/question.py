@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from planner.formats.trainers.configs import MAX_CONFIG_CHARACTERS, MAX_CONFIGS
+from planner.formats.trainers.configs import ANY_PATH, MAX_CONFIG_CHARACTERS, MAX_CONFIGS
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import Name, Namespace, Part, Reference
 from planner.sizing.catalogue import Catalogue, CatalogueStatus
@@ -39,6 +39,11 @@ def _mapped(value: object) -> object:
     return {name.strip(): meant.strip() for name, _, meant in lines}
 
 
+def _by_path(value: object) -> object:
+    return {ANY_PATH: value} if isinstance(value, str) else value
+
+
+ConfigText = Annotated[str, Field(max_length=MAX_CONFIG_CHARACTERS)]
 SlurmVersion = Annotated[str, BeforeValidator(_release)]
 
 
@@ -94,10 +99,11 @@ class CheckQuestion(NodeSettings):
         max_length=MAX_VARIABLES,
         description="For a name or path that a command serves or trains: a bundled name, a Hub id or a config.json.",
     )
-    configs: dict[Name, Annotated[str, Field(max_length=MAX_CONFIG_CHARACTERS)]] = Field(
+    configs: Annotated[dict[Name, ConfigText], BeforeValidator(_by_path)] = Field(
         {},
+        title="Trainer's configs",
         max_length=MAX_CONFIGS,
-        description="The texts of the configs and shell scripts that its commands name, by path.",
+        description="The configs and shell scripts that its commands name: their texts by path, or one text with ---.",
     )
     file_name: Name | None = Field(None, description="Slurm names a job after its script, unless it has --job-name.")
 

@@ -13,7 +13,7 @@ from planner.formats.trainers.given import Given, read_given
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.gates import GateAnswers, gate_answers, gates_of
 from planner.services.llm.finder import hub_token
-from planner.services.llm.host_needs import HostNeeds, host_needs
+from planner.services.llm.host_needs import HostNeeds, host_needs, own_host_gate
 from planner.services.llm.hosts import Hosts, hosts_for
 from planner.services.llm.models import UNNAMED, find_model
 from planner.services.llm.options import LlmOption, Planner, Speed, TrainingSpeed
@@ -31,7 +31,9 @@ from planner.sizing.llm.changes import change_findings
 from planner.sizing.llm.layouts import Layout, Search, slow_network, spanning_note, without_needless_spans
 from planner.sizing.llm.model import Model, is_path
 from planner.sizing.llm.serving.speed_report import Saving
+from planner.sizing.llm.task import Task
 from planner.sizing.llm.training.fit import not_modelled, weights_finding
+from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.picture import Step
 from planner.sizing.quantities import MIB
 from planner.sizing.wording import quoted
@@ -140,21 +142,20 @@ def _sized(question: LlmQuestion, model: Model, given: Given | None, catalogue: 
     if given and given.job.unmodelled:
         gate, options, changes = report.not_certain(shown, gate, not_modelled(given.job)), [], []
     savings = savings_of(planner, hosts, *options[0]) if options and fitting else ()
+    gates, of_host = _gates(task, shown, gate, plan)
     findings = [
         *gate.findings,
+        *of_host,
         *changes,
         *slow_network(shown),
         *spanning_note(spanning),
-        *_of_plan(plan),
+        *(each for each in _of_plan(plan) if not (given and each.code == "host_memory_short")),
         *serving_findings(planner, shown, [layout for layout, _ in options], savings),
         *model.findings,
         *report.assumptions(shown, list(question.model_dump(exclude_none=True)), given.job.trainer if given else ""),
         *task.notes(shown.setup, shown.host.gpu, shown.fit),
         *(() if question.instance_type else [report.ONLY_NVIDIA]),
     ]
-    gates: Gates = {**gates_of(plan.gates, plan.findings), "gpu_memory": gate}
-    if "host" in gates:
-        gates = {**gates, "host": replace(gates["host"], caveat=plan.gates["host"].caveat)}
     return LlmAnswer(
         **_common(question, model, hosts.catalogue, gates, findings),
         **_figures(shown, model),
@@ -168,6 +169,18 @@ def _sized(question: LlmQuestion, model: Model, given: Given | None, catalogue: 
     )
 
 
+def _gates(task: Task, shown: Layout, memory: Gate, plan: Any) -> tuple[Gates, Sequence[Finding]]:
+    """With the findings of a host gate that is not the plan's."""
+    gates = {**gates_of(plan.gates, plan.findings), "gpu_memory": memory}
+    if "host" not in gates:
+        return gates, ()
+    host = replace(gates["host"], caveat=plan.gates["host"].caveat)
+    if not (isinstance(task, TrainingTask) and task.job):
+        return {**gates, "host": host}, ()
+    host = own_host_gate(task, shown, host)
+    return {**gates, "host": host}, [each for each in host.findings if each.code == "host_memory_short"]
+
+
 def _of_plan(plan: Any) -> list[Finding]:
     """Its fixes set a plan's fields, and its own view of the model gives way to this one."""
     own = plan.gates["gpu_memory"].codes if "gpu_memory" in plan.gates else ()
@@ -176,13 +189,17 @@ def _of_plan(plan: Any) -> list[Finding]:
 
 
 def _summary(gates: Gates, memory: Gate, plan: Any) -> str:
+    host = gates.get("host")
+    if host and (host.state, memory.state) in (("fails", "passes"), ("fails", "unknown"), ("unknown", "passes")):
+        return f"{gate_rules.headline({'host': host})}{' The model itself would fit.' * (memory.state == 'passes')}"
     if memory.state != "passes":
         return gate_rules.headline({"gpu_memory": memory})
-    doubt = gates["host"].caveat if "host" in gates else ""
     states = {gate.state for gate in gates.values()}
     if states & {"fails", "unknown"}:
         return f"{plan.summary} The model itself would fit."
-    return f"{memory.lead} {plan.summary}" if "waits" in states else f"{memory.lead} {doubt}".strip()
+    return (
+        f"{memory.lead} {plan.summary}" if "waits" in states else f"{memory.lead} {host.caveat if host else ''}".strip()
+    )
 
 
 def _figures(layout: Layout, model: Model) -> dict[str, Any]:

@@ -179,6 +179,7 @@ def hosting_of(programs: Sequence[Program], find: FindModel, claim: str | None =
     own = [
         each
         for each in programs
-        if (each.is_server and not each.is_wrapped) or (each.trainer and (claim or each.trainer.is_trl))
+        if (each.is_server and not each.is_wrapped)
+        or (each.trainer and (claim or (each.trainer.is_trl and each.trainer.model)))
     ]
     return Hosting(own[-1], model_of(own[-1], find), claim) if own else None

@@ -17,12 +17,13 @@ from planner.sizing.llm.gpus import Gpu, gpu_of
 from planner.sizing.llm.serving.traffic import Load
 from planner.sizing.llm.task import Task
 from planner.sizing.llm.wiring import Wiring
-from planner.sizing.quantities import MIB
+from planner.sizing.quantities import GIB, MIB
 from planner.sizing.suggestions import unavailable
 from planner.sizing.wording import counted
 
 SPANNING_SAVES = 1 / 3  # of the cost, at least, before a server is spread over nodes that it could do without
-USABLE_SHARE = 0.85  # of a node's memory, at least, that a plan gives the job with all its GPUs
+# Of a node's memory, a plan with all its GPUs gets at least this share, less these bytes.
+USABLE_SHARE, UNUSABLE_BYTES = 0.9, 3 * GIB
 LEAST_TO_SPAN = 4  # GPUs a node; nobody joins smaller ones unless they ask to
 
 
@@ -32,6 +33,10 @@ class Host:
     hardware: Hardware
     gpu: Gpu
     hourly: Decimal | None  # of a node, on demand
+
+    @property
+    def memory_a_gpu(self) -> int:
+        return int((self.hardware.memory_mib * MIB * USABLE_SHARE - UNUSABLE_BYTES) / self.hardware.accelerator_count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +149,9 @@ class Search:
         if layouts := self._holding(host):
             return layouts
         tried = ((setup, self._fit(setup, host.gpu)) for setup in self._setups_for(*self._key(host)[1:3]))
-        return [self._layout(host, *min(tried, key=lambda each: _miss(each[1], host.gpu)))]
+        return [
+            self._layout(host, *min(tried, key=lambda each: (_miss(each[1], host.gpu), self._crowding(each[0], host))))
+        ]
 
     def holds_on(self, host: Host) -> bool:
         return any(each.fit.state == "passes" for each in self._holding(host))
@@ -164,12 +171,20 @@ class Search:
 
     def nearest(self, hosts: Iterable[Host]) -> Layout:
         layouts = (layout for host in hosts for layout in self.on(host))
-        return min(layouts, key=lambda each: (_miss(each.fit, each.host.gpu), each.order))
+        return min(
+            layouts,
+            key=lambda each: (_miss(each.fit, each.host.gpu), self._crowding(each.setup, each.host), each.order),
+        )
+
+    def _crowding(self, setup: Any, host: Host) -> float:
+        """1 where the host's memory holds it, and otherwise how many times it is too small."""
+        ranks = _per_node(setup.gpus, host.hardware.accelerator_count)
+        return round(max(1, self.task.host_bytes(setup, ranks) / (ranks * host.memory_a_gpu)), 1)
 
     def _key(self, host: Host) -> tuple[Gpu, int, bool, int]:
         """The last is the host's memory for each GPU, where that counts."""
         hardware, count = host.hardware, host.hardware.accelerator_count
-        memory = 0 if self.task.carries_traffic else int(hardware.memory_mib * MIB * USABLE_SHARE / count)
+        memory = 0 if self.task.carries_traffic else host.memory_a_gpu
         return host.gpu, count, self.may_span and count >= LEAST_TO_SPAN and bool(hardware.efa_interfaces), memory
 
     def _holding(self, host: Host) -> list[Layout]:

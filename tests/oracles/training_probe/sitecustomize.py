@@ -4,9 +4,11 @@ accelerate runs DeepSpeed and FSDP only on accelerators, so it is told that gloo
 engines or the command is changed. Each rank writes its bytes to rank-N.json.
 """
 
+import atexit
 import gc
 import json
 import os
+import re
 import sys
 import weakref
 from pathlib import Path
@@ -53,6 +55,7 @@ def weighed(*found):
 def weights_of(model):
     states = [getattr(each, "quant_state", None) for each in model.modules()]
     scales = [(each.absmax, each.state2 and each.state2.absmax) for each in states if each]
+    scales += [getattr(getattr(each, "state", None), "SCB", None) for each in model.modules()]
     return [[getattr(each, "ds_tensor", each) for each in model.parameters()], scales]
 
 
@@ -60,7 +63,8 @@ def copied(model):
     """The bytes of its weights that are not mapped from a file."""
     lines = [line.split() for line in Path("/proc/self/maps").read_text().splitlines() if ".safetensors" in line]
     mapped = [[int(each, 16) for each in words[0].split("-")] for words in lines]
-    return weighed([each for each in model.parameters() if not any(a <= each.data_ptr() < b for a, b in mapped)])
+    own = (each for name, each in model.named_parameters() if not re.search("lora_|modules_to_save", name))
+    return weighed([each for each in own if not any(a <= each.data_ptr() < b for a, b in mapped)])
 
 
 def tracker():
@@ -111,10 +115,14 @@ def watch():
                 self.weigh_gradients()
 
         def weigh_gradients(self):
+            """DeepSpeed's are its share, as views of a buffer. Where it offloads them, they are float32."""
             engine = getattr(self.trainer.deepspeed, "optimizer", None)
-            own = [(each.grad, getattr(each, "grad_accum", None)) for each in self.trainer.model.parameters()]
-            kept = [getattr(engine, name, None) for name in ("averaged_gradients", "grad_partitions_flat_buffer")]
-            seen["gradients"] = weighed(own, kept)
+            shares = sum(
+                each.numel() * each.element_size() for each in plain([getattr(engine, "averaged_gradients", ())])
+            )
+            holders = getattr(engine, "single_partition_of_fp32_groups", None) or self.trainer.model.parameters()
+            flat = getattr(engine, "grad_partitions_flat_buffer", None)
+            seen["gradients"] = weighed(flat) or shares or weighed([each.grad for each in holders])
 
         def on_step_end(self, args, state, control, **_):
             trainer, engine = self.trainer, getattr(self.trainer.deepspeed, "optimizer", None)
@@ -134,6 +142,8 @@ def watch():
             result = train(trainer, *given, **more)
         seen["ranks"] = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
         Path(f"rank-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(seen))
+        # TRL leaves gloo's threads running, and they sometimes abort the interpreter as it ends.
+        atexit.register(lambda: hasattr(sys, "last_value") or os._exit(0))
         return result
 
     def built(trainer, model, *given, **more):

@@ -35,7 +35,7 @@ def adapted(architecture: Architecture, layer: Layer, training: Training) -> lis
                 return True
             names = (ALL_LINEAR, tensor.name, *_OLD_EXPERT_NAMES[tensor.name])
             return habits.adapts_experts and any(name in targets for name in names)
-        if habits.adapts_experts and tensor.part != "attention":
+        if habits.adapts_experts and tensor.name in (*_OPEN_THE_MLP[:3], "down_proj", "gate"):
             return tensor.name == "gate" and (ALL_LINEAR in targets or "gate" in targets)  # the router
         return is_projection(tensor) and (ALL_LINEAR in targets or tensor.name in targets)
 
@@ -77,7 +77,13 @@ class LayerTape:
         each = first * self._norm(hidden, self.training.stream_bytes) + (layer.norms - first) * self._norm(hidden, 2)
         each += self._inputs() + self._mlp() + (self._attention(layer.attention) if layer.attention else 0)
         each += self._recurrence(layer.recurrence) if layer.recurrence else 0
-        return each * self.training.tokens + self._merged_experts()
+        return each * self.training.tokens + self._merged_experts() + self.despite_checkpoints
+
+    @property
+    def despite_checkpoints(self) -> int:
+        """For all tokens. bitsandbytes' 8-bit product holds on to its input, where autograd cannot drop it."""
+        is_8bit = self.training.method == "qlora" and self.training.packing.bits == 8
+        return 2 * (3 * self.architecture.hidden + self.layer.width) * self.training.tokens * is_8bit
 
     @property
     def working(self) -> int:
@@ -151,7 +157,7 @@ class LayerTape:
     def _recurrence(self, recurrence: Recurrence) -> int:
         """Qwen's gated delta rule in plain PyTorch, which works in float32, then its convolution and gated norm."""
         keys, values = (recurrence.heads * size for size in (recurrence.key_size, recurrence.value_size))
-        rule = 8 * keys + 3 * values + 5 * recurrence.heads * _DELTA_CHUNK + recurrence.state // _DELTA_CHUNK
+        rule = 9 * keys + 3 * values + 5 * recurrence.heads * _DELTA_CHUNK + recurrence.state // _DELTA_CHUNK
         return 4 * rule + 4 * recurrence.channels + (14 + 2 * self.training.trains_all) * values
 
     def _mlp(self) -> int:

@@ -80,7 +80,14 @@ def only_weights(job: TrainerJob) -> str:
     return f"The settings of {job.trainer} are not read, so only the weights are weighed."
 
 
-def job_notes(job: TrainerJob) -> Iterator[Finding]:
+def job_notes(job: TrainerJob, training: Training | None) -> Iterator[Finding]:
+    if training and training.holds_whole_gradients and training.trains_all:
+        message = "While batches accumulate, the Trainer keeps FSDP's gradients whole on every GPU."
+        fix = "To shard them, set sync_each_batch in gradient_accumulation_kwargs of its accelerator_config."
+        yield info("training_gradients_whole", message, fix)
+    if training and training.strategy == "zero3" and training.checkpointing and not training.trains_all:
+        message = "Assumed: DeepSpeed 0.19.2 or older. Later ones gather all frozen weights to checkpoint."
+        yield info("llm_settings_assumed", message, "With a later one, set use_reentrant to false.")
     if job.assumed:
         yield info("llm_settings_assumed", f"Assumed: {listed(job.assumed)}.")
     if job.savers:

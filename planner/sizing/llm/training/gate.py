@@ -58,7 +58,7 @@ def _undecided(program: Program, job: TrainerJob, why: str) -> Gate:
 
 
 def _on_gpu(program: Program, job: TrainerJob, model: Model, gpus: Gpus, gpu: Gpu) -> Gate:
-    counts, notes = rank_counts(program, gpus), (*model.findings, *job_notes(job))
+    counts, notes = rank_counts(program, gpus), (*model.findings, *job_notes(job, job.training))
     try:
         tasks = [_task(job, model, count) for count in counts] if job.training else []
         fits = [task.fit(task.base, gpu) for task in tasks]

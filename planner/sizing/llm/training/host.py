@@ -1,6 +1,7 @@
 """What training needs of a node beside its GPUs: memory to load, offload and save, and disk for checkpoints."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.training.setup import Training
@@ -28,10 +29,13 @@ class HostUse:
         return (kept + 1) * self.checkpoint * bool(kept) + self.trained
 
 
-def host_use(architecture: Architecture, training: Training, ranks: int, loads_once: bool = False) -> HostUse:
+@lru_cache(1024)
+def host_use(architecture: Architecture, training: Training, ranks: int) -> HostUse:
     """`ranks` are those of one node."""
     state, is_split = State(architecture, training), training.casts_layers
-    trained = state.total("trained") * (training.weight_bytes if training.trains_all else training.adapter_bytes)
+    trained = state.total("gradients") * (training.gpus if training.is_sharded else 1)  # as large as their weights
+    if architecture.tied and training.trains_all and is_split:  # they save it under both of its names
+        trained += architecture.vocabulary * architecture.hidden * training.weight_bytes
     optimizer = state.optimizer * (training.gpus if is_split else 1)
     saving = min(trained, _SHARD_BYTES)
     if training.is_sharded:  # the first rank gathers them, and under FSDP the frozen weights and the optimizer too
@@ -39,7 +43,7 @@ def host_use(architecture: Architecture, training: Training, ranks: int, loads_o
     # DeepSpeed holds its share of the gradients in float32 and in 16 bits, and once more where they accumulate.
     gradients = state.gradients * (3 + (training.accumulation > 1) if training.zero_stage else 1)
     offloaded = state.optimizer + gradients + state.weights * (training.offload == "all") if training.offload else 0
-    copies = (1 if loads_once else ranks) * (1 + training.has_reference)
+    copies = (1 if training.loading in ("first_rank", "sharded") else ranks) * (1 + training.has_reference)
     return HostUse(
         copies * loaded_copy(architecture, training),
         int(ranks * offloaded),
@@ -56,7 +60,7 @@ def loaded_copy(architecture: Architecture, training: Training) -> int:
     is_converted = training.precision == "mixed" or architecture.dtype != (
         "float16" if training.is_float16 else "bfloat16"
     )
-    if architecture.quantization or (is_converted and training.strategy != "zero3"):
+    if architecture.quantization or training.loading == "each_rank" or (is_converted and training.strategy != "zero3"):
         return training.loaded_bytes * architecture.parameters
     kinds = architecture.kinds.items()
     return 2 * sum(each.size * count for layer, count in kinds for each in layer.tensors if each.part == "experts")

@@ -34,11 +34,17 @@ def trainer_host_gate(program: Program, gpus: Gpus, room: HostRoom, nodes: Seque
         ]
     else:
         ranks = min(counts[-1], program.per_node or gpus.each)
-        use = host_use(model.architecture, job.on(counts[-1]), ranks, job.loads_once)
+        use = host_use(model.architecture, job.on(counts[-1]), ranks)
         in_memory = weights if mount and mount.backing == "memory" and hosting.downloads(program) else 0
         parts = [_memory(job, use, ranks, in_memory, room, nodes), *_disks(program, job, use, weights, room, nodes)]
     is_sure = not (job.unmodelled or (model and model.origin == "likeness"))
     return together([each if isinstance(each, Gate) else _gate_of(each, program, is_sure) for each in parts])
+
+
+def memory_gate_of(job: TrainerJob, use: HostUse, ranks: int, memory: int) -> Gate:
+    """For a job that is in no file, with so many bytes."""
+    found = _memory(job, use, ranks, 0, HostRoom(memory), ())
+    return found if isinstance(found, Gate) else _gate_of(found, Program("python"), not job.unmodelled)
 
 
 def _gate_of(problem: Finding, program: Program, is_sure: bool) -> Gate:

@@ -22,7 +22,6 @@ class TrainerJob:
     is_packed: bool = False  # every sequence is of the whole length
     least_weight_bytes: float = 2  # of one weight, for a trainer whose settings are not read
     stated_layers: int | None = None  # where `model` only names its tokenizer; 0 where it does not say
-    loads_once: bool = False  # only a node's first rank reads the weights
     output: str | None = ""  # the folder that it saves to
     checkpoints: int = 1  # that it keeps; 1 where it keeps them all, since their number is not known
 

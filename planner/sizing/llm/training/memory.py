@@ -1,6 +1,7 @@
 """One GPU's memory in a training step: the largest of its phases, and what comes on top."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from planner.sizing.llm.architecture import Architecture, NotUnderstood
 from planner.sizing.llm.memory import Memory
@@ -18,6 +19,7 @@ CUBLAS_WORKSPACES = 65 * MIB  # one for the forward thread and one for autograd'
 SLACK_SHARE = 0.08
 MOST_SLACK_SHARE = 0.30
 UNMEASURED_SHARE = 0.25  # of what comes and goes in a step, where no run on a GPU has measured it
+FSDP1_SHARE = 0.10  # more, of the whole: its published runs peak up to 14% above ours
 LOADING_SHARE = 0.03  # of the weights; they are loaded into one block, so few gaps are left
 LOADING = "loading, before the model is sharded"
 
@@ -35,6 +37,7 @@ def step_of(state: State) -> TorchStep | ZeroStep:
     return ZeroStep(state) if state.training.zero_stage else TorchStep(state)
 
 
+@lru_cache(1024)  # it is alike on every GPU
 def training_memory(architecture: Architecture, training: Training) -> TrainingMemory:
     if any(layer.recurrence and not layer.recurrence.heads for layer in architecture.kinds):
         raise NotUnderstood("what its Mamba layers keep in training depends on which kernels are installed")
@@ -55,6 +58,7 @@ def training_memory(architecture: Architecture, training: Training) -> TrainingM
     total, name = sum(tensors.values()), peak.name
     measured = peak.logits * (not training.fused_loss and training.objective == "sft")
     doubt = UNMEASURED_SHARE * (total - weights - optimizer - measured) if unmeasured(architecture, training) else 0
+    doubt += FSDP1_SHARE * total * (training.strategy == "fsdp" and training.is_fsdp1)
     slack = min(MOST_SLACK_SHARE * total, SLACK_SHARE * total + step.large_blocks) + doubt
     spilt = optimizer * training.optimizer.is_paged
     if (
@@ -92,6 +96,8 @@ def unmeasured(architecture: Architecture, training: Training) -> list[str]:
         "LoRA's dropout": has_adapters and training.has_dropout,
         "a trained copy of the embedding or the head": has_adapters and training.trained_ends,
         "layers that stay gathered": training.keeps_gathered,
+        "gradients that stay whole": training.holds_whole_gradients,
+        "FSDP1": training.strategy == "fsdp" and training.is_fsdp1,
         "evaluation": training.eval_batch > training.micro_batch,
         "latent attention": any(each.latent for each in architecture.attentions),
         "linear attention": architecture.has_recurrence,

@@ -35,7 +35,8 @@ class Pass:
         self.layers = [by_kind[layer] for layer in architecture.layers]
         self.table = architecture.vocabulary * architecture.hidden
         self.stream = training.tokens * architecture.hidden * training.stream_bytes
-        self.kept = [self.stream if training.checkpointing else kept for _, kept, _ in self.layers]
+        checkpointed = (self.stream + tapes[layer].despite_checkpoints for layer in architecture.layers)
+        self.kept = list(checkpointed) if training.checkpointing else [kept for _, kept, _ in self.layers]
         self.trains_head = training.trains_all or "lm_head" in training.trained_ends
         last_norm = norm_kept(architecture, training, architecture.hidden, training.stream_bytes)
         self.forward = sum(self.kept) + training.tokens * (last_norm + 2 * architecture.hidden * self.trains_head)
@@ -100,12 +101,13 @@ class TorchStep(Pass):
         training, state = self.training, self.state
         gathered = state.total("gathered")
         copies = gathered * training.has_reference + (gathered - self.ends.gathered) * training.keeps_gathered
-        return Phase("", state.gradients if training.strategy == "ddp" and training.gpus > 1 else 0, copies=copies)
+        buckets = state.gradients if training.strategy == "ddp" and training.gpus > 1 else 0
+        return Phase("", buckets + state.total("whole_gradients") * training.holds_whole_gradients, copies=copies)
 
     def phases(self) -> Iterator[Phase]:
         training, ends = self.training, self.ends
         gradients = 0 if training.offload else self.state.gradients
-        held = gradients if training.accumulation > 1 else 0  # from the passes before this one
+        held = gradients * (training.accumulation > 1 and not training.holds_whole_gradients)  # from the passes before
         casts = sum(block.cast for block, *_ in self.layers)
         first, (last, _, working) = self.layers[0][0], self.layers[-1]
 

@@ -7,6 +7,9 @@ Method = Literal["full", "lora", "qlora"]
 Precision = Literal["bf16", "mixed"]
 Strategy = Literal["single", "ddp", "fsdp", "zero1", "zero2", "zero3"]
 Offload = Literal["optimizer", "all"]
+# Where it is not as transformers does by default: all of it onto each GPU, only each GPU's shard, or to the host with
+# a copy for each rank, or for the first alone.
+Loading = Literal["", "whole", "sharded", "each_rank", "first_rank"]
 Objective = Literal["sft", "dpo"]
 ALL_LINEAR = "all-linear"
 STRATEGY_NAMES: dict[Strategy, str] = {
@@ -96,8 +99,10 @@ class Training:
     packing: Packing = Packing()
     buckets: Buckets = Buckets()
     keeps_gathered: bool = False  # FSDP does not shard a layer again until its backward pass is done
+    syncs_each_batch: bool = True  # transformers' Trainer does so only when told to
     is_fsdp1: bool = False  # which is sized as FSDP2 is
-    loading: Literal["", "whole", "sharded"] = ""  # onto each GPU, where a trainer does not leave that to transformers
+    loading: Loading = ""
+    has_float32_copies: bool = False  # of `trained_ends`
     has_float32_ends: bool = False  # the embedding and the head, although the layers are not
     attention: str = ""  # the name of a flash attention, in place of SDPA
     eval_batch: int = 0
@@ -122,9 +127,14 @@ class Training:
         return self.strategy in ("fsdp", "zero3")
 
     @property
+    def holds_whole_gradients(self) -> bool:
+        """Whether FSDP leaves them unsharded until a step's last batch."""
+        return self.strategy == "fsdp" and self.accumulation > 1 and not self.syncs_each_batch
+
+    @property
     def loads_whole(self) -> bool:
         """Whether each GPU holds all of the model as it is loaded. transformers 5 quantizes it there."""
-        return self.loading == "whole" if self.loading else self.method == "qlora"
+        return self.loading == "whole" or (self.method == "qlora" and self.loading != "sharded")
 
     @property
     def casts_layers(self) -> bool:

@@ -90,7 +90,8 @@ def work_of(architecture: Architecture, training: Training) -> Work:
     trained = state.total("trained")
     gradients = 2 * trained if training.casts_layers else state.gradients
     gathers = (1 if training.keeps_gathered else 2) + (training.objective == "dpo")
-    sent = gathers * state.total("gathered") + gradients * (training.is_sharded or training.zero_stage == 2)
+    is_reduced_once = training.holds_whole_gradients or not (training.is_sharded or training.zero_stage == 2)
+    sent = gathers * state.total("gathered") + gradients * (not is_reduced_once)
     return Work(
         products=2 * tokens * (dense * multiplied + head + 3 * trained * (not training.trains_all)),
         expert_products=2 * tokens * routed * multiplied,
@@ -102,7 +103,7 @@ def work_of(architecture: Architecture, training: Training) -> Work:
         layer_passes=launched * passes,
         adapter_passes=projections * passes,
         sent=sent,
-        sent_at_step=gradients * {"ddp": 2, "zero1": 2, "zero2": 1}.get(training.strategy, 0),
+        sent_at_step=gradients * (is_reduced_once + (not training.is_sharded)),  # the unsharded gather them again
         fetched=state.gradients * bool(training.offload) + gathers * state.weights * (training.offload == "all"),
         updated=2 * state.gradients if training.zero_stage else state.gradients,
         trained=trained,

@@ -106,10 +106,11 @@ class State:
         for each in architecture.ends:
             yield Held(each.shape, size, training.trains_all, is_embedding=each.name == "embed_tokens")
         yield Held((architecture.encoder,), training.weight_bytes, training.trains_all)
+        is_upcast = training.strategy == "fsdp" or (training.has_float32_copies and not training.zero_stage)
         for name in () if training.trains_all else training.trained_ends:
             yield Held(
                 (architecture.vocabulary, architecture.hidden),
-                max(size, training.adapter_bytes),
+                4 if is_upcast else size,
                 True,
                 is_embedding=name == "embed_tokens",
             )

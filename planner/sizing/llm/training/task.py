@@ -1,7 +1,7 @@
 """Training a model: the layouts to try, whether each fits, how fast it is, and what to change."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from planner.sizing.findings import Finding, info, warning
@@ -13,7 +13,7 @@ from planner.sizing.llm.task import TaskChange, powers_of_two
 from planner.sizing.llm.training.fit import job_notes, needs_plain_copy, training_fit
 from planner.sizing.llm.training.host import host_use
 from planner.sizing.llm.training.job import TrainerJob
-from planner.sizing.llm.training.memory import TrainingMemory, training_memory, unmeasured
+from planner.sizing.llm.training.memory import training_memory, unmeasured
 from planner.sizing.llm.training.setup import ADAMW_8BIT, STRATEGY_NAMES, Strategy, Training
 from planner.sizing.llm.training.speed import speed_error, step_seconds, unlike_the_runs
 from planner.sizing.llm.wiring import Wiring
@@ -21,6 +21,7 @@ from planner.sizing.wording import listed
 
 MOST_NODES = 64
 SHORTEST_SEQUENCE = 512  # that is offered as a change
+_SHARDED: tuple[Strategy, ...] = ("fsdp", "zero3")
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,6 @@ class TrainingTask:
     gpus: int | None = None
     strategy: Strategy | None = None
     job: TrainerJob | None = None  # where a trainer's own config was given
-    _memories: dict[Training, TrainingMemory] = field(
-        default_factory=dict, init=False, compare=False
-    )  # alike on every GPU
-    _hosts: dict[tuple[Training, int], int] = field(default_factory=dict, init=False, compare=False)
 
     carries_traffic = False
     least_bytes = 0
@@ -63,9 +60,7 @@ class TrainingTask:
         return ("ddp", "zero3") if self.base.optimizer.package == "bitsandbytes" else ("ddp", "fsdp", "zero3")
 
     def fit(self, setup: Training, gpu: Gpu) -> Fit:
-        if setup not in self._memories:
-            self._memories[setup] = training_memory(self.architecture, setup)
-        return training_fit(self._memories[setup], setup, gpu, self.job.savers if self.job else ())
+        return training_fit(training_memory(self.architecture, setup), setup, gpu, self.job.savers if self.job else ())
 
     def unpinned(self) -> "TrainingTask":
         """Whatever a trainer's config says stays, but for the number of GPUs."""
@@ -86,7 +81,7 @@ class TrainingTask:
         if not base.fused_loss:
             yield change("a fused loss", fused_loss=True)
         if (self.strategy or self.job) and self.strategy != "single" and self.gpus != 1 and not setup.is_sharded:
-            for each in ("zero3",) if setup.zero_stage else ("fsdp", "zero3"):
+            for each in _SHARDED[bool(setup.zero_stage) :]:
                 yield TaskChange(STRATEGY_NAMES[each], {"strategy": each}, replace(self, strategy=each))
         elif self.strategy == "fsdp":
             yield TaskChange(STRATEGY_NAMES["zero3"], {"strategy": "zero3"}, replace(self, strategy="zero3"))
@@ -106,10 +101,7 @@ class TrainingTask:
             yield change(f"sequences of {length:,}", sequence=length)
 
     def host_bytes(self, setup: Training, ranks: int) -> int:
-        if (setup, ranks) not in self._hosts:
-            use = host_use(self.architecture, setup, ranks, bool(self.job and self.job.loads_once))
-            self._hosts[setup, ranks] = use.memory + process_bytes(ranks)
-        return self._hosts[setup, ranks]
+        return host_use(self.architecture, setup, ranks).memory + process_bytes(ranks)
 
     def speed(self, setup: Training, gpu: Gpu, wiring: Wiring) -> float | None:
         if not gpu.teraflops:
@@ -121,7 +113,7 @@ class TrainingTask:
 
     def notes(self, setup: Training, gpu: Gpu, fit: Fit) -> Iterator[Finding]:
         architecture = self.architecture
-        yield from job_notes(self.job) if self.job else ()
+        yield from job_notes(self.job, setup) if self.job else ()
         stack = "transformers with SDPA and full-length sequences"
         if missing := unmeasured(architecture, setup):
             message = f"Not measured on a GPU: {listed(missing)}. It is worked out tensor by tensor, for {stack}."
