@@ -62,6 +62,7 @@ def targets():
     from planner.services.plans.question import KubernetesQuestion
     from tests.clusters.samples import PARTITION, SLURM_NODES
     from tests.llm.test_choice import RUN
+    from tests.llm.test_trainer_configs import READ
     from tests.manifests.samples import GPU, as_text, job, template
     from tests.quotas.samples import queued
     from tests.sizing.slurm.one_site import script
@@ -107,6 +108,10 @@ def targets():
         "model-config": (
             lambda text: [asks(plan_llm, LlmQuestion, "llm_config", task=task)(text) for task in ("serve", "train")],
             [json.dumps(each["config"], indent=0) for each in entries().values()],
+        ),
+        "trainer": (
+            asks(plan_llm, LlmQuestion, "train_config", instance_type="p5.48xlarge"),
+            ["\n---\n".join([texts] if isinstance(texts, str) else texts) for texts, _ in READ.values()],
         ),
         "benchmark": (
             asks(plan_llm, LlmQuestion, "benchmark", llm="qwen3-8b", instance_type="p5.4xlarge"),

@@ -26,7 +26,9 @@ def is_file(path: str | Path) -> bool:
 
 def is_model_config(path: str, text: str) -> bool:
     """Any JSON that is no trainer's is taken for one, so that its errors speak of a config.json."""
-    return (path.lower().endswith(".json") or '"model_type"' in text) and not _kind(text)
+    return (path.lower().endswith(".json") or '"model_type"' in text) and not (
+        _kind(text) or "zero_optimization" in text
+    )
 
 
 def with_named_configs(files: Mapping[str, str]) -> list[str]:
