@@ -34,7 +34,7 @@ def host_use(architecture: Architecture, training: Training, ranks: int) -> Host
     """`ranks` are those of one node."""
     state, is_split = State(architecture, training), training.casts_layers
     trained = state.total("gradients") * (training.gpus if training.is_sharded else 1)  # as large as their weights
-    if architecture.tied and training.trains_all and is_split:  # they save it under both of its names
+    if architecture.tied and training.trains_all and training.strategy == "fsdp":  # which saves it under both of its names
         trained += architecture.vocabulary * architecture.hidden * training.weight_bytes
     optimizer = state.optimizer * (training.gpus if is_split else 1)
     saving = min(trained, _SHARD_BYTES)
@@ -49,7 +49,7 @@ def host_use(architecture: Architecture, training: Training, ranks: int) -> Host
         int(ranks * offloaded),
         int(saving),
         int(trained),
-        int(trained * (1 + is_split) + optimizer),  # both engines save the weights once more, in their own form
+        int(trained * (1 + (is_split and training.zero_stage < 3)) + optimizer),  # those save the weights twice
     )
 
 
