@@ -9,6 +9,7 @@ from itertools import count, islice
 from planner.formats.placeholders import fill, unmask
 from planner.formats.program_words import FLAG, TRL_TRAINERS, is_training, option_of
 from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand, commands, program_name, script_commands
+from planner.formats.starting import as_started
 from planner.formats.trainers.configs import Configs, written_in
 from planner.sizing.llm.programs import Program, ProgramName
 
@@ -50,7 +51,9 @@ _MAY_START_RAY = re.compile(r"\bray\b(?!\S*=)(?<!backend.ray)|\.sh\b|RAY_ADDRESS
 _HEADLESS = re.compile(r"""\$\([^()\n]{0,200}echo ["']?--headless["']? ?\)""")  # on every node but the first
 _STATED_RELEASE = re.compile(r"^# *vllm_version *[:=] *v?(0\.\d{1,3}(?:\.\d{1,3})?)\b", re.M)
 _KUBERNETES_VARIABLE = re.compile(r"(?<!\$)\$\(([\w.-]+)\)")
-_TRL_RELEASE = re.compile(r"\btrl(?::|(?:\[[\w,]{1,50}\])?==)v?(\d{1,2}\.\d{1,3}(?:\.\d{1,3})?)")
+_TRL_RELEASE = re.compile(
+    r"\btrl(?:\[[\w,]{1,50}\])?(?:>=?[\d.]{1,10},)?(:|[=~<]=|<)v?(\d{1,2})\.(\d{1,3})(\.\d{1,3})?"
+)
 _RUNS_A_SCRIPT = ("sh", "bash", "exec", "source", ".")
 _TEMPLATE = re.compile(r"\$?\{\{[^{}\n]{1,200}\}\}")
 
@@ -116,12 +119,13 @@ def _through_scripts(command: ShellCommand, configs: Configs, variables: Mapping
     if not is_script or (script := configs.text(words[0])) is None:
         yield command
         return
-    given = command.words[command.words.index(words[0]) + 1 :]
+    at = command.words.index(words[0])
+    behind, given = (*command.behind, *command.words[:at]), command.words[at + 1 :]
     known = {name: " ".join(value) for name, value in command.variables.items()}
     known |= {str(place): word for place, word in enumerate(given, 1)}
     text = _templates_filled(_HEADLESS.sub("--headless", script), variables)
     for each in script_commands(text, known):
-        yield replace(each, always_runs=each.always_runs and command.always_runs)
+        yield replace(each, always_runs=each.always_runs and command.always_runs, behind=(*behind, *each.behind))
 
 
 def _runs_another(word: str) -> bool:
@@ -155,16 +159,28 @@ def _programs(
 ) -> tuple[Program, ...]:
     """`text` is all of the script, which may write configs and install a release."""
     configs = replace(configs, files={**configs.files, **written_in(text)}) if "<<" in text else configs
-    stated = _TRL_RELEASE.search(text) or _TRL_RELEASE.search(image)
     every = (each for outer in found for each in _through_scripts(outer, configs, variables))
-    launch = partial(_launched, configs=configs, release=stated[1] if stated else "", tries=count(1))
+    launch = partial(_launched, configs=configs, release=_trl_release(f"{text} {image}"), tries=count(1))
     programs = (_program(each, image, launch, configs.files, is_wrapped) for each in every)
     return tuple(islice(filter(None, programs), MAX_PROGRAMS))
+
+
+def _trl_release(text: str) -> str:
+    """The one that an image's tag names, or the newest that pip may take. Empty where there is none."""
+    if not (found := _TRL_RELEASE.search(text)):
+        return ""
+    sign, major, minor, patch = found.groups("")
+    if sign != "<" or patch.strip(".0"):
+        return f"{major}.{minor}{patch}"
+    return f"{major}.{int(minor) - 1}" if int(minor) else {"1": "0.29"}.get(major, "")
 
 
 def _program(
     command: ShellCommand, image: str, launch: Callable[..., Program | None], files: Mapping[str, str], is_wrapped: bool
 ) -> Program | None:
+    def started(program: Program | None, index: int) -> Program | None:
+        return program and as_started(program, command, command.words[:index])
+
     names = [program_name(word).replace(DEFAULTED, "") for word in command.words]
     is_behind = bool(names) and (bool(_WRAPPER.fullmatch(names[0])) or names[:3] == ["ray", "job", "submit"])
     launcher, start = "", 0
@@ -173,17 +189,17 @@ def _program(
             key, words = tuple(names[index : index + length]), command.words[index + length :]
             if name := _SERVERS.get(key):
                 is_wrapped = is_wrapped or key[-1].startswith("dynamo.")
-                return _server(name, words, command, (*command.words[:index], image), files, is_wrapped)
+                return started(_server(name, words, command, (*command.words[:index], image), files, is_wrapped), index)
             if key in _LAUNCHERS and names[index - 1 : index] not in (["-n"], ["--name"]):  # or it names an environment
-                return launch(_LAUNCHERS[key], words, command)
+                return started(launch(_LAUNCHERS[key], words, command), index)
         if names[index] == "trl" and "".join(names[index + 1 : index + 2]) in TRL_TRAINERS:
-            return launch("trl", command.words[index + 1 :], command)
+            return started(launch("trl", command.words[index + 1 :], command), index)
         if not launcher and _PYTHON.fullmatch(names[index]):
             launcher, start = "python", index + 1
     script = next((word for word in command.words[start:] if not word.startswith("-")), "")
     if not launcher or not is_training(script):
         return None
-    program = launch(launcher, command.words[start:], command)
+    program = started(launch(launcher, command.words[start:], command), start)
     return program and replace(program, is_joined=names[0] in ("mpirun", "mpiexec"))
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -28,6 +29,7 @@ class ShellCommand:
     variables: Mapping[str, Sequence[str]]  # as they stand when it runs; a plain variable is an array of one
     line: int  # from 1
     always_runs: bool = True
+    behind: tuple[str, ...] = ()  # the words that start its shell, as in `srun bash -c TEXT`
 
 
 def commands(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[ShellCommand]:
@@ -73,7 +75,9 @@ class _Reader:
             yield ShellCommand(words, variables, line, always)
             return
         outer, self.variables = self.variables, dict(variables)
-        yield from self.script(inner, line if depth else None, always, depth + 1)
+        before = tuple(takewhile(lambda word: program_name(word) not in (*_SHELLS, "eval"), words))
+        for each in self.script(inner, line if depth else None, always, depth + 1):
+            yield replace(each, behind=(*before, *each.behind)[:MAX_WORDS]) if before else each
         self.variables = outer
 
     def _walk(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:

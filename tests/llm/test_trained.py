@@ -62,6 +62,12 @@ def test_the_cases_fail():
         (f"trl sft {LORA} --dtype float32", ("fails", "gpu_memory_short")),
         (f"trl sft {LORA} --max_length 65536", ("unknown", "gpu_memory_short", "gpu_memory_tight")),
         (f"trl sft {LORA} --max_length 65536 --packing", ("fails", "gpu_memory_short")),
+        (f"pip install trl==1.14.2; trl sft {LORA} --torch_dtype bfloat16", ("unchecked", "training_not_modelled")),
+        (f"trl sft {LORA} --use_lora", ("unchecked", "training_not_modelled")),
+        (f"trl sft {LORA} --push_to_hub $MORE", ("unchecked", "training_not_modelled")),
+        (f"trl sft {LORA} --chat_template_path Qwen/Qwen3-0.6B", ("unchecked", "training_not_modelled")),
+        (f"trl sft {LORA} --chat_template_path own.jinja", ("passes",)),
+        (f"python online_dpo.py {LORA}", ("unchecked",)),
         (f"trl sft {LORA} --use_dora", ("unchecked", "training_not_modelled")),
         (f"if [ -f x ]; then trl sft {LORA} --dtype float32; fi", ("unknown", "gpu_memory_short")),
         ("python train.py --model_name_or_path Qwen/Qwen3-8B --bf16", ("unknown", "gpu_memory_short")),
@@ -129,12 +135,69 @@ def test_the_host_holds_what_is_offloaded_loaded_and_saved():
         ("srun accelerate launch --num_machines 4 --num_processes 32 sft.py", "passes"),
         ("srun accelerate launch --num_machines 1 --num_processes 32 sft.py", "fails"),
         ("srun accelerate launch sft.py", "unknown"),
+        ("srun accelerate launch --num_processes 32 sft.py", "unchecked"),
+        ("srun bash -c 'torchrun --nnodes 4 --nproc_per_node 8 -m trl.scripts.sft \"$@\"' --", "unchecked"),
+        ("srun torchrun --nnodes 8 --nproc_per_node 8 -m trl.scripts.sft", "unchecked"),
+        ("torchrun --nnodes 4 --nproc_per_node 8 -m trl.scripts.sft", "unchecked"),
+        ("CUDA_VISIBLE_DEVICES=0,1 srun torchrun --nnodes 4 --nproc_per_node gpu -m trl.scripts.sft", "fails"),
     ],
 )
 def test_a_model_is_sharded_only_over_the_ranks_that_its_launcher_joins(launcher, state):
     flags = "--model_name_or_path Qwen/Qwen2.5-72B-Instruct --per_device_train_batch_size 1"
     flags += """ --deepspeed '{"zero_optimization": {"stage": 3}}'"""
     assert gate(script(f"{launcher} {flags}", 4), instance_type="p5.48xlarge")[0] == state
+
+
+SFT = "-m trl.scripts.sft --model_name_or_path Qwen/Qwen3-8B --per_device_train_batch_size 1"
+SFT += """ --deepspeed '{"zero_optimization": {"stage": 3}}'"""
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        (f"accelerate launch --multi_gpu {SFT}", "on 8 GPUs"),
+        (f"CUDA_VISIBLE_DEVICES=0,1,2,3 accelerate launch {SFT}", "on 4 GPUs"),
+        (f"export CUDA_VISIBLE_DEVICES=0,1,2,3\ndeepspeed --module {SFT[3:]}", "on 4 GPUs"),
+        (f"CUDA_VISIBLE_DEVICES=0,1 deepspeed --num_gpus 8 --module {SFT[3:]}", "on 8 GPUs"),
+        (f"accelerate launch --gpu_ids 0,1,2,3 {SFT}", "on 4 GPUs"),
+        (f"srun --gres=gpu:4 accelerate launch {SFT}", "on 4 GPUs"),
+        (f"env CUDA_VISIBLE_DEVICES=3 python -m trl.scripts.sft {LORA}", "on 1 GPU"),
+        (f"CUDA_VISIBLE_DEVICES=0,1 torchrun --nproc_per_node 8 {SFT}", "CUDA_VISIBLE_DEVICES leaves it 2 GPUs"),
+        ("CUDA_VISIBLE_DEVICES=0 vllm serve Qwen/Qwen3-8B -tp 2", "CUDA_VISIBLE_DEVICES leaves it 1 GPU"),
+        ("#SBATCH --ntasks-per-node=8\nsrun bash -c 'torchrun --nproc_per_node 8 t.py'", "64 processes for 8 GPUs"),
+        (f"#SBATCH --ntasks-per-node=8\nsrun -n1 torchrun --nproc_per_node 8 {SFT}", "on 8 GPUs"),
+        (f"#SBATCH --ntasks-per-node=8\ntorchrun --nproc_per_node 8 {SFT}", "on 8 GPUs"),
+        (f"srun deepspeed --num_nodes 4 --module {SFT[3:]}", "the job has 1 node"),
+    ],
+)
+def test_a_program_has_only_the_gpus_that_it_is_left(line, said):
+    assert said in nodefit.check(script(line), instance_type="p5.48xlarge").gates["gpu_memory"].reason
+
+
+def test_processes_that_nothing_joins_are_not_one_training():
+    asked = {"instance_type": "g6e.4xlarge"}
+    assert gate(script(f"python {SFT}", 8, 1), **asked)[0] == "fails"
+    assert gate(script(f"srun python {SFT}", 8, 1), **asked)[0] == "unknown"
+    assert gate(script(f"mpirun python {SFT}", 8, 1), **asked)[0] == "passes"
+
+
+def test_a_launcher_waits_for_pods_that_its_job_lacks():
+    manifest = nodefit.plan(instance_type="p5.48xlarge", replicas=2, kind="job", command=f"python {SFT}").manifest
+    assert gate(manifest) == ("passes",)
+    assert gate(manifest.replace("--nnodes=2", "--nnodes=4")) == ("unchecked", "launcher_not_joined")
+
+
+@pytest.mark.parametrize(
+    ("launcher", "state"),
+    [
+        ("accelerate launch --multi_gpu", "fails"),
+        ("accelerate launch", "unknown"),
+        ("ACCELERATE_USE_FSDP=true torchrun --nproc_per_node 8", "unknown"),
+    ],
+)
+def test_a_config_outside_the_command_may_shard_the_model(launcher, state):
+    line = f"{launcher} -m trl.scripts.sft --model_name_or_path Qwen/Qwen3-8B --packing"
+    assert gate(script(line), instance_type="p4d.24xlarge")[0] == state
 
 
 def run(*words):

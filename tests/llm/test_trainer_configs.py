@@ -29,6 +29,16 @@ READ = {  # each from that trainer's source
         {"precision": "mixed", "micro_batch": 8, "sequence": 1024, "checkpointing": True, "fused_loss": True},
     ),
     "an older TRL's": (f"pip install trl==0.20.0 && {TRL}", {"checkpointing": False, "fused_loss": False}),
+    "a bound on TRL": (f"pip install 'trl>=0.15,<0.22' && {TRL}", {"checkpointing": False, "fused_loss": False}),
+    "a name that only an older TRL has": (
+        f"{TRL} --torch_dtype bfloat16",
+        {"precision": "bf16", "checkpointing": True, "fused_loss": False},
+    ),
+    "TRL's model_init_kwargs, which win": (
+        f"""{TRL} --dtype bfloat16 --model_init_kwargs '{{"dtype": "float32"}}'""",
+        {"precision": "mixed"},
+    ),
+    "TRL's padding": (f"{TRL} --max_length 1000 --pad_to_multiple_of 512", {"sequence": 1024}),
     "peft's": (
         f"{TRL} --use_peft",
         {"method": "lora", "lora_targets": ("q_proj", "v_proj"), "lora_rank": 16, "has_dropout": True},
@@ -101,6 +111,7 @@ def test_each_trainer_has_its_own_defaults(texts, fields):
     [
         (TRL, None),
         (f"{TRL} --num_processes 4", 4),
+        (f"CUDA_VISIBLE_DEVICES=0,1 {TRL}", 2),
         ("torchrun --nnodes 2 --nproc-per-node 8 -m trl.scripts.sft --model_name_or_path a/b", 16),
         ("deepspeed --include localhost:0,1 sft.py --model_name_or_path a/b", 2),
         (f"{BASE}---\n{FSDP}", 8),
@@ -137,6 +148,12 @@ def test_a_field_wins_and_a_config_is_never_sharded_unasked():
     assert all(nodefit.llm(**asked | each).fits for each in actions)
 
 
+@pytest.mark.parametrize("text", [BASE, f"{STAGE}finetuning_type: full"])
+def test_a_config_that_a_field_shards_is_no_longer_loaded_whole(text):
+    memory = nodefit.llm(train_config=text, strategy="zero3", gpus=16, instance_type="p5.48xlarge", sequence=512).memory
+    assert memory.parts["weights"] == pytest.approx(2 * 8_190_735_360 / 16 / 2**20, abs=1)
+
+
 def test_deepspeed_s_config_alone_adds_to_the_fields():
     answer = nodefit.llm("qwen3-8b", train_config=ZERO3, gpus=4, instance_type="g6e.12xlarge")
     assert (answer.fits, answer.layout.strategy, "optimizer" in answer.memory.parts) == (True, "zero3", False)
@@ -162,6 +179,8 @@ def test_the_trainer_leaves_fsdp_s_gradients_whole_while_batches_accumulate():
         (FACTORY, "the missing 'zero3.json'"),
         (f"{TRL} --max_length $LENGTH", "a variable in max_length"),
         (f"{TRL} $MORE", "a variable"),
+        (f"""{TRL} --gradient_checkpointing_kwargs '{{"every_n_layers": 4}}'""", "every_n_layers"),
+        (f"""{TRL} --dataset_kwargs '{{"skip_prepare_dataset": true}}'""", "skip_prepare_dataset"),
         ("model_name_or_path: Qwen/Qwen3-8B\nmax_length: null", "a max_length of none"),
         ([TRL, '{"zero_optimization": {"stage": 3, "zero_hpz_partition_size": 8}}'], "zero_hpz_partition_size"),
         ([TRL, "distributed_type: FSDP"], "TRANSFORMER_BASED_WRAP"),
@@ -205,6 +224,8 @@ def test_of_another_trainer_only_the_weights_are_weighed():
         ('{"model_type": "llama"}', "llm_config"),
         ("hello", "No trainer's settings"),
         (" ", "empty"),
+        ("configs/a.yaml", "a file's name"),
+        ("axolotl train a.yaml", "the missing 'a.yaml'. Give that too"),
         ([AXOLOTL, FACTORY], "more than one job"),
     ],
 )

@@ -262,6 +262,9 @@ SCRIPTS = {
     "DeepSpeed without SSH": ("deepspeed t.py", P5, "srun --kill-on-bad-exit bash -c 'deepspeed", "--no_ssh"),
     "DeepSpeed over the user's SSH": ("deepspeed --hostfile h t.py", P5, "deepspeed --hostfile h t.py", ""),
     "LLaMA-Factory": ("lmf train c.yaml", P5, "srun", "env NNODES=2 NPROC_PER_NODE=8 NODE_RANK=$SLURM_NODEID"),
+    "a launcher behind uv": ("uv run --no-sync accelerate launch t.py", P5, "uv run --no-sync srun", "'accelerate"),
+    "one behind conda": ("conda run -n x trl sft", P5, "conda run -n x srun", "'trl sft --num_machines=2"),
+    "a script behind timeout": ("timeout 4h python t.py", P5, "timeout 4h srun torchrun", '" t.py'),
     "the user's own srun": ("srun python t.py", P5, "srun python t.py", ""),
 }
 
@@ -295,6 +298,9 @@ def test_a_launcher_of_the_user_s_own_is_told_of_its_peers_in_every_kind(db, kin
     [
         {"command": "python3 -m verl.trainer.main_ppo"},
         {"command": "accelerate launch --num_machines 1 t.py"},
+        {"command": "accelerate launch --config_file z.yaml --num_processes 8 t.py"},
+        {"command": "torchrun --standalone t.py"},
+        {"command": "torchrun --master_addr localhost t.py"},
         {"command": "accelerate launch t.py", "kind": "rayjob"},
     ],
 )

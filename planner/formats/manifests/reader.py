@@ -157,9 +157,15 @@ def _joined(workloads: list[Workload], roles: list[Role], first: int) -> list[Wo
     return [
         replace(each, job=first + index)
         if role.runs_first
-        else replace(each, job=together, peers=max(each.peers, peers[role.unit]))
+        else replace(each, job=together, peers=_peers(each, peers[role.unit]))
         for index, (each, role) in enumerate(pairs)
     ]
+
+
+def _peers(workload: Workload, pods: int) -> int:
+    """A pod that is alone in its object, or a server's, may be joined by the others that its command counts."""
+    is_whole = pods > 1 and not any(each.is_server for each in workload.programs)
+    return pods if is_whole else max(workload.peers, pods)
 
 
 def _with_its_job_s_server(workload: Workload, role: Role, pairs: list[tuple[Workload, Role]]) -> Workload:

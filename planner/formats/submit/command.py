@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import dropwhile
 from typing import Literal
 
 from planner.formats.program_words import TRL_TRAINERS, is_chore, is_training
@@ -18,7 +17,10 @@ Program = Literal[
 ]
 JOINABLE = ("accelerate", "deepspeed", "variables")  # they start a node's processes, and are told of the other nodes
 
-_BEFORE_PROGRAM = re.compile(r"\w+=.*|exec|time|env", re.DOTALL)
+_BEFORE_PROGRAM = re.compile(  # in words that are joined by a zero byte
+    r"(?:(?:\w+=[^\0]*|exec|time|env|nohup|timeout\0\d\w*"
+    r"|(?:uv|poetry|pixi|conda|mamba|micromamba)\0run(?:\0(?:-n|--name|-p|--prefix|--with|--extra)\0[^\0]+|\0--[\w-]+)*)\0)*"
+)
 _PYTHON = re.compile(r"python[\d.]*")
 _PLAIN = re.compile(r"[\w./:@%+,-]+(?: [\w./:@%+,=-]+)*", re.ASCII)
 _TRAINING: dict[tuple[str, ...], Program] = {  # by a program or module, and its subcommand
@@ -134,7 +136,8 @@ def starts_server(line: str) -> bool:
 
 
 def _read(line: str, places: list[slice]) -> UserCommand | None:
-    words = list(dropwhile(lambda each: _BEFORE_PROGRAM.fullmatch(line[each]), places))
+    before = _BEFORE_PROGRAM.match("".join(f"{line[each]}\0" for each in places))
+    words = places[before[0].count("\0") if before else 0 :]
     program, length, is_tool = _program([line[each] for each in words]) if words else ("other", 0, False)
     if program == "other":
         return None

@@ -10,6 +10,9 @@ from planner.sizing.findings import Finding, warning
 from planner.sizing.wording import quoted
 
 PORT = 29500  # torchrun's default
+_ADDRESSES = ("master_addr", "rdzv_endpoint", "main_process_ip")
+_OWN_NODE = re.compile(r"""["']?(localhost|127\.0\.0\.1)\b""")
+_LEAVE_OUT = "Leave that flag out, and it is set for you."
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +107,7 @@ def _variables(command: UserCommand, machines: Machines) -> list[str]:
 
 def not_joined(commands: Sequence[UserCommand], machines: Machines) -> Iterator[Finding]:
     """Where each node would train by itself."""
+    total = machines.count * machines.processes
     for each in commands if machines.count > 1 else ():
         stated = next(filter(None, map(each.value, ("num_machines", "num_nodes", "nnodes"))), "")
         if "verl." in each.head:
@@ -111,4 +115,13 @@ def not_joined(commands: Sequence[UserCommand], machines: Machines) -> Iterator[
             yield warning("launcher_not_joined", message, "Choose the kind rayjob, or start a Ray cluster before it.")
         elif stated.isdecimal() and stated.lstrip("0") != str(machines.count):
             message = f"The command counts {quoted(stated)} nodes, and the job has {machines.count}."
-            yield warning("launcher_not_joined", message, "Leave that flag out, and it is set for you.")
+            yield warning("launcher_not_joined", message, _LEAVE_OUT)
+        elif own := next((flag for flag in _ADDRESSES if _OWN_NODE.match(each.value(flag) or "")), ""):
+            yield warning("launcher_not_joined", f"With that --{own}, each node looks for itself.", _LEAVE_OUT)
+        elif each.sets("standalone"):
+            yield warning("launcher_not_joined", "With --standalone, each node trains alone.", _LEAVE_OUT)
+        elif (ranks := each.value("num_processes") or "").isdecimal() and ranks != str(total):
+            message = (
+                f"--num_processes counts those of all nodes. It is {quoted(ranks)}, and the job has room for {total}."
+            )
+            yield warning("launcher_not_joined", message, _LEAVE_OUT)

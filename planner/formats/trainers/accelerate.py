@@ -28,7 +28,12 @@ _OF_DEEPSPEED = (
     "deepspeed_config_file",
     "zero3_init_flag",
 )
-_TYPES = {"use_deepspeed": "deepspeed", "use_fsdp": "fsdp", "multi_gpu": "multi_gpu", "use_megatron_lm": "megatron_lm"}
+TYPE_FLAGS = {
+    "use_deepspeed": "deepspeed",
+    "use_fsdp": "fsdp",
+    "multi_gpu": "multi_gpu",
+    "use_megatron_lm": "megatron_lm",
+}
 
 
 def launch_config(flags: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
@@ -43,7 +48,7 @@ def launch_config(flags: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
         stated = config.get(part)
         own = {key.removeprefix("fsdp_"): value for key, value in stated.items()} if isinstance(stated, Mapping) else {}
         config[part] = own | {each.removeprefix("fsdp_"): flags[each] for each in names if each in flags}
-    if kinds := [kind for flag, kind in _TYPES.items() if flag in flags]:
+    if kinds := [kind for flag, kind in TYPE_FLAGS.items() if flag in flags]:
         config["distributed_type"] = kinds[0]
     kept = ("num_processes", "num_machines", "mixed_precision", "dynamo_backend", "use_parallelism_config")
     return config | {each: flags[each] for each in kept if each in flags}

@@ -29,8 +29,9 @@ def read_arguments(settings: Settings, batch: int = 8, fsdp_version: int = 2, ch
     saves = settings.text("save_strategy", "steps") not in ("no", "false")
     reading.job["checkpoints"] = (int(settings.number("save_total_limit")) or checkpoints) * saves
     reading.job["output"] = settings.label("output_dir")
-    if settings.inner("gradient_checkpointing_kwargs").flag("selective"):
-        reading.unmodelled.append("selective checkpointing")
+    checkpointing = settings.inner("gradient_checkpointing_kwargs")
+    reading.unmodelled += ["every_n_layers"] * (checkpointing.count("every_n_layers", 1) > 1)
+    reading.unmodelled += [f"{each} checkpointing" for each in ("selective", "offload") if checkpointing.flag(each)]
     accumulating = settings.inner("accelerator_config", "accelerator").inner("gradient_accumulation_kwargs")
     training["syncs_each_batch"] = accumulating.flag("sync_each_batch")
     options, config = settings.words("fsdp"), settings.inner("fsdp_config", "FSDP")

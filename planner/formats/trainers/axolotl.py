@@ -71,8 +71,7 @@ def _read_adapter(settings: Settings) -> None:
     is_split = settings.flag("qlora_sharded_model_loading") and adapter == "qlora"
     if training.get("loading") == "each_rank":  # it patches transformers to leave the other ranks empty
         training["loading"] = "sharded" if is_split else "first_rank"
-    elif training["strategy"] not in ("fsdp", "zero3"):
-        training["loading"] = "whole"
+    training.setdefault("loading", "whole_unless_sharded")
     rank, dropout = settings.count("lora_r", 8), settings.number("lora_dropout", most=1)
     targets = [ALL_LINEAR] * settings.flag("lora_target_linear") + settings.words("lora_target_modules")
     targets += [".".join(each.split(".")[-2:]) for each in settings.words("lora_target_parameters")]

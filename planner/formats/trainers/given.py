@@ -8,7 +8,7 @@ from typing import Any
 from planner.formats.launches import script_programs
 from planner.formats.text import clean
 from planner.formats.trainers.arguments import set_precision
-from planner.formats.trainers.configs import ACCELERATE, ARGUMENTS, DEEPSPEED, Configs, configs_in, kind_of
+from planner.formats.trainers.configs import ACCELERATE, ARGUMENTS, DEEPSPEED, PATH, Configs, configs_in, kind_of
 from planner.formats.trainers.deepspeed import read_named
 from planner.formats.trainers.launchers import accelerate_options, launch_flags_in
 from planner.formats.trainers.settings import Reading, Settings
@@ -51,7 +51,8 @@ def read_given(texts: Sequence[str]) -> Given:
     if job.faults:
         raise BadInput.of([Problem(each, FIELD) for each in job.faults])
     if not program.sizing or not program.processes:
-        return Given(job, 1 if program.name == "python" else None)
+        seen = int(program.visible.value or 1) if program.visible and program.nodes == 1 else None
+        return Given(job, 1 if program.name == "python" else seen)
     nodes = 1 if program.counts_all_nodes else program.nodes
     return Given(job, nodes and nodes * program.processes)
 
@@ -82,6 +83,8 @@ def _started(text: str, configs: Configs) -> Program:
         trainers := [kind for kind in map(kind_of, configs.unnamed) if kind not in (ACCELERATE, DEEPSPEED)]
     ):
         return replace(programs[0], trainer=_of_configs(configs, trainers).trainer)
+    if PATH.fullmatch(text.strip()):
+        raise BadInput("This is a file's name. Give what is in the file.", FIELD)
     raise BadInput(f"No trainer's settings are in this text. Give {_KINDS}.", FIELD)
 
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import dropwhile
 from typing import Any, cast
 
 from planner.formats.program_words import FLAG, option_of
 from planner.formats.shell import UNKNOWN, ShellCommand
-from planner.formats.trainers.accelerate import launch_config, read_accelerate
-from planner.formats.trainers.configs import ARGUMENTS, PATH, Configs
+from planner.formats.starting import devices_in
+from planner.formats.trainers.accelerate import TYPE_FLAGS, launch_config, read_accelerate
+from planner.formats.trainers.configs import ACCELERATE, ARGUMENTS, PATH, Configs
 from planner.formats.trainers.settings import Reading, Settings, flags_of
 from planner.formats.trainers.starts import trainer_in
 from planner.formats.trainers.trl import OF_TORCHRUN, is_launch_setting
@@ -21,6 +23,7 @@ _SWITCHES = {
     *("no_local_rank", "no_ssh", "no_ssh_check", "force_multi", "save_pid", "bind_cores_to_rank", "u"),
 }
 _VARIABLES = {NPROC: "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
+_OF_ENGINES, _ON = ("ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_FSDP"), ("true", "1")
 _ENVIRONMENT = re.compile(r"(HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
 Flags = dict[str, tuple[str, str]]  # by a flag's name with underscores: the flag as it was typed, and its value
 
@@ -42,6 +45,12 @@ def launched(
     if not is_whole:  # a variable may hold more of the launcher's flags
         more, rest = _own_flags(list(dropwhile(lambda word: UNKNOWN in word and not word.endswith(".py"), rest)))
         options = _options(name, flags | more, command, reading := Reading(configs))
+    reading.unmodelled += [each for each in _OF_ENGINES if "".join(command.variables.get(each, ())).lower() in _ON]
+    if launcher == "accelerate" and not flags.keys() & {"config_file", *TYPE_FLAGS} and not configs.given(ACCELERATE):
+        reading.job["reads_home"] = True
+        reading.assumed.append("accelerate finds no config in the home folder")
+    if name == "DeepSpeed" and flags.keys() & {"exclude", "e"}:
+        reading.unmodelled.append("deepspeed's --exclude")
     trainer = trainer_in(rest, reading, release)
     if trainer is None and name == "python":
         return None
@@ -50,7 +59,8 @@ def launched(
         options["model"] = ProgramOption("", trainer.model, reading.has_defaults)
         stated = (each for each in command.variables.items() if _ENVIRONMENT.fullmatch(each[0]))
         environment = {key: option_of(key, " ".join(value)).value for key, value in stated}
-    return Program(name, options, command.line, command.always_runs, is_whole, environment=environment, trainer=trainer)
+    program = Program(name, options, command.line, command.always_runs, is_whole, environment=environment)
+    return replace(program, visible=devices_in(*flags.get("gpu_ids", ("", ""))), trainer=trainer)
 
 
 def _own_flags(words: Sequence[str]) -> tuple[Flags, Sequence[str]]:
@@ -89,6 +99,8 @@ def accelerate_options(flags: Flags, reading: Reading) -> dict[str, ProgramOptio
     counts = {
         key: option_of(flags.get(each, (each,))[0], str(config[each])) for key, each in stated.items() if each in config
     }
+    if "config_file" in flags and "distributed_type" not in config:  # it was not given, and may count them
+        counts.setdefault("nnodes", ProgramOption("num_machines", None))
     read_accelerate(Settings(config, reading))
     return counts
 

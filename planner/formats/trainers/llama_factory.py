@@ -46,8 +46,7 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
     reading.upcasts |= not is_pure and training["strategy"] != "zero3"
     set_precision(reading, not half and "method" not in training, half)
     training["has_float32_copies"] = not is_pure
-    if training["strategy"] not in ("fsdp", "zero3"):
-        training["loading"] = "whole"
+    training.setdefault("loading", "whole_unless_sharded")
     settings.savers("use_v1_kernels")
     settings.drop(f"gradient_checkpointing {_PLAIN}")
     settings.close()

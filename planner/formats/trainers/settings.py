@@ -18,6 +18,10 @@ MOST = 10**7  # of a count or a length
 _MOST_NAMED, _MOST_LEFT = 8, 300
 _FLAG = re.compile(r"--([A-Za-z][\w.-]*)(?:[= ]\s*(.*))?", re.S)
 _PAIR = re.compile(r"\+{0,2}([A-Za-z_][\w.]*)=(.*)", re.S)
+_SWITCH = re.compile(  # after one, a variable may hold further flags
+    r"(use|do|load_in|overwrite)_\w+|\w+_only_\w+|push_to_hub|trust_remote_code|[bf][fp]16|tf32|packing|plot_loss"
+    r"|gradient_checkpointing"
+)
 _OPEN = re.compile(rf"[{UNKNOWN}$]|\{{\{{")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "on"), ("false", "f", "no", "n", "0", "off", "none", "null", "")
 # A setting that no reader took is passed over only if its name has one of the second words, and none of the first.
@@ -52,7 +56,7 @@ def flags_of(words: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
             values[name] = True if flag[2] is None else flag[2]
             if flag[2] is None and name.startswith("no_"):
                 values[name[3:]], name = not values.pop(name), ""
-        elif name and not (word.strip(DEFAULTED) == UNKNOWN and values[name] is not True):
+        elif name and not (word.strip(DEFAULTED) == UNKNOWN and (values[name] is not True or _SWITCH.fullmatch(name))):
             before = values[name]
             values[name] = word if before is True else [*before, word] if isinstance(before, list) else [before, word]
         elif pair := _PAIR.fullmatch(word):

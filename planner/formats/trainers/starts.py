@@ -36,7 +36,7 @@ _NAMES_A_MODEL = """
     pretrain base_model hf_model_path hf_model_id hf_checkpoint pretrained_checkpoint model
 """
 _NARROWS = re.compile(r"fp8|quant|[48]bit|qlora|nf4")
-_OTHER_OBJECTIVES = re.compile(r"grpo|ppo|rloo|kto|reward|distil|gkd|orpo")
+_OTHER_OBJECTIVES = re.compile(r"grpo|ppo|rloo|kto|reward|distil|gkd|orpo|online|nash|xpo|cpo")
 
 
 def trainer_in(words: Sequence[str], reading: Reading, release: str) -> TrainerJob | None:
@@ -54,7 +54,7 @@ def trainer_in(words: Sequence[str], reading: Reading, release: str) -> TrainerJ
         return _other(name, flags, reading, 1 / 2 if _NARROWS.search(" ".join(words[1:])) else 2)
 
     stock = _OF_TRL.fullmatch(script)
-    paths = [str(flags.pop("config"))] if "config" in flags else loose
+    paths = [str(flags.pop("config"))] if "config" in flags else list(filter(PATH.search, loose))
     if stock:
         config = _config(paths, ARGUMENTS, reading)
     else:  # a config of a user's own may be anything
@@ -66,7 +66,7 @@ def trainer_in(words: Sequence[str], reading: Reading, release: str) -> TrainerJ
     if objective in ("sft", "dpo") and ("trl" in script or settings.has("model_name_or_path")):
         reading.job["is_copy"] = not script.startswith("trl.")
         reading.assumed += [f"{quoted(script)} is TRL's own"] * ("trl" not in script)
-        return read_trl(settings, "dpo" if objective == "dpo" else "sft", release)
+        return read_trl(settings, "dpo" if objective == "dpo" else "sft", release, is_stock="trl" in script)
     has_arguments = settings.has(*_OF_TRAINER) and settings.has("model_name_or_path", "per_device_train_batch_size")
     if has_arguments and not objective and not _OTHER_OBJECTIVES.search(program_name(script)):
         reading.unmodelled += [not_given(each) for each in paths if PATH.search(each) and not config]

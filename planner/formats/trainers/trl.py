@@ -10,6 +10,10 @@ from planner.sizing.llm.training.setup import Objective, Packing
 
 RELEASE = "1.14.2"
 _CHECKPOINTS_SINCE, _KEEPS_16_BITS_SINCE, _CHUNKS_SINCE = (0, 22), (1, 0), (1, 7)
+_LAST_WITH = {"max_seq_length": "0.19", "torch_dtype": "0.26"}  # the last release that has the setting
+_OF_SCRIPTS = (
+    "max_seq_len model_max_length block_size seq_length use_lora use_peft_lora use_4bit_quantization lora_rank"
+)
 _LENGTHS = "max_length max_seq_length max_seq_len model_max_length block_size seq_length"
 OF_TORCHRUN = re.compile(r"nproc_per_node|nnodes|node_rank|master_(addr|port)|rdzv_(endpoint|id)|standalone")
 _OF_ACCELERATE = re.compile(
@@ -24,15 +28,25 @@ def is_launch_setting(name: str) -> bool:
     return bool(OF_TORCHRUN.fullmatch(name) or _OF_ACCELERATE.fullmatch(name))
 
 
-def read_trl(settings: Settings, objective: Objective, release: str = "", is_script: bool = False) -> TrainerJob:
+def read_trl(
+    settings: Settings, objective: Objective, release: str = "", is_script: bool = False, is_stock: bool = False
+) -> TrainerJob:
     """`release` is empty where it is not known. A user's script has TRL's defaults only if it has TRL's settings."""
     reading = settings.reading
-    is_trl, version = not is_script or settings.has(*OWN_SETTINGS), numbers(release or RELEASE)
+    is_trl = not is_script or settings.has(*OWN_SETTINGS)
+    old = next((name for name in _LAST_WITH if settings.has(name)), "")
+    version = numbers(release or _LAST_WITH.get(old, RELEASE))
+    gone = [name for name, last in _LAST_WITH.items() if version[:2] > numbers(last)]
+    for name in filter(settings.has, (*gone, *_OF_SCRIPTS.split()) if is_stock else ()):
+        settings.drop(name)
+        reading.unmodelled.append(f"{name} (which TRL {release or RELEASE} does not take)")
     if is_script:
         reading.assumed.append(
             f"its script hands its settings to {'TRL' if is_trl else 'the Trainer of transformers'}, and adds nothing"
         )
-    elif not release:
+    if old and is_trl and not release:
+        reading.assumed.append(f"TRL {_LAST_WITH[old]}, since later releases pass over {old}")
+    elif not (release or is_script):
         reading.assumed.append(f"the defaults of TRL {RELEASE}")
     reading.job |= {
         "model": settings.label("model_name_or_path model_name model_id model_path model"),
@@ -78,7 +92,10 @@ def _read_length(settings: Settings, is_trl: bool) -> None:
     if not settings.has(*_LENGTHS.split()) and (not is_trl or reading.job["is_script"]):
         reading.job["is_length_assumed"] = True
         reading.assumed.append("sequences of 1,024 tokens")
-    reading.training["sequence"] = settings.count(_LENGTHS, 1024)
+    if settings.inner("dataset_kwargs").flag("skip_prepare_dataset"):  # then nothing cuts the samples
+        reading.unmodelled.append("skip_prepare_dataset")
+    length, step = settings.count(_LENGTHS, 1024), settings.count("pad_to_multiple_of", 1)
+    reading.training["sequence"] = -(-length // step) * step
 
 
 def _read_peft(settings: Settings, objective: Objective) -> None:
@@ -96,6 +113,8 @@ def _read_peft(settings: Settings, objective: Objective) -> None:
         targets += [".".join(each.split(".")[-2:]) for each in settings.words("lora_target_parameters")]
         dropout = settings.number("lora_dropout", 0.05, most=1) * (objective == "sft")  # DPO turns it off
         rank, saved = settings.count("lora_r lora_rank", 16), settings.words("lora_modules_to_save")
+        if settings.text("chat_template_path", ".jinja").rpartition(".")[2] not in ("jinja", "j2"):
+            reading.unmodelled.append("the tokens that chat_template_path may add")  # for which it trains the head
         set_lora(reading, rank, targets or ["q_proj", "v_proj"], dropout, saved)
     settings.drop("lora_task_type bnb_4bit_quant_type bnb_4bit_compute_dtype")
 
@@ -107,7 +126,7 @@ def _read_precision(settings: Settings, is_trl: bool, version: tuple[int, ...]) 
     half = "fp16" if is_fp16 else "bf16" if settings.flag("bf16", is_trl) else reading.half
     if reading.job["is_script"] and not settings.has("dtype", "torch_dtype"):
         reading.assumed.append("it loads the weights in float32")
-    dtype = settings.text("dtype torch_dtype", own.text("dtype torch_dtype", "float32"))
+    dtype = own.text("dtype torch_dtype", settings.text("dtype torch_dtype", "float32"))
     was_upcast = (
         reading.training.get("method") == "qlora"
         and version < _KEEPS_16_BITS_SINCE
@@ -115,7 +134,7 @@ def _read_precision(settings: Settings, is_trl: bool, version: tuple[int, ...]) 
     )
     reading.upcasts |= reading.training["strategy"] == "fsdp" and bool(half)
     set_precision(reading, dtype == "float32" or was_upcast, half)
-    set_attention(reading, settings.text("attn_implementation", own.text("attn_implementation")))
+    set_attention(reading, own.text("attn_implementation", settings.text("attn_implementation")))
     settings.drop("use_flash_attn")
     own.drop("use_cache")
     own.close()

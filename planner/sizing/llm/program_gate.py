@@ -13,7 +13,7 @@ def program_gate(programs: Sequence[Program], gpus: Gpus, find: FindModel) -> Ga
     """Whether the GPUs hold what the programs put on them."""
     if not programs or not gpus.each:
         return NO_MODEL
-    return together([_gate(program, gpus, find) for program in programs])
+    return together([_gate(program, gpus.seen_by(program), find) for program in programs])
 
 
 def _gate(program: Program, gpus: Gpus, find: FindModel) -> Gate:
@@ -41,7 +41,7 @@ def program_gates(
         of_each = [
             host_gate(each, gpus.each, room, nodes, find)
             if each.is_server
-            else trainer_host_gate(each, gpus, room, nodes, find)
+            else trainer_host_gate(each, gpus.seen_by(each), room, nodes, find)
             for each in loading
         ]
         gates["host"] = together(of_each)

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from planner.sizing.llm.training.job import TrainerJob
 
 ProgramName = Literal["torchrun", "accelerate", "DeepSpeed", "python", "vLLM", "SGLang"]
+# In a batch script: its own shell, once; srun, for each of the job's tasks; or empty, where that is not known.
+Starter = Literal["", "shell", "srun"]
 NPROC = "nproc-per-node"
 _MAX_DIGITS = 7
 
@@ -37,6 +39,8 @@ class Program:
     is_joined: bool = False  # a plan or an operator adds whatever joins its nodes
     is_wrapped: bool = False  # Dynamo or KServe starts it, and has the port
     stands_in: bool = False  # the job's leader starts it, and is told what would fit
+    starter: Starter = ""
+    visible: ProgramOption | None = None  # how many of a node's GPUs a mask leaves it
     trainer: "TrainerJob | None" = None  # what a launcher starts, where that is known
 
     @property

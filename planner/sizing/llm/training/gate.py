@@ -61,6 +61,7 @@ def _on_gpu(program: Program, job: TrainerJob, model: Model, gpus: Gpus, gpu: Gp
     counts, notes = rank_counts(program, gpus), (*model.findings, *job_notes(job, job.training))
     try:
         tasks = [_task(job, model, count) for count in counts] if job.training else []
+        tasks.sort(key=lambda task: -task.fit(task.base, gpu).memory.needed)
         fits = [task.fit(task.base, gpu) for task in tasks]
     except NotUnderstood as cause:
         return _by_weights(program, job, model, gpus, gpu, f"Nodefit cannot size {model.name}: {cause}.")
@@ -69,22 +70,23 @@ def _on_gpu(program: Program, job: TrainerJob, model: Model, gpus: Gpus, gpu: Gp
         return _by_weights(program, job, model, gpus, gpu, why)
     task, fit = tasks[0], fits[0]
     figures = f"{gibibytes(fit.memory.needed)} of each {gpu.name}'s {gibibytes(gpu.memory)} GiB"
-    reason = f"Training {model.name} on {counted(counts[0], 'GPU')} needs {figures}."
+    reason = f"Training {model.name} on {counted(task.base.gpus, 'GPU')} needs {figures}."
     doubts = [not_modelled(job)] if job.unmodelled else []
     if not fit.problems and not doubts and job.is_length_assumed:
         return Gate("unchecked", f"{reason} The length of its sequences is not known.", caveat=MODEL_UNCHECKED)
     if not fit.problems and not doubts:
         return Gate("passes", reason, tuple(replace(each, severity="info", line=program.line) for each in notes))
     if fit.state != "fails":
-        return decided(program, [*fit.problems, *doubts], notes, MAY_NOT_FIT if fit.problems else MODEL_UNCHECKED)
+        return decided(program, [*doubts, *fit.problems], notes, MAY_NOT_FIT if fit.problems else MODEL_UNCHECKED)
     advice = () if doubts or program.stands_in else tuple(_what_would_fit(task, gpu))
-    if too_large := job.is_script and not doubts and _too_large(job, model, gpus, gpu):
+    is_open = job.is_script or (job.reads_home and gpus.holder == "node" and gpus.each > 1)
+    if too_large := is_open and not doubts and _too_large(job, model, gpus, gpu):
         return _sure_if(model.origin != "likeness", program, [too_large], notes)
     if not job.is_packed and fit.problems[0].code == "gpu_memory_short" and not _fails_when_short(tasks[-1], gpu):
         doubts.append(
             warning("gpu_memory_tight", "It runs only if its samples are shorter than it allows.", "Lower its length.")
         )
-    is_sure = fits[-1].state == "fails" and not doubts and not job.is_script and model.origin != "likeness"
+    is_sure = fits[-1].state == "fails" and not doubts and not is_open and model.origin != "likeness"
     return _sure_if(is_sure, program, [*fit.problems, *doubts], (*notes, *advice))
 
 

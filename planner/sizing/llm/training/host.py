@@ -34,7 +34,9 @@ def host_use(architecture: Architecture, training: Training, ranks: int) -> Host
     """`ranks` are those of one node."""
     state, is_split = State(architecture, training), training.casts_layers
     trained = state.total("gradients") * (training.gpus if training.is_sharded else 1)  # as large as their weights
-    if architecture.tied and training.trains_all and training.strategy == "fsdp":  # which saves it under both of its names
+    if (
+        architecture.tied and training.trains_all and training.strategy == "fsdp"
+    ):  # which saves it under both of its names
         trained += architecture.vocabulary * architecture.hidden * training.weight_bytes
     optimizer = state.optimizer * (training.gpus if is_split else 1)
     saving = min(trained, _SHARD_BYTES)
@@ -44,12 +46,14 @@ def host_use(architecture: Architecture, training: Training, ranks: int) -> Host
     gradients = state.gradients * (3 + (training.accumulation > 1) if training.zero_stage else 1)
     offloaded = state.optimizer + gradients + state.weights * (training.offload == "all") if training.offload else 0
     copies = (1 if training.loading in ("first_rank", "sharded") else ranks) * (1 + training.has_reference)
+    # FSDP, ZeRO-1 and ZeRO-2 save the weights twice. DeepSpeed leaves frozen ones out, but not their scales.
+    scales = state.total("scales") * (training.gpus if training.is_sharded else 1) * bool(training.zero_stage)
     return HostUse(
         copies * loaded_copy(architecture, training),
         int(ranks * offloaded),
         int(saving),
         int(trained),
-        int(trained * (1 + (is_split and training.zero_stage < 3)) + optimizer),  # those save the weights twice
+        int(trained * (1 + (is_split and training.zero_stage < 3)) + optimizer + scales),
     )
 
 

@@ -18,6 +18,7 @@ class TrainerJob:
     faults: tuple[str, ...] = ()  # values that the trainer would not take, each as a sentence
     is_script: bool = False  # a user's own, which may do more than its flags say
     is_copy: bool = False  # a file that is named as one of TRL's scripts is, and is taken for it
+    reads_home: bool = False  # `accelerate launch` names no config, so one in the user's home may shard it
     is_length_assumed: bool = False
     is_packed: bool = False  # every sequence is of the whole length
     least_weight_bytes: float = 2  # of one weight, for a trainer whose settings are not read

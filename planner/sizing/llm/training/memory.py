@@ -102,7 +102,7 @@ def unmeasured(architecture: Architecture, training: Training) -> list[str]:
         "latent attention": any(each.latent for each in architecture.attentions),
         "linear attention": architecture.has_recurrence,
         "attention without SDPA": habits.eager_attention or training.attention,
-        "float32 embeddings": training.has_float32_ends,
+        "float32 embeddings": training.has_float32_ends and not training.casts_layers,
         "shared experts": any(layer.experts and layer.width for layer in layers),
     }
     return [name for name, applies in found.items() if applies]

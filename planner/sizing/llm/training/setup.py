@@ -7,9 +7,9 @@ Method = Literal["full", "lora", "qlora"]
 Precision = Literal["bf16", "mixed"]
 Strategy = Literal["single", "ddp", "fsdp", "zero1", "zero2", "zero3"]
 Offload = Literal["optimizer", "all"]
-# Where it is not as transformers does by default: all of it onto each GPU, only each GPU's shard, or to the host with
-# a copy for each rank, or for the first alone.
-Loading = Literal["", "whole", "sharded", "each_rank", "first_rank"]
+# Where it is not as transformers does by default: all of it onto each GPU, that only where it is not sharded, only each
+# GPU's shard, or to the host with a copy for each rank, or for the first alone.
+Loading = Literal["", "whole", "whole_unless_sharded", "sharded", "each_rank", "first_rank"]
 Objective = Literal["sft", "dpo"]
 ALL_LINEAR = "all-linear"
 STRATEGY_NAMES: dict[Strategy, str] = {
@@ -134,7 +134,8 @@ class Training:
     @property
     def loads_whole(self) -> bool:
         """Whether each GPU holds all of the model as it is loaded. transformers 5 quantizes it there."""
-        return self.loading == "whole" or (self.method == "qlora" and self.loading != "sharded")
+        is_direct = self.loading == "whole" or (self.loading == "whole_unless_sharded" and not self.is_sharded)
+        return is_direct or (self.method == "qlora" and self.loading != "sharded")
 
     @property
     def casts_layers(self) -> bool:

@@ -34,6 +34,7 @@ class Block:
     gradients: float
     optimizer: float
     whole: float  # its weights before they are sharded
+    scales: float  # of those, what is never sharded
     trained: int  # numbers, on all ranks together
     gathered: float  # FSDP's whole 16-bit copy
     whole_gradients: float  # FSDP's, until they are reduced
@@ -138,6 +139,7 @@ class State:
             gradients,
             optimizer,
             sum(prod(each.shape) * (each.size + each.scales) for each in tensors),
+            sum(prod(each.shape) * each.scales for each in tensors),
             sum(trained),
             gathered if training.is_sharded else 0,
             whole_gradients * is_fsdp,

@@ -91,7 +91,9 @@ class JudgedJob:
         counts = each or ungoverned, in_all or ungoverned * self.sharing.nodes
         if not counts[0]:
             return self
-        gpus = Gpus(*counts, [hardware] if hardware else (), "node", elsewhere)
+        job = self.sharing.job
+        tasks = job.tasks_per_node or -(-job.tasks // self.sharing.nodes) or 1
+        gpus = Gpus(*counts, [hardware] if hardware else (), "node", elsewhere, tasks)
         room = HostRoom(min(held.memory for held, _ in shares) * MIB or None, has_home=True)
         nodes = [NodeRoom(hardware.memory_mib * MIB)] if hardware else []
         return replace(self, later={**self.later, **program_gates(programs, gpus, room, nodes, find_model)})
