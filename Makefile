@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trainers test-trace record lint check-install components install install-dev benchmark load fuzz
+.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trainers test-families test-trace record lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -36,6 +36,10 @@ test-rendezvous: install-dev .venv-models/installed
 # Runs the training commands that plans write with the real trainers on the CPU, and weighs each rank. ONLY picks cases.
 test-trainers: install-dev .venv-models/installed
 	$(BIN)/python -m tests.trainers .venv-models/bin $(ONLY)
+
+# The same, for a small model of every family. It takes half an hour.
+test-families: install-dev .venv-models/installed
+	$(BIN)/python -m tests.trained_families .venv-models/bin "$(ONLY)"
 
 .venv-models/installed: requirements-models.txt
 	$(PYTHON) -m venv .venv-models

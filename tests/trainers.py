@@ -9,9 +9,11 @@ tests/recorded/trainers.json is rewritten with those bytes, which `make test` re
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,13 +35,14 @@ BOUNDS = {
     "peak": (0.93, 1.25),
     "saved": (0.93, 1.3),
 }
+_BUILDING = threading.Lock()  # cases that run at once may share a model
 _COMMON = {**SMALL, "vocab_size": 4096, "eos_token_id": 1, "tie_word_embeddings": False, "dtype": "bfloat16"}
 MODELS = {
     "llama": {**_COMMON, "model_type": "llama"},
     "tied": {**_COMMON, "model_type": "qwen3", "tie_word_embeddings": True},
     "mixtral": {**_COMMON, "model_type": "mixtral", "num_hidden_layers": 2, **OWN["mixtral"]},
 }
-_LORA, _QLORA, _DPO = {"method": "lora"}, {"method": "qlora"}, {"objective": "dpo"}
+_LORA, _QLORA, _DPO = {"method": "lora"}, {"method": "qlora"}, {"objective": "dpo", "precision": "bf16"}
 _8BIT, _LONG = {"optimizer": "adamw_8bit"}, {"sequence": 1024}
 _OWN = "--dtype bfloat16 --per_device_train_batch_size 1"
 _ALL = "--use_peft --lora_target_modules all-linear --lora_r 64"
@@ -64,6 +67,7 @@ CASES = {
     "one GPU, QLoRA, experts": _QLORA | {"model": "mixtral"},
     "one GPU, DPO": _DPO | _LONG,
     "one GPU, DPO, LoRA": _DPO | _LORA,
+    "one GPU, DPO, mixed": {"objective": "dpo"},
     "DDP": _on("ddp"),
     "DDP on one GPU": _on("ddp", 1),
     "DDP, mixed": _on("ddp", precision="mixed"),
@@ -76,6 +80,7 @@ CASES = {
     "FSDP, LoRA": _on("fsdp") | _LORA,
     "FSDP, QLoRA": _on("fsdp") | _QLORA,
     "FSDP, DPO": _on("fsdp") | _DPO,
+    "FSDP, DPO, mixed": _on("fsdp", objective="dpo"),
     "FSDP, all offloaded": _on("fsdp", offload="all"),
     "ZeRO-1": _on("zero1", 4),
     "ZeRO-2": _on("zero2", 4, accumulation=2),
@@ -91,6 +96,7 @@ CASES = {
     "ZeRO-3, LoRA": _on("zero3") | _LORA | _LONG,
     "ZeRO-3, QLoRA": _on("zero3") | _QLORA,
     "ZeRO-3, DPO": _on("zero3") | _DPO,
+    "ZeRO-3, DPO, mixed": _on("zero3", objective="dpo"),
     "ZeRO-3, all offloaded": _on("zero3", offload="all"),
     "A user's defaults": {"command": "--per_device_train_batch_size 1"},
     "A user's LoRA": {"command": f"{_OWN} --use_peft --lora_modules_to_save embed_tokens lm_head"},
@@ -107,7 +113,7 @@ CASES = {
 def planned(case):
     """The model's config, the words of each pod, and what Nodefit reads in them."""
     fields = {"instance_type": "p4d.24xlarge", "sequence": 256, "gpus": 1, **case}
-    config = MODELS[fields.pop("model", "llama")]
+    config = fields.pop("config", None) or MODELS[fields.pop("model", "llama")]
     if "command" in case:
         plan = {"instance_type": "p4d.24xlarge", "accelerators": fields["gpus"], "replicas": case.get("replicas", 1)}
         plan["command"] = f"{_TRL} {case['command']}"
@@ -152,12 +158,13 @@ def theirs(case, folder, torch_folder):
     """The most of each figure over the ranks. A Job's pods are processes, and its first pod's name is loopback."""
     config, commands, training = planned(case)
     model = folder / config["model_type"]
-    if not model.exists():
-        model.mkdir()
-        (model / "config.json").write_text(json.dumps(config))
-        subprocess.run(
-            [torch_folder / "python", "-m", "tests.oracles.tiny_model", model], check=True, capture_output=True
-        )
+    with _BUILDING:
+        if not model.exists():
+            model.mkdir()
+            (model / "config.json").write_text(json.dumps(config))
+            subprocess.run(
+                [torch_folder / "python", "-m", "tests.oracles.tiny_model", model], check=True, capture_output=True
+            )
     work = Path(tempfile.mkdtemp(dir=folder))
     places = {
         "/models/my-model/output": str(work / "output"),
@@ -187,6 +194,7 @@ def theirs(case, folder, torch_folder):
     saved = sum(
         path.stat().st_size for path in (work / "output").rglob("*") if path.suffix in (".safetensors", ".bin", ".pt")
     )
+    shutil.rmtree(work)
     figures = {
         name: max(each[name] for each in ranks) for name in ("weights", "gradients", "optimizer", "peak", "copied")
     }

@@ -123,7 +123,7 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
         speed_unmeasured spot_price_ignored spot_price_in_template spot_price_too_low static_launch_best_effort
         strategy_unused subnet_zone_unknown taints_tolerated too_few_nodes too_long_to_correct topology_names_assumed
         traffic_carried training_dequantizes training_gradients_whole
-        training_kernels training_measured training_output_lost training_read
+        training_kernels training_measured training_output_lost training_read training_rounds_updates
         training_text_only training_unmeasured type_retired usage_applied usage_assumed usage_cpu_bound usage_evidence
         usage_gpu_memory_reserved usage_gpus_idle usage_not_applied usage_not_measured usage_out_of_memory
         usage_outgrows_type usage_series_missing usage_smaller_gpu usage_too_little_history usage_type_unknown

@@ -194,7 +194,7 @@ def test_a_setting_that_is_not_modelled_is_named_and_leaves_no_verdict(texts, na
 
 
 def test_settings_that_bear_on_nothing_are_passed_over():
-    more = "wandb_project: x\nlearning_rate: 2e-4\nsaves_per_epoch: 1\ntf32: true\n"
+    more = "wandb_project: x\nlearning_rate: 2e-4\nsaves_per_epoch: 1\ntf32: true\nnum_proc: 4\ns3_bucket: b\n"
     more += "fp8: false\ntensor_parallel_size: 1\nlora_model_dir:\n"
     assert nodefit.llm(train_config=AXOLOTL + more).memory == nodefit.llm(train_config=AXOLOTL).memory
 

@@ -1,11 +1,15 @@
 """What is written for training reads back as what was sized, and passes its own check."""
 
+import json
 import random
+import shlex
 
 import pytest
 import yaml
 
 import nodefit
+from planner.formats.trainers.settings import flags_of
+from tests import trained_families
 from tests.manifests.test_written import KINDS
 
 pytestmark = pytest.mark.usefixtures("db")
@@ -112,3 +116,51 @@ def test_a_dataset_s_name_stays_one_word():
 def test_a_checkpoint_that_trl_refuses_is_read_from_a_16_bit_copy():
     assert "/models/Qwen3-8B-FP8-bf16" in container(llm="qwen3-8b-fp8", method="lora")[1]["command"]
     assert "pip uninstall -qy kernels" in container(llm="gpt-oss-20b", method="lora")[1]["command"][2]
+
+
+@pytest.mark.standalone
+def test_every_family_s_commands_are_those_that_the_real_trainer_ran():
+    written = {title: trained_families.written(case) for title, case in trained_families.cases().items()}
+    assert written == json.loads(trained_families.RECORD.read_text())
+
+
+def test_a_plan_trains_once_on_the_data_unless_trl_s_own_settings_say_otherwise():
+    own = "trl sft --model_name_or_path Qwen/Qwen3-8B --use_peft --dataset_name a/b --dataset_config c --packing"
+    own += " --learning_rate 2e-4 --lora_alpha 8 --eos_token '<|im_end|>' --seed '1; reboot'"
+    plain, kept, other = (
+        flags_of(shlex.split(nodefit.llm(**asked).options[0].plan["command"]))[0]
+        for asked in (
+            {"llm": "Qwen3-8B", "method": "lora"},
+            {"train_config": own},
+            {"train_config": own, "dataset": "d/e"},
+        )
+    )
+    names = ("num_train_epochs", "dataset_config", "packing", "learning_rate", "lora_alpha", "eos_token", "seed")
+    assert [plain.get(each) for each in names] == ["1", None, None, None, "32", None, None]
+    assert [kept.get(each) for each in names] == [None, "c", "True", "2e-4", "8", "<|im_end|>", None]
+    assert "dataset_config" not in other
+
+
+def warned(**asked):
+    return [each.code for each in nodefit.llm("Qwen3-8B", **asked).findings if each.severity == "warning"]
+
+
+def test_what_the_pod_lacks_is_warned_of():
+    assert warned(method="lora", dataset="/data/mine", weights_claim="c") == ["dataset_assumed"]
+    assert warned(method="lora", dataset="/weights/mine", weights_claim="c") == []
+    assert warned(gpus=16, instance_type="p5.48xlarge") == ["image_assumed"]
+
+
+def test_dpo_of_all_weights_keeps_them_in_float32_as_trl_does():
+    assert "--dtype float32" in nodefit.llm("Qwen3-8B", objective="dpo").options[0].plan["command"]
+    assert warned(objective="dpo") == []
+    assert warned(objective="dpo", precision="bf16", strategy="fsdp") == ["training_rounds_updates"]
+
+
+def test_several_nodes_come_before_one_only_if_they_save_a_tenth():
+    ranked, spanning = (
+        nodefit.llm("Qwen3-8B", objective="dpo", **each) for each in ({}, {"instance_type": "p4d.24xlarge"})
+    )
+    first, cheaper = ranked.options[0], spanning.options[0]
+    assert (first.nodes, cheaper.nodes) == (1, 2) and "spanning_left_out" in [each.code for each in ranked.findings]
+    assert 0.9 < cheaper.cost_per_billion_tokens / first.cost_per_billion_tokens < 1

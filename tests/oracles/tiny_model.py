@@ -8,20 +8,32 @@ import random
 import sys
 from pathlib import Path
 
+from tests.oracles.transformers_models import build
+
 WORDS, ROWS = 1100, 64
 
 
 def main(folder):
-    import torch
+    import transformers
+    from safetensors.torch import load_file, save_file
     from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-    config = AutoConfig.from_pretrained(folder)
-    AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
-    names = ["<pad>", "</s>", *(f"w{index}" for index in range(config.vocab_size - 2))]
+    given = json.loads((folder / "config.json").read_text())
+    model = build(given, "cpu")
+    model.save_pretrained(folder)
+    if (
+        given["model_type"] == "qwen3_vl_moe"
+    ):  # its makers store the experts transposed, and ZeRO-3's loader relies on it
+        stored = load_file(path := folder / "model.safetensors")
+        turned = {name: each.transpose(1, 2).contiguous() for name, each in stored.items() if ".experts." in name}
+        save_file(stored | turned, path, {"format": "pt"})
+    names = ["<pad>", "</s>", *(f"w{index}" for index in range(model.config.get_text_config().vocab_size - 2))]
     words = Tokenizer(models.WordLevel({name: index for index, name in enumerate(names)}, "<pad>"))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="</s>").save_pretrained(folder)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="</s>")
+    if "vision_config" in given:  # no image is ever given, so one processor stands in for all
+        tokenizer = transformers.LlavaProcessor(transformers.CLIPImageProcessor(), tokenizer, patch_size=14)
+    tokenizer.save_pretrained(folder)
     draw = random.Random(0)
 
     def text(length=WORDS):

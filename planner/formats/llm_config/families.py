@@ -73,7 +73,7 @@ FAMILIES: dict[str, Family] = {
     "llama4": Family(
         {"head_dim": 128, "attention_chunk_size": 8192, "interleave_moe_layer_step": 1, "intermediate_size_mlp": 16384},
         full_every=4,
-        habits=Habits(all_experts_run=True),
+        habits=Habits(all_experts_run=True, trips_trl=True),
     ),
     "deepseek_v2": _LATENT,
     "deepseek_v3": _LATENT,

@@ -19,7 +19,8 @@ JOINABLE = ("accelerate", "deepspeed", "variables")  # they start a node's proce
 
 _BEFORE_PROGRAM = re.compile(  # in words that are joined by a zero byte
     r"(?:(?:\w+=[^\0]*|exec|time|env|nohup|timeout\0\d\w*"
-    r"|(?:uv|poetry|pixi|conda|mamba|micromamba)\0run(?:\0(?:-n|--name|-p|--prefix|--with|--extra)\0[^\0]+|\0--[\w-]+)*)\0)*"
+    r"|(?:uv|poetry|pixi|conda|mamba|micromamba)\0run"
+    r"(?:\0(?:-n|--name|-p|--prefix|--with|--extra|--python|--project)\0[^\0]+|\0--[^\0]+)*)\0)*"
 )
 _PYTHON = re.compile(r"python[\d.]*")
 _PLAIN = re.compile(r"[\w./:@%+,-]+(?: [\w./:@%+,=-]+)*", re.ASCII)

@@ -9,9 +9,9 @@ from planner.formats.submit.yaml_out import Data
 from planner.formats.trainers.trl import RELEASE
 from planner.formats.trainers.writing import EXAMPLE_DATASETS, IMAGE, packages
 from planner.sizing.findings import Action, Finding, info, warning
-from planner.sizing.llm.hosting import Hosting
+from planner.sizing.llm.hosting import WEIGHTS_FOLDER, Hosting
 from planner.sizing.llm.training.job import TrainerJob
-from planner.sizing.wording import listed
+from planner.sizing.wording import listed, quoted
 
 
 def with_packages(job: JobToWrite) -> JobToWrite:
@@ -36,6 +36,7 @@ def equip(job: JobToWrite, objects: Sequence[Data]) -> Iterator[Finding]:
     trainer = job.hosting.program.trainer
     yield from weights_notes(job)
     yield from _dataset_note(trainer)
+    yield from _lacks(job, trainer)
     if not job.hosting.claim and "--push_to_hub" not in (job.command or ""):
         message = "What it saves is on the node's disk, and goes when its pod ends."
         claim = Action("Save to a claim", {"weights_claim": f"{job.name}-weights"})
@@ -43,6 +44,20 @@ def equip(job: JobToWrite, objects: Sequence[Data]) -> Iterator[Finding]:
         yield (info if is_trial else warning)(
             "training_output_lost", message, "Give weights_claim, or add --push_to_hub.", claim
         )
+
+
+def _lacks(job: JobToWrite, trainer: TrainerJob) -> Iterator[Finding]:
+    """What Nodefit's own image does not have."""
+    assert job.hosting
+    if job.image != IMAGE:
+        return
+    if job.replicas > 1 and job.variables:
+        message = f"{IMAGE} lacks EFA's libraries, so its nodes would talk over TCP, far below the speed that is given."
+        yield warning("image_assumed", message, "Build an image on it with AWS's EFA installer, and give that.")
+    folder = job.hosting.folder or WEIGHTS_FOLDER
+    if trainer.dataset.startswith(("/", ".")) and not (job.hosting.claim and trainer.dataset.startswith(f"{folder}/")):
+        fix = f"Put it on the claim that weights_claim names, which is at {folder}, or give a Hub id."
+        yield warning("dataset_assumed", f"The pod has no folder {quoted(trainer.dataset)}.", fix)
 
 
 def _training_pods(found: object) -> Iterator[Data]:
@@ -57,7 +72,9 @@ def _training_pods(found: object) -> Iterator[Data]:
 def slurm_notes(hosting: Hosting) -> Iterator[Finding]:
     trainer = hosting.program.trainer
     assert trainer and trainer.training
-    needs = listed([f"trl[peft]=={RELEASE}", *packages(trainer.training)])
+    needs = listed(
+        [f"trl[peft]=={RELEASE}", *packages(trainer.training), *["kernels"] * bool(trainer.training.attention)]
+    )
     yield info("image_assumed", f"Assumed: the nodes' Python has {needs}.", "Install them, or start it in a container.")
     yield from _dataset_note(trainer)
 

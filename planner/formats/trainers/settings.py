@@ -28,19 +28,19 @@ _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "on"), ("false", "f", "no", "n", 
 _BEARING = re.compile(
     r"parallel|offload|shard(?!_(num|idx)|s_to_save)|quant|[48]bit|bits|fp8|galore|apollo|badam|adam_mini|muon"
     r"|vllm|unsloth|compile|freeze|frozen|teacher|reward|image|video|audio|processor|megatron|generat|auto_find"
-    r"|memory$|layer|_with_|[ae][as]ft|dft|sequence_len|_(lm|bench)_eval|trainable"
+    r"|memory$|layer|_with_|[ae][as]ft|dft|sequence_len|_(lm|bench)_eval|trainable|ref_model_(name|path)"
 )
 _HARMLESS = """
-    adam alpha assistant average beta betas buffer cache callbacks chat clip clipping collect column comet comment
-    completion cosine curriculum data dataloader dataset datasets ddp debug decay description determinism dir discopop
-    divergence dry early empty env eos eot epoch epochs epsilon eta eval evals evaluation excess experiment field fix
-    folder format gc grad gradio greater group hf history hub ignore include inputs interleave jagged jit label learning
-    local log logging loraplus loss lr mask merge metric metrics mix mlflow multipack name names neftune otel output
-    overwrite pad padding patience plot prediction prepared preprocess preprocessing print profiler project prompt push
-    remote remove report restore resume revision rslora run sample samples sampling save saves scheduler seed shuffle
-    shuffling skip smoothing split steps strategy streaming strict swanlab system template tensorboard test tf32
-    thinking timeout tkps token tokenized tokenizer tokens tqdm trackio truncation val validation wandb warmup watchdog
-    weighting workers
+    adam alpha assistant average beta betas bucket buffer cache callbacks chat clip clipping collect column comet
+    comment completion cosine curriculum data dataloader dataset datasets ddp debug decay description determinism dir
+    discopop divergence dry early empty entity env eos eot epoch epochs epsilon eta eval evals evaluation examples
+    excess experiment field fix folder format freq gc grad gradio greater group hf history hub ignore include inputs
+    interleave jagged jit label learning linebreaks local log logging loraplus loss lr mask merge metric metrics mix
+    mlflow multipack name names neftune notes otel output overwrite pad padding path patience plot prediction prepared
+    preprocess preprocessing print proc profiler project prompt push region remote remove report restore resume revision
+    rslora run sample samples sampling save saves scheduler seed shuffle shuffling skip smoothing split splits steps
+    strategy streaming strict subset swanlab system tags template tensorboard test tf32 thinking time timeout tkps token
+    tokenized tokenizer tokens tqdm trackio truncation val validation verbose wandb warmup watchdog weighting workers
 """
 _HARMLESS_WORDS = frozenset(_HARMLESS.split())
 

@@ -14,6 +14,12 @@ _LAST_WITH = {"max_seq_length": "0.19", "torch_dtype": "0.26"}  # the last relea
 _OF_SCRIPTS = (
     "max_seq_len model_max_length block_size seq_length use_lora use_peft_lora use_4bit_quantization lora_rank"
 )
+_RECIPE = """
+    learning_rate num_train_epochs max_steps lr_scheduler_type warmup_steps weight_decay max_grad_norm seed
+    logging_steps save_steps lora_alpha packing assistant_only_loss completion_only_loss eos_token beta
+    dataset_config dataset_train_split dataset_text_field
+"""
+_PLAIN_VALUE = re.compile(r"(?!-\D)[\w.<|>/+-]{1,100}")
 _LENGTHS = "max_length max_seq_length max_seq_len model_max_length block_size seq_length"
 OF_TORCHRUN = re.compile(r"nproc_per_node|nnodes|node_rank|master_(addr|port)|rdzv_(endpoint|id)|standalone")
 _OF_ACCELERATE = re.compile(
@@ -48,7 +54,9 @@ def read_trl(
         reading.assumed.append(f"TRL {_LAST_WITH[old]}, since later releases pass over {old}")
     elif not (release or is_script):
         reading.assumed.append(f"the defaults of TRL {RELEASE}")
+    plain = ((name, str(settings.left[name])) for name in _RECIPE.split() if name in settings.left)
     reading.job |= {
+        "recipe": tuple(each for each in plain if _PLAIN_VALUE.fullmatch(each[1])),
         "model": settings.label("model_name_or_path model_name model_id model_path model"),
         "revision": (settings.label("model_revision") or "main").removeprefix("main") or None,
         "dataset": settings.label("dataset_name") or "",

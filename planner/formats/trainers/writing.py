@@ -5,11 +5,21 @@ import shlex
 from collections.abc import Sequence
 
 from planner.formats.trainers.trl import RELEASE
+from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.model import Model
+from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.setup import ALL_LINEAR, Training
 
 IMAGE = f"huggingface/trl:{RELEASE}"
 # What that image lacks. From 0.19.3, DeepSpeed keeps frozen weights gathered under the checkpointing that TRL sets.
 _PINS = {"bitsandbytes": "0.51.0", "deepspeed": "0.19.2", "torchao": "0.13.0"}
+# accelerate stops where a family lists a class to wrap that the model lacks, such as an audio layer.
+_LAYER_CLASSES = {
+    "gemma3": "Gemma3DecoderLayer",
+    "gemma4": "Gemma4TextDecoderLayer",
+    "qwen3_5": "Qwen3_5DecoderLayer",
+    "qwen3_5_moe": "Qwen3_5MoeDecoderLayer",
+}
 EXAMPLE_DATASETS = {"sft": "trl-lib/tldr", "dpo": "trl-lib/tldr-preference"}  # neither needs a chat template
 
 
@@ -23,15 +33,22 @@ def packages(training: Training) -> list[str]:
     return [f"{name}=={release}" for name, release in _PINS.items() if name in names]
 
 
-def train_command(model: str, revision: str | None, training: Training, nodes: int, dataset: str, output: str) -> str:
-    """It has every setting that bears on memory, so that reading it gives the same one."""
+def train_command(
+    model: Model, training: Training, nodes: int, dataset: str, output: str, job: TrainerJob | None = None
+) -> str:
+    """It has every setting that bears on memory, so that reading it gives the same one. `job` is the user's own."""
+    architecture = model.architecture
+    is_alike = job and job.trainer == "TRL" and job.training and job.training.objective == training.objective
+    recipe = dict(job.recipe) if job and is_alike else {"num_train_epochs": "1"}  # so that `tokens` are trained once
+    if job and dataset != job.dataset:
+        recipe = {name: value for name, value in recipe.items() if not name.startswith("dataset_")}
     # With --bf16, accelerate would make the weights that FSDP trains float32.
     is_mixed = not (training.strategy == "fsdp" and training.trains_all and training.precision == "bf16")
     half = "float16" if training.is_float16 and not training.trains_all else "bfloat16"
     dtype = "float32" if training.precision == "mixed" else half
     options = {
-        "model_name_or_path": model,
-        "model_revision": revision,
+        "model_name_or_path": model.name,
+        "model_revision": model.revision,
         "dataset_name": dataset or EXAMPLE_DATASETS[training.objective],
         "output_dir": output,
         "save_total_limit": 1,
@@ -44,9 +61,10 @@ def train_command(model: str, revision: str | None, training: Training, nodes: i
         "gradient_accumulation_steps": training.accumulation,
         "gradient_checkpointing": training.checkpointing,
         "optim": training.optimizer.name,
-        **_loss(training),
+        **_loss(training, architecture),
         **_peft(training, dtype),
-        **_engine(training),
+        **_engine(training, architecture),
+        **recipe,
     }
     given = (word for name, value in options.items() if value is not None for word in (f"--{name}", *_words(value)))
     return shlex.join([*_launcher(training, nodes), *given])
@@ -66,7 +84,10 @@ def _launcher(training: Training, nodes: int) -> list[str]:
     return ["torchrun", *counts, "-m", f"trl.scripts.{training.objective}"]
 
 
-def _loss(training: Training) -> dict[str, object]:
+def _loss(training: Training, architecture: Architecture) -> dict[str, object]:
+    if architecture.habits.trips_trl:
+        plain = "nll" if training.objective == "sft" else None
+        return {"loss_type": plain, "use_liger_kernel": training.fused_loss, "router_aux_loss_coef": 0}
     if training.objective == "sft":
         return {"loss_type": "chunked_nll" if training.fused_loss else "nll"}
     # DPO is chunked only with Liger, and then refuses a mixture's auxiliary loss.
@@ -95,11 +116,15 @@ def _peft(training: Training, dtype: str) -> dict[str, object]:
     return options
 
 
-def _engine(training: Training) -> dict[str, object]:
+def _engine(training: Training, architecture: Architecture) -> dict[str, object]:
     """Both configs are written into the command, so that it needs no file."""
+    if training.strategy == "ddp" and training.trains_all and architecture.encoder:  # which text never reaches
+        return {"ddp_find_unused_parameters": True}
     if training.strategy == "fsdp":
         # --fsdp takes no value: "true" would be read as one of its older options.
-        config = {"version": 1 if training.is_fsdp1 else 2, "cpu_offload": bool(training.offload)}
+        config: dict[str, object] = {"version": 1 if training.is_fsdp1 else 2, "cpu_offload": bool(training.offload)}
+        if architecture.family in _LAYER_CLASSES:
+            config["transformer_layer_cls_to_wrap"] = [_LAYER_CLASSES[architecture.family]]
         kept = ("shard_grad_op" if training.is_fsdp1 else False) if training.keeps_gathered else None
         syncs = {"gradient_accumulation_kwargs": {"sync_each_batch": training.syncs_each_batch}}
         return {

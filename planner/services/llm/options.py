@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -221,7 +221,7 @@ class Planner:
         elif is_path(name) and not name.startswith("/"):
             name = f"/models/{name.rpartition('/')[2]}"
         output = "output" if is_slurm else f"{name.rstrip('/') if is_path(name) else WEIGHTS_FOLDER}/output"
-        command = train_command(name, self.model.revision, layout.setup, layout.nodes, dataset, output)
+        command = train_command(replace(self.model, name=name), layout.setup, layout.nodes, dataset, output, task.job)
         if is_slurm:
             return {"command": command}
         claim = self.question.weights_claim or (_OWN_CLAIM if is_path(name) else None)

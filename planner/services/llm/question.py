@@ -41,6 +41,7 @@ MAX_TOKENS = 10**15
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
 _NUMBER_OR_TEXT = WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, {"type": "string"}]})
 _TEXTS = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
+_ALL_BUT_THE_ROUTER = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 _TRAINING = (
     "method",
     "precision",
@@ -131,7 +132,7 @@ class LlmQuestion(Question):
 
     method: Annotated[Method, AnyCase] | None = Field(None, title="Method", description="To train. By default full.")
     precision: Annotated[Precision, AnyCase] | None = Field(
-        None, title="Precision", description="mixed keeps float32 weights."
+        None, title="Precision", description="mixed keeps float32 weights. By default bf16, but for full dpo."
     )
     strategy: Annotated[Strategy, AnyCase] | None = Field(
         None, title="Strategy", description="By default the simplest that fits."
@@ -284,7 +285,8 @@ class LlmQuestion(Question):
         base, strategy = (job and job.training) or Training(), self.strategy
         if not (job and job.trainer):
             fields = (
-                {"fused_loss": self.objective != "dpo"}
+                ({"fused_loss": False, "precision": "mixed"} if self.objective == "dpo" else {})
+                | ({"fused_loss": False} if architecture.habits.trips_trl else {})
                 | ({"precision": "bf16"} if self.method in ("lora", "qlora") else {})
                 | fields
             )
@@ -295,6 +297,8 @@ class LlmQuestion(Question):
         training = replace(base, **fields)
         if training.offload and strategy and strategy not in OFFLOADING[training.offload]:
             raise BadInput.of([_cannot_offload(training.offload, strategy)])
+        if architecture.habits.trips_trl and ALL_LINEAR in training.lora_targets:
+            training = replace(training, lora_targets=_ALL_BUT_THE_ROUTER)
         _check_targets(architecture, training)
         gpus = self.gpus or (given.gpus if given and strategy != "single" else None)
         return TrainingTask(architecture, training, gpus, strategy, job)

@@ -101,6 +101,7 @@ class Habits:
     all_experts_run: bool = False  # every token passes every expert
     adapts_experts: bool = False  # peft's all-linear puts adapters on its experts too
     capped_logits: bool = False
+    trips_trl: bool = False  # its chunked and auxiliary losses fail on it, and so does an adapter on the router
 
 
 @dataclass(frozen=True, eq=False)

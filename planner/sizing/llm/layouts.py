@@ -22,6 +22,7 @@ from planner.sizing.suggestions import unavailable
 from planner.sizing.wording import counted
 
 SPANNING_SAVES = 1 / 3  # of the cost, at least, before a server is spread over nodes that it could do without
+SPANNING_SAVES_WORK = 0.1  # the same for training, whose speed is not known more closely than that
 # Of a node's memory, a plan with all its GPUs gets at least this share, less these bytes.
 USABLE_SHARE, UNUSABLE_BYTES = 0.9, 3 * GIB
 LEAST_TO_SPAN = 4  # GPUs a node; nobody joins smaller ones unless they ask to
@@ -102,10 +103,13 @@ class Layout:
         return f"{self.gpus} × {self.host.gpu.name}"
 
     @property
+    def cost(self) -> float:
+        return float(self.hourly or 0) / (self.speed or 1)
+
+    @property
     def order(self) -> tuple[float, bool, float, int, int]:
         """By the cost of training's work, or of an hour that meets serving's targets. Unpriced ones come last."""
-        cost = float(self.hourly or 0) / (self.speed or 1)
-        return self.lateness, self.host.hourly is None, float(f"{cost:.4g}"), self.nodes, self.gpus * self.replicas
+        return self.lateness, self.host.hourly is None, float(f"{self.cost:.4g}"), self.nodes, self.gpus * self.replicas
 
 
 @lru_cache(1024)
@@ -229,24 +233,29 @@ class Search:
 def without_needless_spans(ranked: Sequence[Layout]) -> tuple[list[Layout], Layout | None]:
     """With the cheapest that was left out although it costs less than the first that stays.
 
-    A server on several nodes stops when any does. Where one node meets the targets, only nodes with NVLink are
-    joined, and they come first only if they save much.
+    A job on several nodes stops when any does, so they come before one node only if they save much. Where one node
+    meets a server's targets, only nodes with NVLink are joined.
     """
-    single = next((each for each in ranked if each.nodes == 1 and each.load and not each.lateness), None)
+    single = next(
+        (each for each in ranked if each.nodes == 1 and (each.load or each.speed) and not each.lateness), None
+    )
     if single is None:
         return list(ranked), None
 
     def stays(layout: Layout) -> bool:
-        is_worth_it = not 1 - SPANNING_SAVES < (layout.hourly or 0) / (single.hourly or 1) < 1
-        return layout.nodes == 1 or (layout.host.gpu.has_nvlink and is_worth_it)
+        saves = SPANNING_SAVES if single.load else SPANNING_SAVES_WORK
+        is_worth_it = not 1 - saves < layout.cost / (single.cost or 1) < 1
+        return layout.nodes == 1 or ((layout.host.gpu.has_nvlink or not single.load) and is_worth_it)
 
     return list(filter(stays, ranked)), None if stays(ranked[0]) else ranked[0]
 
 
 def spanning_note(layout: Layout | None) -> Iterator[Finding]:
     if layout and layout.hourly:
-        cheaper = f"{layout.title} on {layout.nodes} {layout.host.name} nodes would cost ${layout.hourly:,.2f} an hour"
-        message = f"{cheaper}. It is left out, since one node meets the targets and is simpler to run."
+        cost = f"${layout.hourly:,.2f} an hour" if layout.load else "a little less"
+        cheaper = f"{layout.title} on {layout.nodes} {layout.host.name} nodes would cost {cost}"
+        meets = "meets the targets and " * bool(layout.load)
+        message = f"{cheaper}. It is left out, since one node {meets}is simpler to run."
         yield info(
             "spanning_left_out", message, "", Action(f"Use {layout.host.name}", {"instance_type": layout.host.name})
         )

@@ -24,7 +24,7 @@ _NOTES = {
     "allocator_slack": "gaps between tensors that a large one cannot use",
     "held_back": "what its utilization or its margin leaves free",
 }
-_OF_PLANS = "The plans start TRL with these settings. To keep your own command, put it in a plan's command."
+_OF_PLANS = "The plans start TRL with these, and leave most other settings out. To keep all, give a plan your command."
 ONLY_NVIDIA = info("llm_nvidia_only", "Only NVIDIA GPUs are sized. Neuron and other accelerators are not covered.")
 
 
@@ -101,7 +101,7 @@ def assumptions(layout: Layout, given: Sequence[str], trainer: str = "") -> Iter
     elif isinstance(setup, Training):
         taken = {
             "method": f"training {_METHODS[setup.method]}",
-            "precision": "bf16",
+            "precision": "bf16" if setup.precision == "bf16" else "mixed precision",
             "micro_batch": "batches of 1",
             "sequence": f"sequences of {setup.sequence:,} tokens",
             "checkpointing": "gradient checkpointing",

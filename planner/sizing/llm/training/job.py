@@ -12,6 +12,7 @@ class TrainerJob:
     training: Training | None = None  # None where only the weights are weighed. "ddp" stands for one GPU too
     revision: str | None = None
     dataset: str = ""
+    recipe: tuple[tuple[str, str], ...] = ()  # TRL's settings that bear on what is learnt, which a plan keeps
     unmodelled: tuple[str, ...] = ()  # settings that bear on memory in ways that are not worked out
     savers: tuple[str, ...] = ()  # kernels, which can only lower it
     assumed: tuple[str, ...] = ()

@@ -126,6 +126,10 @@ class TrainingTask:
             yield info("training_dequantizes", message, fix * needs_plain_copy(architecture, setup))
         if setup.method == "qlora" and architecture.has_experts and (setup.packing.expert_bytes or 2) >= 2:
             yield info("training_dequantizes", "bitsandbytes leaves the experts as they are, so QLoRA saves little.")
+        if setup.trains_all and setup.weight_bytes == 2 and not setup.zero_stage:
+            message = "The weights have no float32 copy, so updates at a small learning rate are rounded away."
+            told = warning if setup.objective == "dpo" else info  # whose rate is twenty times smaller
+            yield told("training_rounds_updates", message, "If it learns too little, set precision to mixed.")
         if architecture.encoder:
             yield info("training_text_only", "The vision tower's weights are counted, and no images.")
         if setup.sequence > architecture.longest:
