@@ -235,6 +235,11 @@ def test_bad_input_says_what_is_wrong(texts, said):
     assert raised.value.problems[0].field == "train_config"
 
 
+def test_a_model_is_asked_for_where_no_config_is_missing():
+    with pytest.raises(nodefit.BadInput, match="Name a model"):
+        nodefit.llm(train_config="distributed_type: FSDP")
+
+
 def test_a_folder_s_model_is_asked_for():
     with pytest.raises(nodefit.BadInput, match=r"a folder. Name the model"):
         nodefit.llm(train_config="base_model: /fsx/ours")

@@ -78,6 +78,7 @@ class Reading:
     training: dict[str, Any] = field(default_factory=lambda: {"strategy": "ddp"})
     job: dict[str, Any] = field(default_factory=dict)
     unmodelled: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     savers: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
@@ -89,13 +90,14 @@ class Reading:
         """The file that a setting names, or the object that stands in its place."""
         found = json_in(name) or self.configs.find(name, kind)
         if found is None:
-            self.unmodelled.append(not_given(name))
+            self.missing.append(not_given(name))
         return found
 
     def finished(self, trainer: str, is_sized: bool = True) -> TrainerJob:
+        self.unmodelled[:0] = self.missing
         named: dict[str, Any] = {
             name: tuple(dict.fromkeys(getattr(self, name)))[:_MOST_NAMED]
-            for name in ("unmodelled", "savers", "assumed", "faults")
+            for name in ("unmodelled", "missing", "savers", "assumed", "faults")
         }
         return TrainerJob(trainer, training=Training(**self.training) if is_sized else None, **self.job, **named)
 

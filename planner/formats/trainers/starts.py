@@ -45,7 +45,7 @@ def trainer_in(words: Sequence[str], reading: Reading, release: str) -> TrainerJ
         return None
     script, (flags, loose) = words[0].replace(DEFAULTED, ""), flags_of(words[1:])
     if UNKNOWN in "".join(each for each in loose if not PATH.search(each)):
-        reading.unmodelled.append("a variable among its arguments")
+        reading.missing.append("a variable among its arguments")
     if _OF_AXOLOTL.fullmatch(script):
         return read_axolotl(Settings({**_config(loose, AXOLOTL, reading), **flags}, reading))
     if _OF_LLAMA_FACTORY.fullmatch(script) or "finetuning_type" in flags:
@@ -69,7 +69,7 @@ def trainer_in(words: Sequence[str], reading: Reading, release: str) -> TrainerJ
         return read_trl(settings, "dpo" if objective == "dpo" else "sft", release, is_stock="trl" in script)
     has_arguments = settings.has(*_OF_TRAINER) and settings.has("model_name_or_path", "per_device_train_batch_size")
     if has_arguments and not objective and not _OTHER_OBJECTIVES.search(program_name(script)):
-        reading.unmodelled += [not_given(each) for each in paths if PATH.search(each) and not config]
+        reading.missing += [not_given(each) for each in paths if PATH.search(each) and not config]
         return read_trl(settings, "dpo" if "dpo" in program_name(script) else "sft", release, is_script=True)
     if settings.has(*_NAMES_A_MODEL.split()):
         may_offload = (

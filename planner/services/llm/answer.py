@@ -93,8 +93,8 @@ def plan_llm(question: LlmQuestion, caller: Caller = ANONYMOUS) -> LlmAnswer:
 
 def _model(question: LlmQuestion, given: Given | None, caller: Caller) -> Model:
     token, job = partial(hub_token, caller), given and given.job
-    if job and job.unmodelled and not (job.model or question.llm or question.llm_config):
-        raise BadInput(f"What it trains is in {listed(job.unmodelled)}. Give that too.", "train_config", "required")
+    if job and job.missing and not (job.model or question.llm or question.llm_config):
+        raise BadInput(f"What it trains is in {listed(job.missing)}. Give that too.", "train_config", "required")
     if question.llm or not (job and job.model):
         return find_model(question.llm, question.llm_config, token)
     if question.llm_config is None and is_path(job.model) and not known(job.model):

@@ -60,7 +60,7 @@ def not_modelled(job: TrainerJob) -> Finding:
     return warning(
         "training_not_modelled",
         message,
-        "Give that config too." if "the missing" in message else "Try a few steps first.",
+        "Give what is missing too." if job.missing else "Try a few steps first.",
     )
 
 

@@ -48,8 +48,8 @@ def trainer_gate(program: Program, gpus: Gpus, find: FindModel) -> Gate:
 
 def _undecided(program: Program, job: TrainerJob, why: str) -> Gate:
     """A config that was not given is worth a note, since it is easily given."""
-    if job.unmodelled and not job.model:
-        why = f"What it trains is in {listed(job.unmodelled)}."
+    if job.missing and not job.model:
+        why = f"What it trains is in {listed(job.missing)}."
         note = info(
             "training_not_modelled", why, "Check it with its repository, or give it in configs.", line=program.line
         )

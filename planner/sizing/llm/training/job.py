@@ -14,6 +14,7 @@ class TrainerJob:
     dataset: str = ""
     recipe: tuple[tuple[str, str], ...] = ()  # TRL's settings that bear on what is learnt, which a plan keeps
     unmodelled: tuple[str, ...] = ()  # settings that bear on memory in ways that are not worked out
+    missing: tuple[str, ...] = ()  # of those, configs and variables that were not given
     savers: tuple[str, ...] = ()  # kernels, which can only lower it
     assumed: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()  # values that the trainer would not take, each as a sentence
