@@ -8,6 +8,7 @@ const step = history.state?.step ?? `${Date.now()}.${Math.random()}`;
 const stepKey = `draft ${step}`;
 const latestKey = `draft ${location.pathname}`;
 const draftForm = () => document.querySelector("form[data-draft]");
+const draftKind = (form) => form.getAttribute("data-draft"); // a field named dataset hides form.dataset
 const address = () => location.pathname + location.search;
 const wasPosted = "posted" in document.body.dataset;
 let isTyped = wasPosted;
@@ -39,7 +40,7 @@ function store(key, draft) {
 function saveDraft() {
   const form = draftForm();
   if (!form || !isTyped) return false;
-  if (form.dataset.draft === "unlinked" && !document.querySelector("[data-unlinked]")) {
+  if (draftKind(form) === "unlinked" && !document.querySelector("[data-unlinked]")) {
     for (const key of [stepKey, latestKey]) sessionStorage.removeItem(key);
     return true;
   }
@@ -76,7 +77,7 @@ function restoreDraft() {
   fill(form, draft.values);
   if (shown === JSON.stringify(valuesOf(form))) return;
   isTyped = true;
-  if (form.dataset.draft) {
+  if (draftKind(form)) {
     store(stepKey, JSON.stringify(draft));
     const headers = { "HX-History-Restore-Request": "true" }; // the whole page, and not only its answer
     document.getElementById("answer").replaceChildren();

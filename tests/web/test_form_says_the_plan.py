@@ -73,7 +73,7 @@ def test_the_count_survives_the_switch_without_javascript(plain_page, live_serve
         ("/?platform=Slurm&instance_type=p5.48xlarge", 'value="slurm" checked'),
         ("/?platform=slurm&instance_type=p5.48xlarge&exclusive=1", '<option value="true" selected>'),
         ("/model/?llm=qwen3-8b&kv_cache_dtype=fp8_e5m2", '<option value="fp8_e5m2" selected>'),
-        ("/model/?llm=qwen3-8b&checkpointing=yes", 'value="true" checked'),
+        ("/model/?llm=qwen3-8b&checkpointing=yes", '<option value="true" selected>'),
         ("/compare/?model=h100", '<option value="H100" selected>'),
         ("/compare/?efa=4", 'value="4"'),
     ],
