@@ -92,6 +92,10 @@ class RunningOracle(AccountingOracle):
         _until(have_ended, self._logs)
         return jobs
 
+    def printed(self):
+        """What all the jobs wrote."""
+        return "".join(path.read_text() for path in self._dir.glob("slurm-*.out"))
+
     def sql(self, statement):
         command = [components.program("mariadb"), "--no-defaults", f"--socket={self._database}", "-N", self._schema]
         return subprocess.run(command, input=statement, capture_output=True, text=True, check=True).stdout

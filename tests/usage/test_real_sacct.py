@@ -1,6 +1,7 @@
 """Jobs of known size run under real slurmd, and are read back from what slurmdbd and sacct say of them."""
 
 import json
+import re
 import shlex
 import sys
 
@@ -12,8 +13,13 @@ from planner.sizing.slurm.request.job import RELEASES
 from tests.oracles.slurm_jobs import RunningOracle
 
 MIB = 2**20
-# Holds 200 MiB, spends half a second of CPU, and stays for long enough to be sampled.
-WORK = "import time; held = b'x' * (200 << 20)\nwhile time.process_time() < 0.5: pass\ntime.sleep(3)"
+# Holds 200 MiB, spends half a second of CPU or more, and stays for long enough to be sampled. It prints what the kernel
+# charged it, since a virtual machine can take longer than that just to hand out the memory.
+WORK = """import os, time
+held = b'x' * (200 << 20)
+while time.process_time() < 0.5: pass
+time.sleep(3)
+print(f"{os.environ['SLURM_JOB_NAME']} spent {time.process_time()}")"""
 PYTHON = f"{shlex.quote(sys.executable)} -S -c {shlex.quote(WORK)}"
 JOBS = {
     "two|nodes": ("-N2 --ntasks-per-node=2 -c4 --gres=gpu:1 --mem=8G", f"srun {PYTHON}"),
@@ -49,9 +55,13 @@ def test_each_job_reads_as_what_it_asked_for_and_did(slurm):
         "no srun": (1, 1000, 1024, 2),
     }
     for run in runs:
-        at_once, in_all = {"two|nodes": (2, 2), "in turn": (1, 2), "at once": (2, 2)}.get(run.name, (1, 1))
+        at_once = 2 if run.name in {"two|nodes", "at once"} else 1
         assert 200 * at_once <= run.memory / MIB <= 200 * at_once + 70, run  # Python and srun themselves
-        assert 0.5 * in_all <= run.cpu / 1000 * run.hours * 3600 <= 0.5 * in_all + 0.5, run
+    for name, tasks in {"two|nodes": 4, "sweep": 2, "in turn": 2, "at once": 2, "no srun": 1}.items():
+        spent = [float(each) for each in re.findall(rf"{re.escape(name)} spent ([\d.]+)", slurm.printed())]
+        read = sum(run.cpu / 1000 * run.hours * 3600 * run.nodes for run in runs if run.name == name)
+        assert len(spent) == tasks
+        assert sum(spent) <= read <= sum(spent) + 0.5, name  # srun, and ending
     [measured] = [run for run in runs if run.gpus]
     assert (measured.name, measured.gpus.working, measured.gpus.memory) == ("no srun", 1, 5 << 30)
     assert (measured.gpus.busy, measured.where.gpu_model) == (pytest.approx(0.3), "a10g")
