@@ -102,11 +102,10 @@ def _inputs(named: Sequence[str], llm_config: Text, train_config: Sequence[str])
     files = {each: output.read_file(each) for each in named if each not in names}
     models = [each for each, text in files.items() if is_model_config(each, text)]
     configs = [*(files.pop(each) for each in models), *([output.read_file(llm_config)] if llm_config else ())]
-    if len(names) > 1 or len(configs) > 1:
-        raise BadInput(
-            "Give one config.json, not two." if len(names) < 2 else "Name one model.",
-            "llm_config" if len(names) < 2 else "llm",
-        )
+    if len(names) > 1:
+        raise BadInput("Name one model.", "llm")
+    if len(configs) > 1:
+        raise BadInput("Give one config.json, not two.", "llm_config")
     for each in train_config:
         is_text = not is_file(each) and len(each.split()) > 1
         files["-" if is_text else each] = each if is_text else output.read_file(each)

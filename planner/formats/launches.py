@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count, islice
 
 from planner.formats.placeholders import fill, unmask
-from planner.formats.program_words import FLAG, TRL_TRAINERS, is_training, option_of
+from planner.formats.program_words import FLAG, HUB_VARIABLE, PYTHON, TRL_TRAINERS, is_training, variables_of
 from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand, commands, program_name, script_commands
 from planner.formats.starting import as_started
 from planner.formats.trainers.configs import Configs, written_in
@@ -45,8 +45,7 @@ _WRAPPER = re.compile(
     r"srun|exec|env|nohup|time|timeout|mpirun|mpiexec|python[\d.]*|uvx?|poetry|pixi|conda|mamba|singularity|apptainer"
     rf"|enroot|nsys|numactl|taskset|stdbuf|sudo|tini|{UNKNOWN}"
 )
-_PYTHON = re.compile(r"python[\d.]*")
-_SERVER_VARIABLE = re.compile(r"(VLLM|SGLANG|LMCACHE|HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
+_SERVER_VARIABLE = re.compile(rf"(VLLM|SGLANG|LMCACHE)_\w+|{HUB_VARIABLE.pattern}")
 _MAY_START_RAY = re.compile(r"\bray\b(?!\S*=)(?<!backend.ray)|\.sh\b|RAY_ADDRESS")
 _HEADLESS = re.compile(r"""\$\([^()\n]{0,200}echo ["']?--headless["']? ?\)""")  # on every node but the first
 _STATED_RELEASE = re.compile(r"^# *vllm_version *[:=] *v?(0\.\d{1,3}(?:\.\d{1,3})?)\b", re.M)
@@ -194,7 +193,7 @@ def _program(
                 return started(launch(_LAUNCHERS[key], words, command), index)
         if names[index] == "trl" and "".join(names[index + 1 : index + 2]) in TRL_TRAINERS:
             return started(launch("trl", command.words[index + 1 :], command), index)
-        if not launcher and _PYTHON.fullmatch(names[index]):
+        if not launcher and PYTHON.fullmatch(names[index]):
             launcher, start = "python", index + 1
     script = next((word for word in command.words[start:] if not word.startswith("-")), "")
     if not launcher or not is_training(script):
@@ -226,7 +225,6 @@ def _server(
 
     release = next(filter(None, (release_in(each, name) for each in images)), "")
     read = flags.read_arguments(name, config_file.with_config(words, files), release, is_wrapped)
-    values = {key: " ".join(value) for key, value in command.variables.items() if _SERVER_VARIABLE.fullmatch(key)}
     return Program(
         name,
         read.options,
@@ -234,7 +232,7 @@ def _server(
         command.always_runs,
         read.is_whole and "config" not in read.options,
         release,
-        {key: option_of(key, value).value for key, value in values.items()},
+        variables_of(command, _SERVER_VARIABLE),
         tuple(read.unread),
         tuple(read.refused),
         is_wrapped=is_wrapped,

@@ -2,10 +2,12 @@
 
 import re
 
-from planner.formats.shell import DEFAULTED, UNKNOWN
+from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand
 from planner.sizing.llm.programs import ProgramOption
 
 FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:[= ]\s*(.*))?", re.S)
+PYTHON = re.compile(r"python[\d.]*")
+HUB_VARIABLE = re.compile(r"(HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
 TRL_TRAINERS = ("sft", "dpo", "grpo", "kto", "reward", "rloo")  # its subcommands
 _TRAINS = re.compile(r"train|tun(e|ing)|sft|[dgp]r?po|lora|run_[cm]lm|\bfit\b|verl\.|trl\.scripts")
 _CHORE = re.compile(
@@ -16,6 +18,13 @@ _CHORE = re.compile(
 
 def option_of(flag: str, value: str) -> ProgramOption:
     return ProgramOption(flag, None if UNKNOWN in value else value.replace(DEFAULTED, "").strip(), DEFAULTED in value)
+
+
+def variables_of(command: ShellCommand, names: re.Pattern[str]) -> dict[str, str | None]:
+    """None is a value that is not known."""
+    return {
+        key: option_of(key, " ".join(each)).value for key, each in command.variables.items() if names.fullmatch(key)
+    }
 
 
 def is_training(script: str) -> bool:

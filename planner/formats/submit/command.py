@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from planner.formats.program_words import TRL_TRAINERS, is_chore, is_training
+from planner.formats.program_words import PYTHON, TRL_TRAINERS, is_chore, is_training
 from planner.formats.shell import command_places, program_name
 from planner.sizing.errors import BadInput
 from planner.sizing.wording import listed, quoted
@@ -22,7 +22,6 @@ _BEFORE_PROGRAM = re.compile(  # in words that are joined by a zero byte
     r"|(?:uv|poetry|pixi|conda|mamba|micromamba)\0run"
     r"(?:\0(?:-n|--name|-p|--prefix|--with|--extra|--python|--project)\0[^\0]+|\0--[^\0]+)*)\0)*"
 )
-_PYTHON = re.compile(r"python[\d.]*")
 _PLAIN = re.compile(r"[\w./:@%+,-]+(?: [\w./:@%+,=-]+)*", re.ASCII)
 _TRAINING: dict[tuple[str, ...], Program] = {  # by a program or module, and its subcommand
     **dict.fromkeys((("torchrun",), ("hyperpodrun",), ("torch.distributed.run",)), "torchrun"),
@@ -132,10 +131,6 @@ def rewritten(line: str, commands: Sequence[UserCommand], middle: Callable[[User
     return line
 
 
-def starts_server(line: str) -> bool:
-    return read_command(line).program in ("vllm", "sglang")
-
-
 def _read(line: str, places: list[slice]) -> UserCommand | None:
     before = _BEFORE_PROGRAM.match("".join(f"{line[each]}\0" for each in places))
     words = places[before[0].count("\0") if before else 0 :]
@@ -155,7 +150,7 @@ def _program(words: list[str]) -> tuple[Program, int, bool]:
     name, at = program_name(words[0].strip("'\"")), 1
     if name.endswith(".py"):
         return "python", 0, False
-    if is_python := bool(_PYTHON.fullmatch(name)):
+    if is_python := bool(PYTHON.fullmatch(name)):
         skipped = 2 if words[1:2] == ["-u"] else 1  # torchrun passes -u itself
         script, name = [*words[skipped : skipped + 2], "", ""][:2]
         if script != "-m":

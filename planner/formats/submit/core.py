@@ -24,10 +24,10 @@ def _among_peers(job: JobToWrite, leader: str, rank: str) -> tuple[Started, dict
     """With variables for a launcher of the user's own: torchrun reads its flags from PET_*."""
     if job.serves:  # its line joins its pods already
         return Started(job.command), {}
-    flags = job.rendezvous(leader, rank)
-    if (start := started(job.command, job.machines(leader, rank), flags)).is_launched:
+    machines = job.machines(leader, rank)
+    if (start := started(job.command, machines, machines.rendezvous)).is_launched:
         return start, {}
-    texts = {name.upper(): str(value) for name, value in flags.items()}
+    texts = {name.upper(): str(value) for name, value in machines.rendezvous.items()}
     values = {name: f"$({text[1:]})" if text.startswith("$") else text for name, text in texts.items()}
     return start, {**{f"PET_{name}": value for name, value in values.items()}, **values}
 

@@ -26,8 +26,8 @@ def _started(job: JobToWrite) -> tuple[Started, int]:
         inner = shlex.join(["bash", "-c", f"unset {_OF_A_RANK}; {own.line}"])
         line = f"hyperpodrun --nnodes={job.replicas} --nproc_per_node=1 --no_python {inner}"
         return replace(own, line=line), 1
-    flags = {"nnodes": job.replicas, "nproc_per_node": job.processes}
-    return started(job.command, job.machines(), flags, "hyperpodrun"), job.processes
+    machines = job.machines()
+    return started(job.command, machines, machines.counts, "hyperpodrun"), job.processes
 
 
 def hyperpod_job(job: JobToWrite) -> Written:

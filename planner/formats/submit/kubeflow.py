@@ -63,8 +63,8 @@ def _mpirun(job: JobToWrite) -> tuple[list[str], int, tuple[Finding, ...]]:
     if command.program == "remote":
         return argv(line), job.processes, findings
     if command.program in ("torchrun", "launcher", *JOINABLE):
-        rank = "$OMPI_COMM_WORLD_RANK"
-        start = started(line, job.machines(leader, rank), job.rendezvous(leader, rank))
+        machines = job.machines(leader, "$OMPI_COMM_WORLD_RANK")
+        start = started(line, machines, machines.rendezvous)
         line, findings = start.line or line, (*findings, *start.findings)
     elif command.program in ("python", "other"):
         slots, findings = job.processes, (*findings, launch_note("mpirun", job.processes))

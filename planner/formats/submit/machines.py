@@ -27,11 +27,20 @@ class Machines:
     has_home: bool = False  # a user's own accelerate config may be there, and other jobs may share the node
 
     @property
+    def counts(self) -> dict[str, object]:
+        """As torchrun's flags, like the next two."""
+        return {"nnodes": self.count, "nproc_per_node": self.processes}
+
+    @property
+    def rendezvous(self) -> dict[str, object]:
+        return self.counts | {"node_rank": self.rank, "master_addr": self.leader, "master_port": self.port}
+
+    @property
     def torchrun_flags(self) -> dict[str, object]:
-        counts: dict[str, object] = {"nnodes": self.count, "nproc_per_node": self.processes}
+        """Only those that it needs."""
         if self.count == 1:
-            return counts | ({"master_port": self.port} if self.has_home else {})
-        return counts | {"node_rank": self.rank, "master_addr": self.leader, "master_port": self.port}
+            return self.counts | ({"master_port": self.port} if self.has_home else {})
+        return self.rendezvous
 
 
 def told(command: UserCommand, machines: Machines) -> str:
@@ -50,9 +59,12 @@ def told(command: UserCommand, machines: Machines) -> str:
         return _joined(command.own, *["--"] * bool(lacking and " -- " not in command.rest), *lacking)
     if command.program == "variables" and name != "tune" and "torch.distributed" not in command.head:
         return _joined(*_variables(command, machines), command.own)
-    flags = {"accelerate": _of_accelerate, "deepspeed": _of_deepspeed}.get(
-        command.program, lambda *_: machines.torchrun_flags
-    )(command, machines)
+    if command.program == "accelerate":
+        flags = _of_accelerate(command, machines)
+    elif command.program == "deepspeed":
+        flags = _of_deepspeed(command, machines)
+    else:
+        flags = machines.torchrun_flags
     return _joined(command.head.rstrip(), *command.lacking(flags), command.rest)
 
 

@@ -1,11 +1,12 @@
 """How the pods or tasks of a job start its command: one process an accelerator, each able to find the others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from planner.formats.submit.command import JOINABLE, UserCommand, launched_in, read_command, rewritten
 from planner.formats.submit.machines import Machines, not_joined, told
 from planner.sizing.findings import Finding, info
+from planner.sizing.llm.programs import Program
 from planner.sizing.wording import counted
 
 EXAMPLE_SCRIPT = "train.py"
@@ -26,11 +27,18 @@ def given_or_example(line: str | None) -> tuple[UserCommand, tuple[Finding, ...]
     return read_command(line or EXAMPLE_SCRIPT), () if line else (_ASSUMED,)
 
 
+def hosted(line: str, programs: Sequence[Program]) -> list[Program]:
+    """Of the line's programs, those that a plan provides for: its servers if it ends in one, else its trainers."""
+    loading = [each for each in programs if each.loads_model]
+    serves = bool(loading) and read_command(line).program in ("vllm", "sglang")
+    return [each for each in loading if each.is_server == serves]
+
+
 def started(
     line: str | None, machines: Machines, flags: Mapping[str, object], launcher: str = "torchrun", always: bool = True
 ) -> Started:
     """`flags` are torchrun's. Unless `always`, only a Python script with several accelerators is put under it."""
-    findings, line, processes = given_or_example(line)[1], line or EXAMPLE_SCRIPT, machines.processes
+    assumed, line, processes = () if line else (_ASSUMED,), line or EXAMPLE_SCRIPT, machines.processes
     commands = launched_in(line, must_know=machines.count * processes > 1)
 
     def is_wrapped(command: UserCommand) -> bool:
@@ -42,7 +50,7 @@ def started(
         return told(command, machines) if command.program in JOINABLE else command.own
 
     wraps = any(map(is_wrapped, commands))
-    findings = (*findings, *[launch_note(launcher, processes)] * wraps, *not_joined(commands, machines))
+    findings = (*assumed, *[launch_note(launcher, processes)] * wraps, *not_joined(commands, machines))
     return Started(rewritten(line, commands, middle), findings, wraps or commands[-1].program == "torchrun")
 
 

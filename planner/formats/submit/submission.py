@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from planner.formats.command_secrets import secret_name, secret_variables
 from planner.formats.submit.command import argv
-from planner.formats.submit.machines import PORT, Machines
+from planner.formats.submit.machines import Machines
 from planner.formats.submit.plain import gpu_template, metadata, pod_spec, with_gpu_claim
 from planner.formats.submit.start import EFA_VARIABLES, NEURON_EFA_VARIABLES
 from planner.formats.submit.yaml_out import Data
@@ -67,11 +67,6 @@ class JobToWrite:
     def machines(self, leader: str = "", rank: str = "") -> Machines:
         """`leader` and `rank` are how one of its pods learns those."""
         return Machines(self.replicas, self.processes, leader, rank)
-
-    def rendezvous(self, leader: str, rank: str) -> dict[str, object]:
-        """torchrun's flags for one of the job's pods."""
-        counts = {"nnodes": self.replicas, "nproc_per_node": self.processes}
-        return {**counts, "node_rank": rank, "master_addr": leader, "master_port": PORT}
 
     def document(self, api: str, kind: str, spec: Data, queued: bool = True) -> Data:
         head = metadata(self.name, self.namespace, self.queue if queued else "")

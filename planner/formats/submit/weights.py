@@ -13,8 +13,8 @@ from planner.sizing.wording import quoted
 _TOKEN = "HF_TOKEN"
 
 
-def with_weights(job: JobToWrite, template: Data, own: Sequence[Data] = ()) -> Data:
-    """A pod template. `own` are more variables."""
+def with_weights(job: JobToWrite, template: Data, own: Sequence[Data] = ()) -> None:
+    """Changes a pod template. `own` are more variables."""
     assert job.hosting
     hosting, spec = job.hosting, template["spec"]
     container = spec["containers"][0]
@@ -28,7 +28,6 @@ def with_weights(job: JobToWrite, template: Data, own: Sequence[Data] = ()) -> D
         source = {"persistentVolumeClaim": {"claimName": hosting.claim}} if hosting.claim else {"emptyDir": {}}
         spec["volumes"].append({"name": "weights", **source})
         container["volumeMounts"].append({"name": "weights", "mountPath": hosting.folder})
-    return template
 
 
 def pass_through_mpirun(job: JobToWrite, roles: Data) -> None:

@@ -61,6 +61,12 @@ def set_attention(reading: Reading, name: str) -> None:
         reading.unmodelled.append(f"the attention {quoted(name)}")
 
 
+def with_parameters(settings: Settings, modules: Sequence[str]) -> list[str]:
+    """All of LoRA's targets, or peft's default ones where there are none."""
+    parameters = (".".join(each.split(".")[-2:]) for each in settings.words("lora_target_parameters"))
+    return [*modules, *parameters] or ["q_proj", "v_proj"]
+
+
 def set_lora(reading: Reading, rank: int, targets: Sequence[str], dropout: float, saved: Sequence[str]) -> None:
     """`saved` are the modules of which a copy is trained whole."""
     names = [each if each.startswith("experts.") else each.rpartition(".")[2] for each in targets]

@@ -1,6 +1,6 @@
 """Axolotl's YAML, with the defaults of its release 0.19."""
 
-from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision
+from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision, with_parameters
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.quantization import NF4
 from planner.sizing.llm.training.job import TrainerJob
@@ -73,24 +73,20 @@ def _read_adapter(settings: Settings) -> None:
         training["loading"] = "sharded" if is_split else "first_rank"
     training.setdefault("loading", "whole_unless_sharded")
     rank, dropout = settings.count("lora_r", 8), settings.number("lora_dropout", most=1)
-    targets = [ALL_LINEAR] * settings.flag("lora_target_linear") + settings.words("lora_target_modules")
-    targets += [".".join(each.split(".")[-2:]) for each in settings.words("lora_target_parameters")]
+    modules = [ALL_LINEAR] * settings.flag("lora_target_linear") + settings.words("lora_target_modules")
+    targets = with_parameters(settings, modules)
     saved, is_8bit = settings.words("lora_modules_to_save"), settings.flag("load_in_8bit")
     if adapter in ("", "false", "none"):
         return
     reading.unmodelled += [f"the adapter {quoted(adapter)}"] * (adapter not in ("lora", "qlora"))
     training["method"] = "qlora" if adapter == "qlora" or is_8bit else "lora"
-    set_lora(reading, rank, targets or ["q_proj", "v_proj"], dropout, saved)
+    set_lora(reading, rank, targets, dropout, saved)
     if training["method"] == "qlora":
         settings.drop("load_in_4bit")
         # Unless the model is sharded, peft makes float32 of whatever is not quantized, the experts too.
-        experts = (
-            (1 if is_8bit else NF4.bytes_each)
-            if settings.flag("quantize_moe_experts")
-            else 4
-            if training["strategy"] == "ddp"
-            else None
-        )
+        experts: float | None = 4 if training["strategy"] == "ddp" else None
+        if settings.flag("quantize_moe_experts"):
+            experts = 1 if is_8bit else NF4.bytes_each
         is_nested = settings.inner("bnb_config_kwargs").flag("bnb_4bit_use_double_quant", True)
         training["packing"] = Packing(8 if is_8bit else 4, is_nested, adapter_bytes=4, expert_bytes=experts)
 

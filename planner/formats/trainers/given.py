@@ -43,9 +43,8 @@ def read_given(texts: Sequence[str]) -> Given:
         )
     if not parsed:
         raise BadInput(f"It is empty. Give {_KINDS}.", FIELD, "blank")
-    program = (
-        _started(commands[0], Configs(unnamed=configs)) if commands else _of_configs(Configs(unnamed=configs), trainers)
-    )
+    unnamed = Configs(unnamed=configs)
+    program = _started(commands[0], unnamed, trainers) if commands else _of_configs(unnamed, trainers)
     job = program.trainer
     assert job
     if job.faults:
@@ -72,16 +71,14 @@ def _as_configs(text: str) -> list[Mapping[str, Any]]:
     return found
 
 
-def _started(text: str, configs: Configs) -> Program:
+def _started(text: str, configs: Configs, trainers: Sequence[str]) -> Program:
     """Flags alone are taken for TRL's."""
     line = f"trl sft {text.lstrip()}" if text.lstrip().startswith("--") else text
     programs = [each for each in script_programs(line, {}, configs) if not each.is_server]
     trains = [each for each in programs if each.trainer]
     if trains:
         return trains[0]
-    if programs and (
-        trainers := [kind for kind in map(kind_of, configs.unnamed) if kind not in (ACCELERATE, DEEPSPEED)]
-    ):
+    if programs and trainers:
         return replace(programs[0], trainer=_of_configs(configs, trainers).trainer)
     if PATH.fullmatch(text.strip()):
         raise BadInput("This is a file's name. Give what is in the file.", FIELD)

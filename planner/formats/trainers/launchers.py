@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import dropwhile
 from typing import Any, cast
 
-from planner.formats.program_words import FLAG, option_of
+from planner.formats.program_words import FLAG, HUB_VARIABLE, option_of, variables_of
 from planner.formats.shell import UNKNOWN, ShellCommand
 from planner.formats.starting import devices_in
 from planner.formats.trainers.accelerate import TYPE_FLAGS, launch_config, read_accelerate
@@ -24,7 +24,6 @@ _SWITCHES = {
 }
 _VARIABLES = {NPROC: "PET_NPROC_PER_NODE", "nnodes": "PET_NNODES"}
 _OF_ENGINES, _ON = ("ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_FSDP"), ("true", "1")
-_ENVIRONMENT = re.compile(r"(HF|HUGGINGFACE)_\w+|XDG_CACHE_HOME|HOME|TRANSFORMERS_OFFLINE")
 Flags = dict[str, tuple[str, str]]  # by a flag's name with underscores: the flag as it was typed, and its value
 
 
@@ -54,11 +53,9 @@ def launched(
     trainer = trainer_in(rest, reading, release)
     if trainer is None and name == "python":
         return None
-    environment = {}
     if trainer:
         options["model"] = ProgramOption("", trainer.model, reading.has_defaults)
-        stated = (each for each in command.variables.items() if _ENVIRONMENT.fullmatch(each[0]))
-        environment = {key: option_of(key, " ".join(value)).value for key, value in stated}
+    environment = variables_of(command, HUB_VARIABLE) if trainer else {}
     program = Program(name, options, command.line, command.always_runs, is_whole, environment=environment)
     return replace(program, visible=devices_in(*flags.get("gpu_ids", ("", ""))), trainer=trainer)
 
@@ -68,11 +65,16 @@ def _own_flags(words: Sequence[str]) -> tuple[Flags, Sequence[str]]:
     flags: Flags = {}
     rest = list(reversed(words))
     while rest and (flag := FLAG.fullmatch(rest[-1])):
-        word, name, value = rest.pop(), flag[1].replace("-", "_"), flag[2]
-        if value is None and rest and name not in _SWITCHES and not FLAG.fullmatch(rest[-1]):
-            value = rest.pop()
-        flags[name] = word[: flag.end(1)], value or ""
+        flags |= _taken(flag, rest)
     return flags, rest[::-1]
+
+
+def _taken(flag: re.Match[str], waiting: list[str]) -> Flags:
+    """Takes the flag and its value off the words, which are in reverse."""
+    word, name, value = waiting.pop(), flag[1].replace("-", "_"), flag[2]
+    if value is None and waiting and name not in _SWITCHES and not FLAG.fullmatch(waiting[-1]):
+        value = waiting.pop()
+    return {name: (word[: flag.end(1)], value or "")}
 
 
 def _options(name: ProgramName, flags: Flags, command: ShellCommand, reading: Reading) -> dict[str, ProgramOption]:
@@ -111,12 +113,10 @@ def _split(words: Sequence[str], is_launcher_s: Callable[[str], object]) -> tupl
     rest: list[str] = []
     waiting = list(reversed(words))
     while waiting:
-        flag = FLAG.fullmatch(word := waiting.pop())
-        if not (flag and is_launcher_s(name := flag[1].replace("-", "_"))):
-            rest.append(word)
-            continue
-        takes = flag[2] is None and waiting and name not in _SWITCHES and not FLAG.fullmatch(waiting[-1])
-        flags[name] = word[: flag.end(1)], waiting.pop() if takes else flag[2] or ""
+        if (flag := FLAG.fullmatch(waiting[-1])) and is_launcher_s(flag[1].replace("-", "_")):
+            flags |= _taken(flag, waiting)
+        else:
+            rest.append(waiting.pop())
     return flags, rest
 
 

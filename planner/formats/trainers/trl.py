@@ -2,7 +2,7 @@
 
 import re
 
-from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision
+from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision, with_parameters
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.serving.vllm_releases import numbers
 from planner.sizing.llm.training.job import TrainerJob
@@ -117,13 +117,13 @@ def _read_peft(settings: Settings, objective: Objective) -> None:
             settings.drop("lora_r lora_target_modules lora_target_parameters lora_dropout lora_modules_to_save")
     else:
         reading.training |= {"method": "qlora", "packing": packing} if bits else {"method": "lora"}
-        targets = [name for each in settings.words("lora_target_modules") for name in each.split(",")]
-        targets += [".".join(each.split(".")[-2:]) for each in settings.words("lora_target_parameters")]
+        modules = [name for each in settings.words("lora_target_modules") for name in each.split(",")]
+        targets = with_parameters(settings, modules)
         dropout = settings.number("lora_dropout", 0.05, most=1) * (objective == "sft")  # DPO turns it off
         rank, saved = settings.count("lora_r lora_rank", 16), settings.words("lora_modules_to_save")
         if settings.text("chat_template_path", ".jinja").rpartition(".")[2] not in ("jinja", "j2"):
             reading.unmodelled.append("the tokens that chat_template_path may add")  # for which it trains the head
-        set_lora(reading, rank, targets or ["q_proj", "v_proj"], dropout, saved)
+        set_lora(reading, rank, targets, dropout, saved)
     settings.drop("lora_task_type bnb_4bit_quant_type bnb_4bit_compute_dtype")
 
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from planner.formats.command_secrets import without_secrets
 from planner.formats.launches import container_programs
-from planner.formats.submit.command import starts_server
+from planner.formats.submit.start import hosted
 from planner.services.plans.node_settings import NodeSettings
 from planner.services.questions import AnyCase, Bytes, Copies, Devices, Millicores, Name, Namespace, Reference
 from planner.sizing.errors import BadInput, Problem
@@ -160,18 +160,17 @@ class KubernetesQuestion(NodeSettings):
         return container_programs(("bash", "-c", self.command), (), {}, image, {}) if self.command else ()
 
     def _hosting(self, programs: tuple[Program, ...], find: FindModel) -> "Hosting | None":
-        serves, hosting = bool(self.command) and starts_server(self.command or ""), None
-        if own := [each for each in programs if (each.is_server if serves else each.trainer)]:
+        if own := hosted(self.command or "", programs):
             from planner.sizing.llm.hosting import hosting_of  # a plain plan starts without these rules
 
-            if serves and not self.job_name[0].isalpha():
+            if own[0].is_server and not self.job_name[0].isalpha():
                 raise BadInput("job_name must start with a letter, since it names the server's Service.", "job_name")
-            hosting = hosting_of(own, find, self.weights_claim)
-        if self.weights_claim and not own:
+            return hosting_of(own, find, self.weights_claim)
+        if self.weights_claim:
             raise BadInput(
                 "weights_claim is for a command that serves or trains a named model. Leave it out.", "weights_claim"
             )
-        return hosting
+        return None
 
     def _contradictions(self) -> Iterator[Problem]:
         whole, profile = self.accelerators or self.accelerators_limit, self.accelerator_partition_type

@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field
 
 from planner.catalogue.store import current
 from planner.formats.launches import script_programs
-from planner.formats.submit.command import starts_server
 from planner.formats.submit.sbatch import launch_lines
+from planner.formats.submit.start import hosted
 from planner.services.access import ANONYMOUS, Caller
 from planner.services.clusters.given import GivenSlurm, given_slurm
 from planner.services.llm.finder import Finder
@@ -165,8 +165,7 @@ def _planned(
 
 
 def _hosting(command: str, release: str | None, find: FindModel) -> "Hosting | None":
-    serves, programs = starts_server(command), script_programs(f"# vllm_version: {release}\n{command}", {})
-    if not (own := [each for each in programs if (each.is_server if serves else each.trainer)]):
+    if not (own := hosted(command, script_programs(f"# vllm_version: {release}\n{command}", {}))):
         return None
     from planner.sizing.llm.hosting import hosting_of  # a plain plan starts without these rules
 

@@ -130,12 +130,6 @@ class Architecture:
         return layers + sum(each.size for each in self.ends) + self.encoder
 
     @cached_property
-    def active_parameters(self) -> int:
-        """Those that a token is multiplied by."""
-        layers = sum(layer.active_parameters * count for layer, count in self.kinds.items())
-        return layers + self.hidden * self.vocabulary
-
-    @cached_property
     def attentions(self) -> tuple[Attention, ...]:
         return tuple(layer.attention for layer in self.kinds if layer.attention)
 

@@ -30,6 +30,11 @@ def mount_at(folder: str, room: HostRoom) -> Mount | None:
     return max(inside, key=lambda each: len(each.path), default=None)
 
 
+def downloaded_to_memory(program: Program, weights: int, mount: Mount | None) -> int:
+    """The bytes that its download takes of the host's memory."""
+    return weights if mount and mount.backing == "memory" and hosting.downloads(program) else 0
+
+
 def download_verdict(
     program: Program, weights: int, room: HostRoom, mount: Mount | None, nodes: Sequence[NodeRoom]
 ) -> Gate | Finding:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from planner.sizing.findings import Finding, error, warning
 from planner.sizing.gates import Gate, together
 from planner.sizing.llm import hosting
-from planner.sizing.llm.disk_gate import download_mount, download_verdict
+from planner.sizing.llm.disk_gate import download_mount, download_verdict, downloaded_to_memory
 from planner.sizing.llm.gpus import gibibytes
 from planner.sizing.llm.model import FindModel, Model, model_of
 from planner.sizing.llm.processes import decided, doubted
@@ -26,7 +26,7 @@ def host_gate(program: Program, gpus: int, room: HostRoom, nodes: Sequence[NodeR
     model = model_of(program, find)
     weights = checkpoint_bytes(model.architecture) if model else 0
     mount = download_mount(program, room)
-    in_memory = weights if mount and mount.backing == "memory" and hosting.downloads(program) else 0
+    in_memory = downloaded_to_memory(program, weights, mount)
     workers = min(gpus, program.processes or 1)
     parts = [
         download_verdict(program, weights, room, mount, nodes),

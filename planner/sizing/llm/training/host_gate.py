@@ -6,7 +6,7 @@ from dataclasses import replace
 from planner.sizing.findings import Finding, error, warning
 from planner.sizing.gates import Gate, first_sentence, together
 from planner.sizing.llm import hosting
-from planner.sizing.llm.disk_gate import disk_verdict, download_mount, download_verdict, mount_at
+from planner.sizing.llm.disk_gate import disk_verdict, download_mount, download_verdict, downloaded_to_memory, mount_at
 from planner.sizing.llm.gpus import gibibytes
 from planner.sizing.llm.model import FindModel, model_of
 from planner.sizing.llm.processes import Gpus, decided, doubted, rank_counts
@@ -35,7 +35,7 @@ def trainer_host_gate(program: Program, gpus: Gpus, room: HostRoom, nodes: Seque
     else:
         ranks = min(counts[-1], program.per_node or gpus.each)
         use = host_use(model.architecture, job.on(counts[-1]), ranks)
-        in_memory = weights if mount and mount.backing == "memory" and hosting.downloads(program) else 0
+        in_memory = downloaded_to_memory(program, weights, mount)
         parts = [_memory(job, use, ranks, in_memory, room, nodes), *_disks(program, job, use, weights, room, nodes)]
     is_sure = not (job.unmodelled or (model and model.origin == "likeness"))
     return together([each if isinstance(each, Gate) else _gate_of(each, program, is_sure) for each in parts])
