@@ -121,6 +121,12 @@ def test_a_launcher_counts_the_gpus(text, gpus):
     assert read_given([text]).gpus == gpus
 
 
+@pytest.mark.parametrize("start", [f"{TRL} --model_revision ", f"{STAGE}model_revision: "])
+@pytest.mark.parametrize(("given", "read"), [("main", None), ("main-v2", "main-v2"), ("v2", "v2")])
+def test_a_revision_is_read_whole(start, given, read):
+    assert read_given([start + given]).job.revision == read
+
+
 def test_a_config_is_sized_as_the_same_fields_are():
     asked = {"instance_type": "p5.48xlarge", "gpus": 8}
     own = nodefit.llm(

@@ -45,6 +45,12 @@ def read_arguments(settings: Settings, batch: int = 8, fsdp_version: int = 2, ch
     )
 
 
+def model_revision(settings: Settings) -> str | None:
+    """None for the Hub's default."""
+    name = settings.label("model_revision")
+    return name if name and name != "main" else None
+
+
 def set_precision(reading: Reading, is_float32: bool, half: str) -> None:
     """`is_float32` is how the weights are loaded, and `half` the type of the arithmetic, where that is another."""
     training = reading.training

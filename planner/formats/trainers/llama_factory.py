@@ -1,6 +1,6 @@
 """LLaMA-Factory's YAML or flags, with the defaults of its release 0.9."""
 
-from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision
+from planner.formats.trainers.arguments import model_revision, read_arguments, set_attention, set_lora, set_precision
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.setup import ALL_LINEAR, Packing
@@ -19,7 +19,7 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
     training, bits = reading.training, settings.count("quantization_bit", 0)
     reading.job |= {
         "model": settings.label("model_name_or_path"),
-        "revision": (settings.label("model_revision") or "main").removeprefix("main") or None,
+        "revision": model_revision(settings),
         "is_packed": settings.flag("packing", stage == "pt"),
         "least_weight_bytes": bits / 8 or 2,
     }

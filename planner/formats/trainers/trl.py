@@ -2,7 +2,14 @@
 
 import re
 
-from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision, with_parameters
+from planner.formats.trainers.arguments import (
+    model_revision,
+    read_arguments,
+    set_attention,
+    set_lora,
+    set_precision,
+    with_parameters,
+)
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.serving.vllm_releases import numbers
 from planner.sizing.llm.training.job import TrainerJob
@@ -58,7 +65,7 @@ def read_trl(
     reading.job |= {
         "recipe": tuple(each for each in plain if _PLAIN_VALUE.fullmatch(each[1])),
         "model": settings.label("model_name_or_path model_name model_id model_path model"),
-        "revision": (settings.label("model_revision") or "main").removeprefix("main") or None,
+        "revision": model_revision(settings),
         "dataset": settings.label("dataset_name") or "",
         "is_script": is_script,
         "is_packed": settings.flag("packing"),
