@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import count
 
+from planner.formats.background import with_neighbours
 from planner.formats.placeholders import fill, unmask
 from planner.formats.program_words import FLAG, HUB_VARIABLE, PYTHON, TRL_TRAINERS, is_training, variables_of
 from planner.formats.shell import DEFAULTED, UNKNOWN, ShellCommand, commands, program_name, script_commands
@@ -124,7 +125,7 @@ def _through_scripts(command: ShellCommand, configs: Configs, variables: Mapping
     known |= {str(place): word for place, word in enumerate(given, 1)}
     text = _templates_filled(_HEADLESS.sub("--headless", script), variables)
     for each in script_commands(text, known):
-        yield replace(each, always_runs=each.always_runs and command.always_runs, behind=(*behind, *each.behind))
+        yield replace(each.inside(command), behind=(*behind, *each.behind))
 
 
 def _runs_another(word: str) -> bool:
@@ -160,8 +161,8 @@ def _programs(
     configs = replace(configs, files={**configs.files, **written_in(text)}) if "<<" in text else configs
     every = (each for outer in found for each in _through_scripts(outer, configs, variables))
     launch = partial(_launched, configs=configs, release=_trl_release(f"{text} {image}"), tries=count(1))
-    programs = (_program(each, image, launch, configs.files, is_wrapped) for each in every)
-    return tuple(islice(filter(None, programs), MAX_PROGRAMS))
+    read = ((each, _program(each, image, launch, configs.files, is_wrapped)) for each in every)
+    return with_neighbours(read, MAX_PROGRAMS)
 
 
 def _trl_release(text: str) -> str:

@@ -18,7 +18,7 @@ _MAX_DEPTH = 60
 _MAX_STEPS = 100_000
 _SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ash"))
 _BRANCHES = frozenset(("if_statement", "elif_clause", "else_clause", "case_statement", "case_item"))
-_REPEATED = frozenset(("for_statement", "c_style_for_statement", "while_statement", "function_definition"))
+_LOOPS = frozenset(("for_statement", "c_style_for_statement", "while_statement"))
 _EXPANSION = re.compile(r"\$\{?(\w+)(\[[@*]\])?(?:(:?[-=?])(.*))?\}?", re.S)
 _SPLIT = "\uf7fc"  # between two words of one expansion
 
@@ -30,6 +30,19 @@ class ShellCommand:
     line: int  # from 1
     always_runs: bool = True
     behind: tuple[str, ...] = ()  # the words that start its shell, as in `srun bash -c TEXT`
+    in_background: bool = False
+    in_loop: bool = False
+    function: str = ""  # whose body has it
+
+    def inside(self, outer: "ShellCommand") -> "ShellCommand":
+        """As a command of the script or function that `outer` runs."""
+        return replace(
+            self,
+            always_runs=self.always_runs and outer.always_runs,
+            in_background=self.in_background or outer.in_background,
+            in_loop=self.in_loop or outer.in_loop,
+            function=self.function or outer.function,
+        )
 
 
 def commands(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[ShellCommand]:
@@ -81,6 +94,14 @@ class _Reader:
         self.variables = outer
 
     def _walk(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:
+        for each in self._statement(node, line, always, depth):
+            if node.type == "function_definition":
+                each = replace(each, function=_text(node.child_by_field_name("name")))
+            if node.type in _LOOPS:
+                each = replace(each, in_loop=True)
+            yield replace(each, in_background=True) if node.next_sibling and node.next_sibling.type == "&" else each
+
+    def _statement(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:
         self.steps += 1
         if depth > _MAX_DEPTH or self.steps > _MAX_STEPS:
             return
@@ -88,7 +109,7 @@ class _Reader:
             self._assign(node, self.variables)
         elif node.type == "command":
             yield from self._command(node, line or node.start_point[0] + 1, always, depth)
-        elif node.type in _BRANCHES | _REPEATED:
+        elif node.type in _BRANCHES | _LOOPS or node.type == "function_definition":
             yield from self._perhaps(node.named_children, line, depth, node.child_by_field_name("variable"))
         elif node.type == "list" and any(child.type == "||" for child in node.children):
             yield from self._walk(node.named_children[0], line, always, depth + 1)

@@ -16,9 +16,17 @@ _STEP_TASKS = re.compile(rf"(?<!\S)(-n|--n?tasks)|{UNKNOWN}(?<!=.)")
 
 def devices_in(name: str, value: str) -> ProgramOption | None:
     """How many a list such as 0,1 has. None where it is no plain list."""
+    return ProgramOption(name, str(len(found)), DEFAULTED in value) if (found := devices(value)) else None
+
+
+def devices(value: str) -> set[int]:
     listed = value.replace(DEFAULTED, "").replace(" ", "")
-    is_plain = _DEVICES.fullmatch(listed)
-    return ProgramOption(name, str(len(set(listed.split(",")))), DEFAULTED in value) if is_plain else None
+    return set(map(int, listed.split(","))) if _DEVICES.fullmatch(listed) else set()
+
+
+def mask_of(command: ShellCommand, before: Sequence[str]) -> str:
+    given = [word.partition("=")[2] for word in before if word.startswith(f"{MASK}=")]
+    return given[-1] if given else " ".join(command.variables.get(MASK, ()))
 
 
 def as_started(program: Program, command: ShellCommand, own: Sequence[str]) -> Program:
@@ -29,8 +37,7 @@ def as_started(program: Program, command: ShellCommand, own: Sequence[str]) -> P
     starter: Starter = "" if any(map(_OTHER_STARTERS.fullmatch, names)) or not command.always_runs else "shell"
     if step:
         starter = "" if _STEP_TASKS.search(step) else "srun"
-    given = [word.partition("=")[2] for word in before if word.startswith(f"{MASK}=")]
-    mask = devices_in(MASK, given[-1] if given else " ".join(command.variables.get(MASK, ())))
+    mask = devices_in(MASK, mask_of(command, before))
     if program.name == "DeepSpeed" and program.sizing:  # its own flags win
         mask = None
     of_step = (found := _STEP_GPUS.search(step)) and ProgramOption(f"srun {found[1].strip('=: ')}", found[2])

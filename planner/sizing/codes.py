@@ -79,10 +79,10 @@ _TABLE: dict[tuple[GateName | None, Audience], str] = {
     """,
     ("gpu_memory", "anyone"): """
         context_too_long dtype_refused gpu_kernel_unknown gpu_kinds_differ gpu_memory_short gpu_memory_tight gpu_too_old
-        kv_cache_too_large kv_cache_too_small layout_without_efa llm_accelerator_not_covered llm_no_gpu
-        llm_not_understood llm_sized_as model_too_new optimizer_refused parallel_size_refused processes_above_gpus
-        quantization_refused server_flag_refused server_flag_unread server_not_joined training_not_modelled
-        utilization_refused weights_too_large
+        gpus_shared_by_programs kv_cache_too_large kv_cache_too_small layout_without_efa llm_accelerator_not_covered
+        llm_no_gpu llm_not_understood llm_sized_as model_too_new optimizer_refused parallel_size_refused
+        processes_above_gpus quantization_refused server_flag_refused server_flag_unread server_not_joined
+        training_not_modelled utilization_refused weights_too_large
     """,
     ("host", "anyone"): """
         host_memory_short node_disk_unknown probe_ends_loading weights_beyond_disk weights_volume_assumed

@@ -244,3 +244,60 @@ def test_the_command_sizes_a_file_with_the_config_that_it_names(repository):
     )
     assert run("llm", "qwen3-0.6b", "configs/zero3.json", "--json").output.count('"strategy": "zero3"') > 1
     assert run("llm", "--train-config", f"trl sft {LORA}").exit_code == 0
+
+
+TRAIN, SERVE = f"trl sft {LORA}", "vllm serve Qwen/Qwen3-8B --max-model-len 4096"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{TRAIN} & {TRAIN}; wait",
+        f"{TRAIN} >a.log 2>&1 &\nnohup {TRAIN} >b.log &\nwait",
+        f"(cd a && {TRAIN}) & bash -c '{TRAIN}'",
+        f"{SERVE} & sleep 60; {TRAIN}",
+        f"{SERVE} & {SERVE} --port 8001",
+        f"CUDA_VISIBLE_DEVICES=0 {TRAIN} & CUDA_VISIBLE_DEVICES=0 {TRAIN}",
+        f"for seed in 1 2; do {TRAIN} & done; wait",
+        f"run() {{ {TRAIN}; }}; run & run & wait",
+        f"run() {{ {TRAIN} & }}; run; run; wait",
+        f"run() {{ {TRAIN}; }}; for seed in 1 2; do run & done",
+        f"for seed in 1 2; do {TRAIN} & done; wait; for a in b; do wait; done",
+        "bash /etc/train/run.sh & bash /etc/train/run.sh",
+    ],
+)
+def test_two_models_at_once_on_one_gpu_do_not_fit_as_one(command):
+    """Qwen3-8B's 16-bit weights are 15.3 GiB, so two copies are more than an A10G has."""
+    text = job(command, files={"run.sh": TRAIN})
+    assert gate(text)[0] == "unknown" and "gpus_shared_by_programs" in gate(text)
+    assert nodefit.check(text).fits is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{TRAIN} 2>&1 && {TRAIN} &>log",
+        f"{TRAIN} & wait; {TRAIN}",
+        f"{TRAIN} & wait $!; {TRAIN} & wait $!",
+        f"{TRAIN}; {SERVE} & wait",
+        f"nvidia-smi -l 5 & {TRAIN}",
+        f"{SERVE} & python benchmark_serving.py --model Qwen/Qwen3-8B",
+        f"for seed in 1 2; do {TRAIN} & wait; done",
+        f"run() {{ {SERVE}; }}; run & wait",
+        f"run() {{ {SERVE} & }}; run; wait",
+    ],
+)
+def test_models_in_turn_each_have_the_gpu(command):
+    assert gate(job(command))[0] == "passes"
+
+
+def test_programs_with_their_own_gpus_share_only_the_host():
+    text = job(f"CUDA_VISIBLE_DEVICES=0 {TRAIN} & env CUDA_VISIBLE_DEVICES=1 {TRAIN}", "g5.12xlarge", 2)
+    assert (gate(text)[0], gate(text, "host")[0]) == ("passes", "unchecked")
+    assert "Several programs run at once" in nodefit.check(text).gates["host"].reason
+
+
+@pytest.mark.parametrize(("flag", "state"), [("--exact", "passes"), ("--overlap", "unknown")])
+def test_steps_share_gpus_only_where_they_overlap(flag, state):
+    step = f"srun {flag} --gpus=1 {TRAIN} &\n"
+    assert gate(script(f"{step}{step}wait", gpus=4), instance_type="g5.12xlarge")[0] == state

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from planner.sizing.findings import warning
 from planner.sizing.gates import NO_MODEL, Gate, GateName, together
 from planner.sizing.llm.model import FindModel
 from planner.sizing.llm.processes import UNSAID_SCRIPT, Gpus, decided, process_findings
@@ -13,7 +14,12 @@ def program_gate(programs: Sequence[Program], gpus: Gpus, find: FindModel) -> Ga
     """Whether the GPUs hold what the programs put on them."""
     if not programs or not gpus.each:
         return NO_MODEL
-    return together([_gate(program, gpus.seen_by(program), find) for program in programs])
+    gates = [_gate(program, gpus.seen_by(program), find) for program in programs]
+    if sharing := [each for each in programs if each.shares == "gpus"]:
+        why = "Several models may be on one GPU at once, and each was sized alone."
+        fix = "Run them in turn, or give each its own GPUs with a plain list, such as CUDA_VISIBLE_DEVICES=0."
+        gates.append(Gate("unknown", why, (warning("gpus_shared_by_programs", why, fix, line=sharing[-1].line),)))
+    return together(gates)
 
 
 def _gate(program: Program, gpus: Gpus, find: FindModel) -> Gate:
@@ -44,5 +50,8 @@ def program_gates(
             else trainer_host_gate(each, gpus.seen_by(each), room, nodes, find)
             for each in loading
         ]
+        if any(each.shares for each in loading):
+            why = "Several programs run at once, and what they need of the host together is not known."
+            of_each.append(Gate("unchecked", why, caveat="Its host was checked for one program at a time."))
         gates["host"] = together(of_each)
     return gates

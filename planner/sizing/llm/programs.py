@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 ProgramName = Literal["torchrun", "accelerate", "DeepSpeed", "python", "vLLM", "SGLang"]
 # In a batch script: its own shell, once; srun, for each of the job's tasks; or empty, where that is not known.
 Starter = Literal["", "shell", "srun"]
+# What it may share with another program that loads a model and runs at the same time.
+Shared = Literal["", "host", "gpus"]
 NPROC = "nproc-per-node"
 _MAX_DIGITS = 7
 
@@ -41,6 +43,7 @@ class Program:
     stands_in: bool = False  # the job's leader starts it, and is told what would fit
     starter: Starter = ""
     visible: ProgramOption | None = None  # how many of a node's GPUs a mask leaves it
+    shares: Shared = ""
     trainer: "TrainerJob | None" = None  # what a launcher starts, where that is known
 
     @property
