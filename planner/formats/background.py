@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from planner.formats.shell import ShellCommand, program_name
-from planner.formats.starting import MASK, devices, mask_of
+from planner.formats.shell import ShellCommand
 from planner.sizing.llm.programs import Program, Shared
 
 Step = tuple[ShellCommand, int | None]  # with its program's place among those found, if that loads a model
@@ -14,21 +13,22 @@ _MOST_STEPS = 20  # of a function, which others may call many times over
 
 def with_neighbours(read: Iterable[tuple[ShellCommand, Program | None]], most: int) -> tuple[Program, ...]:
     """The first `most` programs, each with what it shares."""
-    found: list[tuple[ShellCommand, Program]] = []
+    found: list[Program] = []
     steps: list[Step] = []
     for command, program in read:
         is_sized = program and (program.is_server or (program.trainer and program.trainer.training))
         steps.append((command, len(found) if is_sized else None))
-        found += [(command, program)] if program else []
+        found += [program] if program else []
         if len(found) == most:
             break
     shares: dict[int, set[Shared]] = defaultdict(set)
-    for pair in set(_at_once(_as_called(steps))):
-        for index in pair:
-            shares[index].add(_shared(*(_own_gpus(*found[each]) for each in pair)))
+    for one, other in set(_at_once(_as_called(steps))):
+        shared = _shared(found[one].devices, found[other].devices)
+        shares[one].add(shared)
+        shares[other].add(shared)
     return tuple(
         replace(program, shares="gpus" if "gpus" in shares[index] else "host") if any(shares[index]) else program
-        for index, (_, program) in enumerate(found)
+        for index, program in enumerate(found)
     )
 
 
@@ -62,15 +62,7 @@ def _at_once(steps: Iterable[Step]) -> Iterator[tuple[int, int]]:
     yield from ((each, each) for each in looping)
 
 
-def _own_gpus(command: ShellCommand, program: Program) -> set[int] | None:
-    """Empty where it may take any. None for a Slurm step, which waits for GPUs and memory that no other step has."""
-    words = (*command.behind, *command.words)
-    if "srun" in map(program_name, words) and "--overlap" not in words:
-        return None
-    return devices(mask_of(command, words)) if program.visible and program.visible.flag == MASK else set()
-
-
-def _shared(one: set[int] | None, other: set[int] | None) -> Shared:
+def _shared(one: frozenset[int] | None, other: frozenset[int] | None) -> Shared:
     if one is None and other is None:
         return ""
     return "host" if one and other and not one & other else "gpus"

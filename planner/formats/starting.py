@@ -16,17 +16,12 @@ _STEP_TASKS = re.compile(rf"(?<!\S)(-n|--n?tasks)|{UNKNOWN}(?<!=.)")
 
 def devices_in(name: str, value: str) -> ProgramOption | None:
     """How many a list such as 0,1 has. None where it is no plain list."""
-    return ProgramOption(name, str(len(found)), DEFAULTED in value) if (found := devices(value)) else None
+    return ProgramOption(name, str(len(found)), DEFAULTED in value) if (found := _devices(value)) else None
 
 
-def devices(value: str) -> set[int]:
+def _devices(value: str) -> frozenset[int]:
     listed = value.replace(DEFAULTED, "").replace(" ", "")
-    return set(map(int, listed.split(","))) if _DEVICES.fullmatch(listed) else set()
-
-
-def mask_of(command: ShellCommand, before: Sequence[str]) -> str:
-    given = [word.partition("=")[2] for word in before if word.startswith(f"{MASK}=")]
-    return given[-1] if given else " ".join(command.variables.get(MASK, ()))
+    return frozenset(map(int, listed.split(",")) if _DEVICES.fullmatch(listed) else ())
 
 
 def as_started(program: Program, command: ShellCommand, own: Sequence[str]) -> Program:
@@ -37,8 +32,12 @@ def as_started(program: Program, command: ShellCommand, own: Sequence[str]) -> P
     starter: Starter = "" if any(map(_OTHER_STARTERS.fullmatch, names)) or not command.always_runs else "shell"
     if step:
         starter = "" if _STEP_TASKS.search(step) else "srun"
-    mask = devices_in(MASK, mask_of(command, before))
+    given = [word.partition("=")[2] for word in before if word.startswith(f"{MASK}=")]
+    listed = given[-1] if given else " ".join(command.variables.get(MASK, ()))
+    mask = devices_in(MASK, listed)
     if program.name == "DeepSpeed" and program.sizing:  # its own flags win
         mask = None
     of_step = (found := _STEP_GPUS.search(step)) and ProgramOption(f"srun {found[1].strip('=: ')}", found[2])
-    return replace(program, starter=starter, visible=program.visible or mask or of_step)
+    masked = _devices(listed) if mask and not program.visible else frozenset()
+    devices = None if step and "--overlap" not in before else masked
+    return replace(program, starter=starter, visible=program.visible or mask or of_step, devices=devices)

@@ -43,6 +43,8 @@ class Program:
     stands_in: bool = False  # the job's leader starts it, and is told what would fit
     starter: Starter = ""
     visible: ProgramOption | None = None  # how many of a node's GPUs a mask leaves it
+    # Which they are; empty where it may take any. None for a Slurm step, which waits for what no other step has.
+    devices: frozenset[int] | None = frozenset()
     shares: Shared = ""
     trainer: "TrainerJob | None" = None  # what a launcher starts, where that is known
 
