@@ -94,13 +94,13 @@ class _Reader:
         self.variables = outer
 
     def _walk(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:
-        in_background = (after := node.next_sibling) is not None and after.type == "&"
         for each in self._statement(node, line, always, depth):
             if node.type == "function_definition":
                 each = replace(each, function=_text(node.child_by_field_name("name")))
             if node.type in _LOOPS:
                 each = replace(each, in_loop=True)
-            yield replace(each, in_background=True) if in_background else each
+            # Asked only of nodes with a command: in a run of comments, each look-up walks the whole run.
+            yield replace(each, in_background=True) if node.next_sibling and node.next_sibling.type == "&" else each
 
     def _statement(self, node: Node, line: int | None, always: bool, depth: int) -> Iterator[ShellCommand]:
         self.steps += 1
