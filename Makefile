@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest $(TESTS)
 
-.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trainers test-families test-trace record lint check-install components install install-dev benchmark load fuzz
+.PHONY: run test test-slow test-postgresql test-full test-models test-rendezvous test-trainers test-families test-axolotl test-llama-factory test-trace record lint check-install components install install-dev benchmark load fuzz
 
 run: install
 	$(BIN)/nodefit serve
@@ -41,10 +41,17 @@ test-trainers: install-dev .venv-models/installed
 test-families: install-dev .venv-models/installed
 	$(BIN)/python -m tests.trained_families .venv-models/bin "$(ONLY)"
 
-.venv-models/installed: requirements-models.txt
-	$(PYTHON) -m venv .venv-models
-	.venv-models/bin/pip install -q $$(grep ^torch== requirements-models.txt)
-	.venv-models/bin/pip install -q -r requirements-models.txt
+# The same, for configs of Axolotl and of LLaMA-Factory. Each needs its own releases of the libraries.
+test-axolotl: install-dev .venv-axolotl/installed
+	$(BIN)/python -m tests.other_trainers .venv-axolotl/bin "Axolotl"
+
+test-llama-factory: install-dev .venv-llama-factory/installed
+	$(BIN)/python -m tests.other_trainers .venv-llama-factory/bin "LLaMA-Factory"
+
+.venv-%/installed: requirements-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q $$(grep ^torch== $<)
+	$(@D)/bin/pip install -q -r $<
 	@touch $@
 
 lint: install-dev

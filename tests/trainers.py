@@ -8,6 +8,7 @@ tests/recorded/trainers.json is rewritten with those bytes, which `make test` re
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -41,11 +42,15 @@ MODELS = {
     "llama": {**_COMMON, "model_type": "llama"},
     "tied": {**_COMMON, "model_type": "qwen3", "tie_word_embeddings": True},
     "mixtral": {**_COMMON, "model_type": "mixtral", "num_hidden_layers": 2, **OWN["mixtral"]},
+    "experts": {**_COMMON, "model_type": "qwen3_moe", "num_hidden_layers": 2, **OWN["qwen3_moe"]},
+    "shared": {**_COMMON, "model_type": "glm4_moe", **OWN["glm4_moe"]},
 }
+_FILES = {"settings": "config.yaml", "accelerate": "accelerate.yaml"}
 _LORA, _QLORA, _DPO = {"method": "lora"}, {"method": "qlora"}, {"objective": "dpo", "precision": "bf16"}
 _8BIT, _LONG = {"optimizer": "adamw_8bit"}, {"sequence": 1024}
 _OWN = "--dtype bfloat16 --per_device_train_batch_size 1"
 _ALL = "--use_peft --lora_target_modules all-linear --lora_r 64"
+_PACKED = "--packing --per_device_train_batch_size 16"
 _TRL = (
     "trl sft --model_name_or_path /models/my-model --dataset_name /data --output_dir /models/my-model/output"
     " --max_length 256"
@@ -101,6 +106,11 @@ CASES = {
     "A user's defaults": {"command": "--per_device_train_batch_size 1"},
     "A user's LoRA": {"command": f"{_OWN} --use_peft --lora_modules_to_save embed_tokens lm_head"},
     "A user's 8 bits": {"command": f"{_OWN} {_ALL} --load_in_8bit"},
+    "A user's packing": {"command": f"{_OWN} {_ALL} {_PACKED} --lora_dropout 0", "data": "short"},
+    "A user's packing, no checkpointing": {
+        "command": f"{_OWN} {_PACKED} --gradient_checkpointing false",
+        "data": "short",
+    },
     "A user's FSDP": {"command": f"{_OWN} --accelerate_config fsdp2 --gradient_accumulation_steps 2", "gpus": 2},
     "A user's QLoRA, not sharded": {
         "command": f"{_OWN} --fsdp {_ALL} --load_in_4bit --multi_gpu",
@@ -114,6 +124,9 @@ def planned(case):
     """The model's config, the words of each pod, and what Nodefit reads in them."""
     fields = {"instance_type": "p4d.24xlarge", "sequence": 256, "gpus": 1, **case}
     config = fields.pop("config", None) or MODELS[fields.pop("model", "llama")]
+    if "settings" in case:  # a config of another trainer's
+        given = read_given([json.dumps(case[name]) for name in _FILES if name in case])
+        return config, [case["line"].split()], given.job.on(fields["gpus"])
     if "command" in case:
         plan = {"instance_type": "p4d.24xlarge", "accelerators": fields["gpus"], "replicas": case.get("replicas", 1)}
         plan["command"] = f"{_TRL} {case['command']}"
@@ -145,9 +158,9 @@ def ours(case):
     return figures | ({"copied": loaded_copy(state.architecture, as_loaded)} if stays_on_host else {})
 
 
-def ratios(title, measured):
+def ratios(case, measured):
     """Of our bytes to the trainer's."""
-    return {name: size / measured[name] if size or measured[name] else 1 for name, size in ours(CASES[title]).items()}
+    return {name: size / (measured[name] or 1) if size or measured[name] else 1 for name, size in ours(case).items()}
 
 
 def beyond_bounds(found):
@@ -169,7 +182,7 @@ def theirs(case, folder, torch_folder):
     places = {
         "/models/my-model/output": str(work / "output"),
         "/models/my-model": str(model),
-        "/data": str(model / training.objective),
+        "/data": str(model / case.get("data", training.objective)),
         "my-job-0.my-job": "127.0.0.1",
         "29500": str(free_port()),
     }
@@ -178,16 +191,20 @@ def theirs(case, folder, torch_folder):
         "PYTHONPATH": str(Path(__file__).parent / "oracles/training_probe"),
         **{"HOME": str(folder), "HF_HUB_OFFLINE": "1", "PIP_NO_INDEX": "1", "DS_ACCELERATOR": "cpu"},
         **{"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "PET_LOCAL_ADDR": "127.0.0.1"},
+        **{"AXOLOTL_DO_NOT_TRACK": "1", "AWS_EC2_METADATA_DISABLED": "true"},
     }
+
+    def placed(text):
+        return re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], text)
+
+    for name in _FILES.keys() & case.keys():
+        (work / _FILES[name]).write_text(placed(json.dumps(case[name])))
     started, log = [], work / "log"
     with log.open("w") as out:
         for index, words in enumerate(commands):
-            for written, local in places.items():
-                words = [word.replace(written, local) for word in words]
+            line = ["timeout", str(LIMIT_SECONDS), *map(placed, words)]
             own = environment | {"JOB_COMPLETION_INDEX": str(index)}
-            started.append(
-                subprocess.Popen(["timeout", str(LIMIT_SECONDS), *words], cwd=work, env=own, stdout=out, stderr=out)
-            )
+            started.append(subprocess.Popen(line, cwd=work, env=own, stdout=out, stderr=out))
     assert [each.wait() for each in started] == [0] * len(started), log.read_text()[-6000:]
     ranks = [json.loads(path.read_text()) for path in work.glob("rank-*.json")]
     assert [(each["steps"], each["ranks"]) for each in ranks] == [(2, training.gpus)] * training.gpus, ranks
@@ -201,16 +218,19 @@ def theirs(case, folder, torch_folder):
     return figures | {"saved": saved, "engine": ranks[0]["engine"]}
 
 
-if __name__ == "__main__":
-    torch_folder, word = Path(sys.argv[1]).absolute(), "".join(sys.argv[2:])
-    record = json.loads(RECORD.read_text()) if word and RECORD.exists() else {}
+def main(cases, path, torch_folder, word=""):
+    record = json.loads(path.read_text()) if word and path.exists() else {}
     wrong = {}
     with tempfile.TemporaryDirectory() as name:
-        for title in (each for each in CASES if word in each):
-            record[title] = theirs(CASES[title], Path(name), torch_folder)
-            found = ratios(title, record[title])
+        for title in (each for each in cases if word in each):
+            record[title] = theirs(cases[title], Path(name), Path(torch_folder).absolute())
+            found = ratios(cases[title], record[title])
             wrong |= {title: beyond_bounds(found)} if beyond_bounds(found) else {}
             figures = ", ".join(f"{name} {ratio:.4f}" for name, ratio in found.items())
             print(f"{title} ({record[title]['engine']}). Ours over theirs: {figures}", flush=True)
-            RECORD.write_text("{\n" + ",\n".join(json.dumps(dict([each]))[1:-1] for each in record.items()) + "\n}\n")
+            path.write_text("{\n" + ",\n".join(json.dumps(dict([each]))[1:-1] for each in record.items()) + "\n}\n")
     sys.exit(f"Wrong: {wrong}" if wrong else 0)
+
+
+if __name__ == "__main__":
+    main(CASES, RECORD, *sys.argv[1:])

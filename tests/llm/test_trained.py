@@ -127,6 +127,15 @@ def test_the_host_holds_what_is_offloaded_loaded_and_saved():
     assert host(f"trl sft {LORA} --dtype float32", "64Gi", room) == ("unknown", "host_memory_short")
 
 
+def test_the_host_holds_offloaded_activations_and_they_never_fail_it_for_certain():
+    """Qwen3-8B's 36 layers each keep 4,096 numbers of 32,768 tokens: 9 GiB, and up to twice that when pinned."""
+    line = f"trl sft {LORA} --max_length 32768"
+    asked = {"instance_type": "g6e.4xlarge", "memory": "16Gi", "more": ", ephemeral-storage: 100Gi"}
+    assert gate(job(line, **asked), "host") == ("passes",)
+    assert gate(job(f"{line} --activation_offloading", **asked), "host") == ("unchecked", "host_memory_short")
+    assert gate(job(f"{line} --activation_offloading", **asked | {"memory": "32Gi"}), "host") == ("passes",)
+
+
 @pytest.mark.parametrize(
     ("launcher", "state"),
     [

@@ -95,6 +95,22 @@ READ = {  # each from that trainer's source
         ["llamafactory-cli train c.yaml cutoff_len=77 quantization_bit=4", STAGE],
         {"sequence": 77, "method": "qlora"},
     ),
+    "its neat packing": (STAGE + "neat_packing: true", {"mask": "given"}),
+    "TRL joins what it packs": (f"{TRL} --packing --max_length 512", {"row": 8 * 512}),
+    "or does not pad": (f"{TRL} --padding_free --max_length 512", {"row": 8 * 512}),
+    "but not what it wraps": (f"{TRL} --packing --packing_strategy wrapped --max_length 512", {"row": 512}),
+    "nor did an older TRL": (f"pip install trl==0.17.0 && {TRL} --packing", {"mask": ""}),
+    "accelerate loads on every rank": ([TRL, FSDP], {"loading": "each_rank"}),
+    "Axolotl's older word for offloading": (
+        BASE + "gradient_checkpointing: offload",
+        {"checkpointing": True, "offloads_activations": True},
+    ),
+    "LLaMA-Factory's": (STAGE + "use_unsloth_gc: true", {"offloads_activations": True}),
+    "TRL's": (f"{TRL} --activation_offloading", {"offloads_activations": True}),
+    "the ZeRO-3 that Axolotl ships for bf16": (
+        BASE + "deepspeed: deepspeed_configs/zero3_bf16.json",
+        {"zero_stage": 3},
+    ),
     "two in one text": (f"{FACTORY}---\n{ZERO3}", {"strategy": "zero3", "offload": "optimizer"}),
 }
 
@@ -181,6 +197,10 @@ def test_the_trainer_leaves_fsdp_s_gradients_whole_while_batches_accumulate():
         (BASE + "context_parallel_size: 2", "context_parallel_size"),
         (BASE + "a_new_trick: true", "a_new_trick"),
         (BASE + "optimizer: muon", "the optimizer 'muon'"),
+        (BASE + "deepspeed: deepspeed_configs/zero3.json", "ZeRO-3 in float32"),
+        (BASE + "gradient_checkpointing: offload_disk", "activation_offloading of 'disk'"),
+        (BASE + "adapter: qlora\nfsdp_version: 2\nfsdp_config: {cpu_ram_efficient_loading: true}", "Axolotl refuses"),
+        ([STAGE + "quantization_bit: 4", FSDP], "QLoRA under FSDP2"),
         (STAGE + "use_galore: true", "use_galore"),
         (FACTORY, "the missing 'zero3.json'"),
         (f"{TRL} --max_length $LENGTH", "a variable in max_length"),
@@ -210,6 +230,26 @@ def test_kernels_can_only_help_so_a_fit_stands_and_a_miss_is_doubted():
     fits, misses = (nodefit.llm(train_config=config, instance_type=each) for each in ("p5en.48xlarge", "g5.xlarge"))
     assert (fits.fits, misses.fits) == (True, None)
     assert "training_kernels" in [each.code for each in fits.findings]
+
+
+def test_a_packed_batch_needs_its_mask_unless_attention_is_flash():
+    """TRL joins 16 samples of 8,192 into one row. Its mask has a boolean and a 16-bit number for each pair: 48 GiB."""
+    command = "trl sft --model_name_or_path Qwen/Qwen3-0.6B --dtype bfloat16 --max_length 8192"
+    command += " --per_device_train_batch_size 16"
+    flags = ("", "--packing", "--packing --attn_implementation flash_attention_2")
+    answers = [nodefit.llm(train_config=f"{command} {each}", instance_type="g6e.8xlarge") for each in flags]
+    assert [each.fits for each in answers] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["base_model: {}\nadapter: lora\nlora_target_linear: true", "model_name_or_path: {}\nstage: sft\nbf16: true"],
+)
+def test_a_plan_adapts_no_experts_where_the_config_s_trainer_would_not(text):
+    answer = nodefit.llm(train_config=text.format("Qwen/Qwen3-30B-A3B"), micro_batch=1, instance_type="p5en.48xlarge")
+    command = answer.layout.plan["command"]
+    assert set(read_given([command]).job.training.lora_targets) == {"q_proj", "k_proj", "v_proj", "o_proj"}
+    assert nodefit.llm(train_config=command, instance_type="p5en.48xlarge").memory == answer.memory
 
 
 def test_of_another_trainer_only_the_weights_are_weighed():

@@ -11,16 +11,22 @@ from planner.sizing.llm.training.memory import training_memory
 from planner.sizing.llm.training.setup import OPTIMIZERS, Packing
 from planner.sizing.llm.training.speed import EFFICIENCY, MEASURED_GPUS
 from planner.sizing.quantities import MIB
-from tests import trainers
+from tests import other_trainers, trainers
 from tests.llm import training_speeds
 
 pytestmark = pytest.mark.usefixtures("db")
 
 
-@pytest.mark.parametrize("title", trainers.CASES)
-def test_a_rank_holds_what_the_real_trainer_s_did(title):
-    measured = json.loads(trainers.RECORD.read_text())[title]
-    assert trainers.beyond_bounds(trainers.ratios(title, measured)) == {}
+@pytest.mark.parametrize(
+    ("case", "record", "title"),
+    [
+        pytest.param(case, each.RECORD, title, id=title)
+        for each in (trainers, other_trainers)
+        for title, case in each.CASES.items()
+    ],
+)
+def test_a_rank_holds_what_the_real_trainer_s_did(case, record, title):
+    assert trainers.beyond_bounds(trainers.ratios(case, json.loads(record.read_text())[title])) == {}
 
 
 def published(method, note):

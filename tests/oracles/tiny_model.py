@@ -1,4 +1,4 @@
-"""Writes a model with random weights, its tokenizer, and data that fills every sequence.
+"""Writes a model with random weights, its tokenizer, data that fills every sequence, and short data to pack.
 
 python -m tests.oracles.tiny_model FOLDER    # which holds config.json
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.oracles.transformers_models import build
 
-WORDS, ROWS = 1100, 64
+WORDS, SHORT, ROWS = 1100, 63, 64
 
 
 def main(folder):
@@ -42,10 +42,15 @@ def main(folder):
     rows = {
         "sft": [{"text": text()} for _ in range(ROWS)],
         "dpo": [{"prompt": text(4), "chosen": text(), "rejected": text()} for _ in range(ROWS)],
+        "short": [{"text": text(SHORT)} for _ in range(16 * ROWS)],
     }
-    for objective, own in rows.items():
-        (folder / objective).mkdir(exist_ok=True)
-        (folder / objective / "train.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in own))
+    for kind, own in rows.items():
+        (folder / kind).mkdir(exist_ok=True)
+        (folder / kind / "train.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in own))
+    pairs = {"ranking": True, "columns": {"query": None} | {name: name for name in rows["dpo"][0]}}
+    texts = {"columns": {"prompt": "text", "query": None, "response": "text"}}
+    listed = {kind: {"file_name": kind, **(pairs if kind == "dpo" else texts)} for kind in rows}
+    (folder / "dataset_info.json").write_text(json.dumps(listed))  # LLaMA-Factory's index
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def read_accelerate(config: Settings) -> None:
         reading.half = half
     reading.unmodelled += ["fp8"] * (half == "fp8")
     if kind == "fsdp":
-        read_fsdp(fsdp, version=1, policy="no_wrap")
+        read_fsdp(fsdp, version=1, is_accelerate=True)
     elif kind == "deepspeed":
         _read_deepspeed(deepspeed)
     elif kind not in ("no", "false", "multi_gpu"):

@@ -31,7 +31,8 @@ def read_arguments(settings: Settings, batch: int = 8, fsdp_version: int = 2, ch
     reading.job["output"] = settings.label("output_dir")
     checkpointing = settings.inner("gradient_checkpointing_kwargs")
     reading.unmodelled += ["every_n_layers"] * (checkpointing.count("every_n_layers", 1) > 1)
-    reading.unmodelled += [f"{each} checkpointing" for each in ("selective", "offload") if checkpointing.flag(each)]
+    reading.unmodelled += ["selective checkpointing"] * checkpointing.flag("selective")
+    set_activation_offloading(reading, checkpointing.flag("offload"))
     accumulating = settings.inner("accelerator_config", "accelerator").inner("gradient_accumulation_kwargs")
     training["syncs_each_batch"] = accumulating.flag("sync_each_batch")
     options, config = settings.words("fsdp"), settings.inner("fsdp_config", "FSDP")
@@ -58,6 +59,12 @@ def set_precision(reading: Reading, is_float32: bool, half: str) -> None:
     training |= {"precision": "mixed" if is_float32 or upcasts else "bf16", "is_float16": half == "fp16"}
     if not half and (is_float32 or training["strategy"].startswith("zero")):
         reading.unmodelled.append("training in float32")
+
+
+def set_activation_offloading(reading: Reading, is_on: bool) -> None:
+    if is_on:
+        reading.training["offloads_activations"] = True
+        reading.savers.append("offloaded activations")
 
 
 def set_attention(reading: Reading, name: str) -> None:

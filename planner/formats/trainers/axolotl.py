@@ -1,6 +1,13 @@
 """Axolotl's YAML, with the defaults of its release 0.19."""
 
-from planner.formats.trainers.arguments import read_arguments, set_attention, set_lora, set_precision, with_parameters
+from planner.formats.trainers.arguments import (
+    read_arguments,
+    set_activation_offloading,
+    set_attention,
+    set_lora,
+    set_precision,
+    with_parameters,
+)
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.quantization import NF4
 from planner.sizing.llm.training.job import TrainerJob
@@ -8,6 +15,7 @@ from planner.sizing.llm.training.setup import ALL_LINEAR, Packing
 from planner.sizing.wording import quoted
 
 _PLAIN_PLUGINS = ("LigerPlugin", "CutCrossEntropyPlugin", "KernelsPlugin", "SwanLabPlugin", "LMEvalPlugin")
+_TO_THE_HOST = ("true", "legacy", "hidden_states")
 _KERNELS = """
     liger_rope liger_rms_norm liger_rms_norm_gated liger_layer_norm liger_swiglu liger_glu_activation
     liger_cross_entropy lora_mlp_kernel lora_qkv_kernel lora_o_kernel lora_embedding_kernel chunked_cross_entropy
@@ -41,12 +49,11 @@ def read_axolotl(settings: Settings) -> TrainerJob:
     cuts = settings.flag("cut_cross_entropy", True) and "CutCrossEntropyPlugin" in plugins
     has_liger = settings.flag("liger_fused_linear_cross_entropy") and "LigerPlugin" in plugins
     objective = "dpo" if rl in ("dpo", "ipo") else "sft"
-    if offloads := str(settings.left.get("gradient_checkpointing")).startswith("offload"):
-        reading.unmodelled.append(f"gradient_checkpointing of {quoted(settings.text('gradient_checkpointing'))}")
+    _read_offloading(settings)
     training |= {
         "objective": objective,
         "sequence": settings.count("sequence_len", 512),
-        "checkpointing": settings.flag("gradient_checkpointing", offloads) or training.get("checkpointing", False),
+        "checkpointing": settings.flag("gradient_checkpointing") or training.get("checkpointing", False),
         "fused_loss": (cuts or has_liger) and objective == "sft",
     }
     whole_batch = settings.count("batch_size", 0)
@@ -65,21 +72,35 @@ def read_axolotl(settings: Settings) -> TrainerJob:
     return reading.finished("Axolotl")
 
 
+def _read_offloading(settings: Settings) -> None:
+    """It stops unless it checkpoints too."""
+    if (old := settings.left.get("gradient_checkpointing")) in ("offload", "offload_disk"):
+        settings.left |= {"gradient_checkpointing": True, "activation_offloading": old == "offload" or "disk"}
+    mode = settings.text("activation_offloading", "false")
+    set_activation_offloading(settings.reading, mode in _TO_THE_HOST)
+    settings.reading.unmodelled += [f"activation_offloading of {quoted(mode)}"] * (mode not in (*_TO_THE_HOST, "false"))
+
+
 def _read_adapter(settings: Settings) -> None:
     reading, adapter = settings.reading, settings.text("adapter")
     training = reading.training
     is_split = settings.flag("qlora_sharded_model_loading") and adapter == "qlora"
-    if training.get("loading") == "each_rank":  # it patches transformers to leave the other ranks empty
+    has_adapter = adapter not in ("", "false", "none")
+    if has_adapter and training.get("loading") == "each_rank":  # it patches transformers to leave the other ranks empty
         training["loading"] = "sharded" if is_split else "first_rank"
+        if adapter == "qlora" and not training["is_fsdp1"]:
+            reading.unmodelled.append("cpu_ram_efficient_loading (which Axolotl refuses with QLoRA under FSDP2)")
     training.setdefault("loading", "whole_unless_sharded")
     rank, dropout = settings.count("lora_r", 8), settings.number("lora_dropout", most=1)
     modules = [ALL_LINEAR] * settings.flag("lora_target_linear") + settings.words("lora_target_modules")
     targets = with_parameters(settings, modules)
     saved, is_8bit = settings.words("lora_modules_to_save"), settings.flag("load_in_8bit")
-    if adapter in ("", "false", "none"):
+    if not has_adapter:
         return
     reading.unmodelled += [f"the adapter {quoted(adapter)}"] * (adapter not in ("lora", "qlora"))
     training["method"] = "qlora" if adapter == "qlora" or is_8bit else "lora"
+    is_dpo = training["objective"] == "dpo"  # whose trainer, TRL's, adds the adapters itself
+    training |= {"targeting": "names", "saves_frozen": is_dpo}
     set_lora(reading, rank, targets, dropout, saved)
     if training["method"] == "qlora":
         settings.drop("load_in_4bit")
@@ -88,7 +109,9 @@ def _read_adapter(settings: Settings) -> None:
         if settings.flag("quantize_moe_experts"):
             experts = 1 if is_8bit else NF4.bytes_each
         is_nested = settings.inner("bnb_config_kwargs").flag("bnb_4bit_use_double_quant", True)
-        training["packing"] = Packing(8 if is_8bit else 4, is_nested, adapter_bytes=4, expert_bytes=experts)
+        training["packing"] = Packing(
+            8 if is_8bit else 4, is_nested, adapter_bytes=2 if is_dpo else 4, expert_bytes=experts
+        )
 
 
 def _read_precision(settings: Settings, cuts: bool) -> None:
@@ -99,5 +122,7 @@ def _read_precision(settings: Settings, cuts: bool) -> None:
     half = "fp16" if is_fp16 else "bf16" * is_bf16
     reading.upcasts |= training.get("is_fsdp1", False)
     set_precision(reading, not half, half)
+    if training["strategy"] == "zero3" and half and not reading.half:  # the model is built before "auto" is filled in
+        reading.unmodelled.append(f"ZeRO-3 in float32 (since DeepSpeed's config does not set {half}.enabled to true)")
     is_plain = training["strategy"] == "ddp" and "method" not in training
     training["has_float32_ends"] = is_plain and not (cuts or training.get("attention"))

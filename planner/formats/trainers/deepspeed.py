@@ -31,7 +31,7 @@ def read_named(settings: Settings, name: str) -> None:
     shipped = next((each for each in _SHIPPED if isinstance(path, str) and path.endswith(each)), None)
     if shipped and reading.configs.find(str(path), DEEPSPEED) is None:
         reading.assumed.append(f"{shipped} is as its makers ship it")
-        settings.left[name] = {"zero_optimization": _SHIPPED[shipped]}
+        settings.left[name] = {"zero_optimization": _SHIPPED[shipped], "bf16": {"enabled": "bf16" in shipped}}
     elif not path:
         settings.left[name] = reading.configs.given(DEEPSPEED)
     if (config := settings.inner(name, DEEPSPEED)).left:

@@ -8,8 +8,8 @@ _KEEPS = ("shard_grad_op", "2", "false")
 _BY_LAYER = "transformer_based_wrap"
 
 
-def read_fsdp(config: Settings, options: Sequence[str] = (), version: int = 2, policy: str = _BY_LAYER) -> None:
-    """`options` are the words of transformers' older `fsdp` setting. The last two are its owner's defaults."""
+def read_fsdp(config: Settings, options: Sequence[str] = (), version: int = 2, is_accelerate: bool = False) -> None:
+    """`options` are the words of transformers' older `fsdp` setting. The last two give its owner's defaults."""
     reading = config.reading
     config = Settings({name.removeprefix("fsdp_"): value for name, value in config.left.items()}, reading)
     words = {word for each in options for word in each.lower().split()}
@@ -24,11 +24,11 @@ def read_fsdp(config: Settings, options: Sequence[str] = (), version: int = 2, p
     }
     if config.flag("activation_checkpointing"):
         reading.training["checkpointing"] = True
-    if config.flag("cpu_ram_efficient_loading"):  # under which transformers 5 fills the other ranks with zeros
+    if config.flag("cpu_ram_efficient_loading", is_accelerate):  # transformers 5 fills the other ranks with zeros
         reading.training["loading"] = "each_rank"
     if words & {"hybrid_shard", "hybrid_shard_zero2", "4", "5"}:
         reading.unmodelled.append("hybrid sharding")
-    if config.text("auto_wrap_policy", policy) != _BY_LAYER or (
+    if config.text("auto_wrap_policy", "no_wrap" if is_accelerate else _BY_LAYER) != _BY_LAYER or (
         config.number("min_num_params", most=10**12) and "auto_wrap" in words
     ):
         reading.unmodelled.append("FSDP without the policy TRANSFORMER_BASED_WRAP")

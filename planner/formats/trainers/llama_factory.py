@@ -1,6 +1,13 @@
 """LLaMA-Factory's YAML or flags, with the defaults of its release 0.9."""
 
-from planner.formats.trainers.arguments import model_revision, read_arguments, set_attention, set_lora, set_precision
+from planner.formats.trainers.arguments import (
+    model_revision,
+    read_arguments,
+    set_activation_offloading,
+    set_attention,
+    set_lora,
+    set_precision,
+)
 from planner.formats.trainers.settings import Settings
 from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.setup import ALL_LINEAR, Packing
@@ -9,7 +16,7 @@ from planner.sizing.wording import quoted
 _ATTENTION = {"fa2": "flash_attention_2", "fa3": "flash_attention_3", "disabled": "eager"}
 _PLAIN = """
     adapter_name_or_path create_new_adapter pissa_init pissa_iter pissa_convert resize_vocab rope_scaling
-    use_reentrant_gc freeze_vision_tower freeze_multi_modal_projector neat_packing quantization_type compute_accuracy
+    use_reentrant_gc freeze_vision_tower freeze_multi_modal_projector quantization_type compute_accuracy
     use_kv_cache pref_ftx upcast_lmhead_output
 """
 
@@ -17,10 +24,11 @@ _PLAIN = """
 def read_llama_factory(settings: Settings) -> TrainerJob:
     reading, stage = settings.reading, settings.text("stage", "sft")
     training, bits = reading.training, settings.count("quantization_bit", 0)
+    is_neat = settings.flag("neat_packing")
     reading.job |= {
         "model": settings.label("model_name_or_path"),
         "revision": model_revision(settings),
-        "is_packed": settings.flag("packing", stage == "pt"),
+        "is_packed": settings.flag("packing", stage == "pt") or is_neat,
         "least_weight_bytes": bits / 8 or 2,
     }
     if stage not in ("sft", "pt", "dpo"):
@@ -34,7 +42,9 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
         "sequence": settings.count("cutoff_len", 2048),
         "checkpointing": not settings.flag("disable_gradient_checkpointing") or settings.flag("gradient_checkpointing"),
         "fused_loss": has_liger and stage != "dpo",
+        "mask": "given" * is_neat,
     }
+    set_activation_offloading(reading, settings.flag("use_unsloth_gc"))
     read_arguments(settings)
     _read_method(settings, bits)
     attention = settings.text("flash_attn")
@@ -46,6 +56,9 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
     reading.upcasts |= not is_pure and training["strategy"] != "zero3"
     set_precision(reading, not half and "method" not in training, half)
     training["has_float32_copies"] = not is_pure
+    if training["strategy"] == "fsdp" and not training["is_fsdp1"]:  # its release of accelerate casts the whole model
+        training["has_float32_shards"] = bool(half)
+        reading.unmodelled += ["QLoRA under FSDP2 (which its accelerate cannot load)"] * bool(bits)
     training.setdefault("loading", "whole_unless_sharded")
     settings.savers("use_v1_kernels")
     settings.drop(f"gradient_checkpointing {_PLAIN}")
@@ -64,7 +77,7 @@ def _read_method(settings: Settings, bits: int) -> None:
     if kind in ("full", "freeze"):
         return
     set_lora(reading, rank, [ALL_LINEAR if each == "all" else each for each in targets or ["all"]], dropout, saved)
-    reading.training["method"] = "qlora" if bits else "lora"
+    reading.training |= {"method": "qlora" if bits else "lora", "targeting": "modules"}
     method = settings.text("quantization_method", "bnb")
     if bits:
         reading.unmodelled += [f"{bits}-bit {quoted(method)}"] * (

@@ -5,6 +5,7 @@ import re
 from planner.formats.trainers.arguments import (
     model_revision,
     read_arguments,
+    set_activation_offloading,
     set_attention,
     set_lora,
     set_precision,
@@ -16,15 +17,15 @@ from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.setup import Objective, Packing
 
 RELEASE = "1.14.2"
-_CHECKPOINTS_SINCE, _KEEPS_16_BITS_SINCE, _CHUNKS_SINCE = (0, 22), (1, 0), (1, 7)
+_JOINS_SINCE, _CHECKPOINTS_SINCE, _KEEPS_16_BITS_SINCE, _CHUNKS_SINCE = (0, 19), (0, 22), (1, 0), (1, 7)
 _LAST_WITH = {"max_seq_length": "0.19", "torch_dtype": "0.26"}  # the last release that has the setting
 _OF_SCRIPTS = (
     "max_seq_len model_max_length block_size seq_length use_lora use_peft_lora use_4bit_quantization lora_rank"
 )
 _RECIPE = """
     learning_rate num_train_epochs max_steps lr_scheduler_type warmup_steps weight_decay max_grad_norm seed
-    logging_steps save_steps lora_alpha packing assistant_only_loss completion_only_loss eos_token beta
-    dataset_config dataset_train_split dataset_text_field
+    logging_steps save_steps lora_alpha packing packing_strategy padding_free assistant_only_loss completion_only_loss
+    eos_token beta dataset_config dataset_train_split dataset_text_field
 """
 _PLAIN_VALUE = re.compile(r"(?!-\D)[\w.<|>/+-]{1,100}")
 _LENGTHS = "max_length max_seq_length max_seq_len model_max_length block_size seq_length"
@@ -72,6 +73,10 @@ def read_trl(
         "least_weight_bytes": 1 / 2,
     }
     _read_length(settings, is_trl)
+    joins = reading.job["is_packed"] and settings.text("packing_strategy") != "wrapped" and version >= _JOINS_SINCE
+    if (settings.flag("padding_free") or joins) and is_trl and objective == "sft":
+        reading.training["mask"] = "joined"
+    set_activation_offloading(reading, settings.flag("activation_offloading"))
     loss, has_liger = settings.words("loss_type"), settings.flag("use_liger_kernel use_liger")
     chunks = is_trl and objective == "sft" and (loss == ["chunked_nll"] or (not loss and version >= _CHUNKS_SINCE))
     reading.savers += ["Liger's kernels"] * has_liger

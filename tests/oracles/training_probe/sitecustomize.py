@@ -5,6 +5,8 @@ engines or the command is changed. Each rank writes its bytes to rank-N.json.
 """
 
 import atexit
+import contextlib
+import functools
 import gc
 import json
 import os
@@ -19,9 +21,12 @@ STEPS = 2  # the optimizer's state exists from the second on
 def stand_in():
     import torch
     import transformers.training_args
-    from accelerate import DistributedType, PartialState
+    from accelerate import DistributedType, ParallelismConfig, PartialState
 
-    transformers.training_args.is_torch_bf16_gpu_available = lambda: True
+    for module in (transformers.training_args, transformers.utils, transformers.utils.import_utils):
+        module.is_torch_bf16_gpu_available = lambda: True
+    if "axolotl.cli.train" in sys.orig_argv:
+        without_axolotl_s_gpu_code()
     if "LOCAL_RANK" not in os.environ:
         return
     PartialState._prepare_backend = lambda *_, **__: ("gloo", DistributedType.MULTI_GPU)
@@ -31,6 +36,24 @@ def stand_in():
     torch.distributed.barrier = lambda *given, **more: barrier(*given, **more | {"device_ids": None})
     on_cpu = {"device_ids": None, "output_device": None}
     torch.nn.parallel.DistributedDataParallel.__init__ = lambda *given, **more: wrap(*given, **more | on_cpu)
+    mesh, load = ParallelismConfig.build_device_mesh, transformers.PreTrainedModel.from_pretrained.__func__
+    ParallelismConfig.build_device_mesh = lambda self, *_, **__: mesh(self, "cpu")
+
+    def loaded(*given, **more):
+        """Axolotl names a rank's GPU by its number."""
+        return load(*given, **more | ({"device_map": "cpu"} if isinstance(more.get("device_map"), dict) else {}))
+
+    transformers.PreTrainedModel.from_pretrained = classmethod(loaded)
+
+
+def without_axolotl_s_gpu_code():
+    """DPO keeps TRL's own functions in place of Triton's, and offloaded activations stay where they are."""
+    from axolotl.core.trainers.mixins import activation_checkpointing as offloading
+    from axolotl.loaders.patch_manager import PatchManager
+
+    PatchManager._apply_trl_trainer_utils_patches = lambda _: None
+    for name in ("get_act_offloading_ctx_manager", "get_lora_act_offloading_ctx_manager"):
+        setattr(offloading, name, lambda *_, **__: contextlib.nullcontext())
 
 
 def plain(found):
@@ -146,6 +169,7 @@ def watch():
         atexit.register(lambda: hasattr(sys, "last_value") or os._exit(0))
         return result
 
+    @functools.wraps(build)
     def built(trainer, model, *given, **more):
         seen["copied"] = copied(model)
         build(trainer, model, *given, **more)
@@ -153,6 +177,8 @@ def watch():
     Trainer.__init__, Trainer.train = built, watched
 
 
-if "--model_name_or_path" in sys.orig_argv and "torchrun" not in sys.orig_argv[1]:
+if {"--model_name_or_path", "config.yaml"} & set(sys.orig_argv) and not re.search(
+    "torchrun|accelerate", sys.orig_argv[1]
+):
     stand_in()
     watch()

@@ -18,6 +18,12 @@ def is_projection(tensor: Tensor) -> bool:
     return tensor.part != "other" or tensor.name.startswith("in_proj")
 
 
+def linear_names(architecture: Architecture) -> list[str]:
+    """Of its layers' Linear modules. Experts are none, and neither is their router."""
+    tensors = (each for layer in architecture.kinds for each in layer.tensors)
+    return sorted({each.name for each in tensors if is_projection(each) and each.part != "experts"})
+
+
 def target_names(architecture: Architecture) -> set[str]:
     """The modules that LoRA can adapt."""
     tensors = [each for layer in architecture.kinds for each in layer.tensors if is_projection(each)]
@@ -27,15 +33,18 @@ def target_names(architecture: Architecture) -> set[str]:
 
 def adapted(architecture: Architecture, layer: Layer, training: Training) -> list[Tensor]:
     """In families that once had a module for each expert, peft gives the MLP's names to the experts alone."""
-    targets, habits = training.lora_targets, architecture.habits
+    targets, adapts_experts = training.lora_targets, architecture.habits.adapts_experts
+    if adapts_experts and training.targeting == "names" and ALL_LINEAR in targets:
+        targets = (*(each for each in targets if each != ALL_LINEAR), *linear_names(architecture))
+    adapts_experts &= training.targeting != "modules"
 
     def is_adapted(tensor: Tensor) -> bool:
         if tensor.part == "experts":
             if f"experts.{tensor.name}" in targets:  # among peft's target_parameters
                 return True
             names = (ALL_LINEAR, tensor.name, *_OLD_EXPERT_NAMES[tensor.name])
-            return habits.adapts_experts and any(name in targets for name in names)
-        if habits.adapts_experts and tensor.name in (*_OPEN_THE_MLP[:3], "down_proj", "gate"):
+            return adapts_experts and any(name in targets for name in names)
+        if adapts_experts and tensor.name in (*_OPEN_THE_MLP[:3], "down_proj", "gate"):
             return tensor.name == "gate" and (ALL_LINEAR in targets or "gate" in targets)  # the router
         return is_projection(tensor) and (ALL_LINEAR in targets or tensor.name in targets)
 
@@ -93,7 +102,7 @@ class LayerTape:
         is_cast = training.casts_inputs and any(each.part == "mlp" for each in self._adapted)
         widest = max(layer.width * (8 if is_cast else 4), 2 * routed)
         if layer.attention and self._is_eager:
-            widest = max(widest, 6 * layer.attention.heads * training.sequence)
+            widest = max(widest, 6 * layer.attention.heads * training.row)
         return (widest + 2 * training.stream_bytes * self.architecture.hidden) * training.tokens
 
     def _norm(self, size: int, given_bytes: int) -> int:
@@ -137,7 +146,7 @@ class LayerTape:
     def _attention(self, attention: Attention) -> int:
         training = self.training
         queries, outputs = attention.heads * attention.key_size, attention.heads * attention.value_size
-        is_masked = 0 < attention.window <= training.sequence and not training.attention
+        is_masked = training.is_masked(attention.window)
         is_repeated = is_masked or self._is_eager or attention.key_size > _LONGEST_SHARED_HEAD
         is_view = attention.kv_heads == 1 and training.stream_bytes == 2
         kv_heads = attention.heads if is_repeated and not is_view else attention.kv_heads
@@ -151,8 +160,8 @@ class LayerTape:
         elif any(each.name == "qkv_proj" for each in self.layer.tensors) and kv_heads == attention.kv_heads:
             size += 2 * (queries + kv_heads * attention.key_size)  # its values are a view of all three
         if self._is_eager:
-            return size + attention.heads * training.sequence * (2 if training.stream_bytes == 2 else 6)
-        return size + (2 * training.sequence if is_masked else 0)
+            return size + attention.heads * training.row * (2 if training.stream_bytes == 2 else 6)
+        return size + (2 * training.row if is_masked and training.mask != "given" else 0)  # each layer converts it
 
     def _recurrence(self, recurrence: Recurrence) -> int:
         """Qwen's gated delta rule in plain PyTorch, which works in float32, then its convolution and gated norm."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from planner.sizing.llm.architecture import Architecture
+from planner.sizing.llm.training.phases import Pass
 from planner.sizing.llm.training.setup import Training
 from planner.sizing.llm.training.state import State
 
@@ -16,13 +17,14 @@ class HostUse:
 
     loading: int  # the copies of the model that its ranks make; a file that is only mapped takes none
     offloaded: int
+    activations: int  # that are offloaded, at most
     saving: int  # while the first rank writes a checkpoint
-    trained: int  # on disk: the weights that it trains
-    checkpoint: int  # those, with the optimizer's state
+    trained: int  # on disk: what it saves at its end
+    checkpoint: int  # the weights that it trains, with the optimizer's state
 
     @property
     def memory(self) -> int:
-        return max(self.loading, self.offloaded + self.saving)
+        return max(self.loading, self.offloaded + self.activations + self.saving)
 
     def disk(self, kept: int) -> int:
         """A new checkpoint is written before the oldest goes, and the model is saved at the end."""
@@ -39,7 +41,8 @@ def host_use(architecture: Architecture, training: Training, ranks: int) -> Host
     ):  # which saves it under both of its names
         trained += architecture.vocabulary * architecture.hidden * training.weight_bytes
     optimizer = state.optimizer * (training.gpus if is_split else 1)
-    saving = min(trained, _SHARD_BYTES)
+    final = trained + (state.total("whole") if training.saves_frozen and not training.is_sharded else 0)
+    saving = min(final, _SHARD_BYTES)
     if training.is_sharded:  # the first rank gathers them, and under FSDP the frozen weights and the optimizer too
         saving = max(state.total("whole"), optimizer) if training.strategy == "fsdp" else trained
     # DeepSpeed holds its share of the gradients in float32 and in 16 bits, and once more where they accumulate.
@@ -51,10 +54,17 @@ def host_use(architecture: Architecture, training: Training, ranks: int) -> Host
     return HostUse(
         copies * loaded_copy(architecture, training),
         int(ranks * offloaded),
+        ranks * _offloaded_activations(state) if training.offloads_activations else 0,
         int(saving),
-        int(trained),
+        int(final),
         int(trained * (1 + (is_split and training.zero_stage < 3)) + optimizer + scales),
     )
+
+
+def _offloaded_activations(state: State) -> int:
+    """All that the forward pass keeps, in pinned blocks, which PyTorch rounds up to a power of two."""
+    kept = Pass(state)
+    return 2 * (kept.forward + 4 * kept.logits * (not state.training.fused_loss))
 
 
 def loaded_copy(architecture: Architecture, training: Training) -> int:

@@ -51,7 +51,7 @@ def training_memory(architecture: Architecture, training: Training) -> TrainingM
         "weights": weights,
         "gradients": peak.gradients + throughout.gradients,
         "optimizer": optimizer,
-        "activations": peak.activations + CUBLAS_WORKSPACES,
+        "activations": peak.activations + throughout.activations + CUBLAS_WORKSPACES,
         "logits": peak.logits,
         "gathered_layers" if training.is_sharded else "cast_weights": peak.copies + throughout.copies,
     }
@@ -91,7 +91,7 @@ def unmeasured(architecture: Architecture, training: Training) -> list[str]:
         "offloading": training.offload,
         training.optimizer.name: training.optimizer != ADAMW,
         "QLoRA": training.method == "qlora",
-        "LoRA on a float32 base": training.method == "lora" and training.precision == "mixed",
+        "LoRA on a float32 base": training.method == "lora" and max(training.loaded_bytes, training.weight_bytes) == 4,
         "LoRA on experts": on_experts,
         "LoRA's dropout": has_adapters and training.has_dropout,
         "a trained copy of the embedding or the head": has_adapters and training.trained_ends,
@@ -102,6 +102,7 @@ def unmeasured(architecture: Architecture, training: Training) -> list[str]:
         "latent attention": any(each.latent for each in architecture.attentions),
         "linear attention": architecture.has_recurrence,
         "attention without SDPA": habits.eager_attention or training.attention,
+        "packed samples under a mask": training.mask and not training.attention,
         "float32 embeddings": training.has_float32_ends and not training.casts_layers,
         "shared experts": any(layer.experts and layer.width for layer in layers),
     }

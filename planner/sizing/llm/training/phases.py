@@ -40,12 +40,19 @@ class Pass:
         self.trains_head = training.trains_all or "lm_head" in training.trained_ends
         last_norm = norm_kept(architecture, training, architecture.hidden, training.stream_bytes)
         self.forward = sum(self.kept) + training.tokens * (last_norm + 2 * architecture.hidden * self.trains_head)
+        self.masks = self._masks()
         self.head = self.table * training.stream_bytes * self.trains_head  # its gradient
         self.logits = self._logits(training.tokens)
         self.one_layer = max(kept for _, kept, _ in by_kind.values())
 
     def _logits(self, tokens: int) -> int:
         return (min(tokens, LOSS_CHUNK) if self.training.fused_loss else tokens) * self.architecture.vocabulary
+
+    def _masks(self) -> int:
+        """One of booleans; or in 16 bits with each batch, of which the Trainer fetches a step's and one more."""
+        training = self.training
+        size = {"": 0, "joined": 1, "given": 2 * (training.accumulation + 1)}[training.mask]
+        return size * training.tokens * training.row * (not training.attention)
 
     def loss(self, held: float, going: float, returning: float) -> Iterator[Phase]:
         """`going` and `returning` are the copies of weights that are alive before it and after it."""
@@ -102,7 +109,8 @@ class TorchStep(Pass):
         gathered = state.total("gathered")
         copies = gathered * training.has_reference + (gathered - self.ends.gathered) * training.keeps_gathered
         buckets = state.gradients if training.strategy == "ddp" and training.gpus > 1 else 0
-        return Phase("", buckets + state.total("whole_gradients") * training.holds_whole_gradients, copies=copies)
+        whole = state.total("whole_gradients") * training.holds_whole_gradients
+        return Phase("", buckets + whole, self.masks, copies=copies)
 
     def phases(self) -> Iterator[Phase]:
         training, ends = self.training, self.ends

@@ -11,6 +11,10 @@ Offload = Literal["optimizer", "all"]
 # GPU's shard, or to the host with a copy for each rank, or for the first alone.
 Loading = Literal["", "whole", "whole_unless_sharded", "sharded", "each_rank", "first_rank"]
 Objective = Literal["sft", "dpo"]
+# What keeps packed samples apart: a mask over a whole batch that is joined into one row, or one that comes with each.
+Mask = Literal["", "joined", "given"]
+# Where all-linear is not peft's own: the Linear modules' names, which peft may give to experts, or just those modules.
+Targeting = Literal["", "names", "modules"]
 ALL_LINEAR = "all-linear"
 STRATEGY_NAMES: dict[Strategy, str] = {
     "single": "One GPU",
@@ -95,6 +99,7 @@ class Training:
     objective: Objective = "sft"
     # Only a trainer's own config sets the rest.
     has_dropout: bool = False  # LoRA's
+    targeting: Targeting = ""
     trained_ends: tuple[str, ...] = ()  # embed_tokens and lm_head, of which peft trains a copy
     packing: Packing = Packing()
     buckets: Buckets = Buckets()
@@ -102,9 +107,13 @@ class Training:
     syncs_each_batch: bool = True  # transformers' Trainer does so only when told to
     is_fsdp1: bool = False  # which is sized as FSDP2 is
     loading: Loading = ""
-    has_float32_copies: bool = False  # of `trained_ends`
-    has_float32_ends: bool = False  # the embedding and the head, although the layers are not
+    has_float32_copies: bool = False  # it is loaded in 16 bits, and only what is trained is made float32
+    has_float32_shards: bool = False  # of the frozen weights too, once they are sharded
+    has_float32_ends: bool = False  # the embedding, the head and the norms, although the projections are not
     attention: str = ""  # the name of a flash attention, in place of SDPA
+    mask: Mask = ""
+    offloads_activations: bool = False  # which the host must hold; the GPU is sized without that saving
+    saves_frozen: bool = False  # at its end it writes the whole model beside the adapters, unless that is sharded
     eval_batch: int = 0
     is_float16: bool = False
 
@@ -116,6 +125,15 @@ class Training:
     @property
     def tokens(self) -> int:
         return self.sequences * self.sequence
+
+    @property
+    def row(self) -> int:
+        """The tokens that attention takes as one sequence."""
+        return self.tokens if self.mask == "joined" else self.sequence
+
+    def is_masked(self, window: int) -> bool:
+        """Whether SDPA gets a mask, under which it repeats grouped keys and works out every score."""
+        return not self.attention and (bool(self.mask) or 0 < window <= self.sequence)
 
     @property
     def zero_stage(self) -> int:
@@ -159,7 +177,7 @@ class Training:
     @property
     def weight_bytes(self) -> int:
         """The same, as it is trained. DeepSpeed casts it, and keeps float32 with the optimizer."""
-        return 2 if self.zero_stage else self.loaded_bytes
+        return 2 if self.zero_stage else 4 if self.has_float32_shards and self.is_sharded else self.loaded_bytes
 
     @property
     def adapter_bytes(self) -> int:
@@ -168,7 +186,8 @@ class Training:
     @property
     def stream_bytes(self) -> int:
         """Of a number passed from layer to layer."""
-        return 2 if self.casts_layers else 4 if self.has_float32_ends else self.weight_bytes
+        has_copy = self.has_float32_copies and "embed_tokens" in self.trained_ends
+        return 2 if self.casts_layers else 4 if self.has_float32_ends or has_copy else self.weight_bytes
 
     @property
     def casts_inputs(self) -> bool:

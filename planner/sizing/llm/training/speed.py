@@ -75,10 +75,9 @@ def work_of(architecture: Architecture, training: Training) -> Work:
         own = sum(each.size for each in layer.tensors if each.part != "experts")
         dense, routed = dense + count * own, routed + count * (layer.active_parameters - own)
         if heads := layer.attention:
-            # SDPA takes a window as a mask, under which it works out every score.
-            seen = min(length, heads.window or length)
-            is_masked = (0 < heads.window <= length or architecture.habits.eager_attention) and not training.attention
-            scores = 2 * length if is_masked else seen * (2 - seen / length)
+            seen, is_eager = min(length, heads.window or length), architecture.habits.eager_attention
+            sees_all = training.is_masked(heads.window) or (is_eager and not training.attention)
+            scores = 2 * training.row if sees_all else seen * (2 - seen / length)
             attention += count * heads.heads * (heads.key_size + heads.value_size) * scores
         tape += count * LayerTape(architecture, layer, training).kept
         launched += count * (layer.norms + 2 * bool(heads and heads.normed) + 6 + 6 * bool(layer.experts)) / 8
@@ -157,7 +156,7 @@ def unlike_the_runs(training: Training, gpu: Gpu) -> list[str]:
         f"the {gpu.name}": gpu.name not in MEASURED_GPUS,
         "several GPUs without NVLink": training.gpus > 1 and not gpu.has_nvlink,
         "DeepSpeed": training.zero_stage,
-        "offloading": training.offload,
+        "offloading": training.offload or training.offloads_activations,
         "DPO": training.objective == "dpo",
     }
     return [name for name, applies in found.items() if applies]

@@ -69,7 +69,9 @@ class State:
 
     @cached_property
     def weights(self) -> float:
-        return self.total("stored") * (1 + self.training.has_reference)
+        training = self.training
+        stays_narrow = training.has_float32_copies and not training.casts_layers
+        return self.total("stored") * (1 + training.has_reference * (2 / training.weight_bytes if stays_narrow else 1))
 
     @cached_property
     def gradients(self) -> float:
@@ -85,11 +87,17 @@ class State:
         moment = 4 if training.offload else training.optimizer.moment_bytes or 4
         return self.gradients / 2 * (4 + 2 * moment)
 
+    @property
+    def _end_bytes(self) -> int:
+        training = self.training
+        return 4 if training.has_float32_ends and not training.casts_layers else training.weight_bytes
+
     def _of_layer(self, layer: Layer) -> Iterator[Held]:
         training, packing = self.training, self.training.packing
         for each in layer.tensors:
             if training.method != "qlora" or not is_projection(each):
-                yield Held(each.shape, training.weight_bytes, training.trains_all)
+                size: float = self._end_bytes if each.name == "norm" else training.weight_bytes
+                yield Held(each.shape, size, training.trains_all)
             elif each.part == "experts":  # bitsandbytes replaces Linear modules, and these are one plain tensor
                 size = packing.expert_bytes or training.weight_bytes
                 yield Held(each.shape, size, is_packed=size < 2)
@@ -103,7 +111,7 @@ class State:
 
     def _of_ends(self) -> Iterator[Held]:
         architecture, training = self.architecture, self.training
-        size = max(training.weight_bytes, training.stream_bytes)
+        size = self._end_bytes
         for each in architecture.ends:
             yield Held(each.shape, size, training.trains_all, is_embedding=each.name == "embed_tokens")
         yield Held((architecture.encoder,), training.weight_bytes, training.trains_all)

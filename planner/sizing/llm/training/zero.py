@@ -17,9 +17,8 @@ class ZeroStep(Pass):
     def throughout(self) -> Phase:
         """ZeRO-3 keeps its share of the gradients, and its bucket, in buffers of their own."""
         training = self.training
-        return Phase(
-            "", self._bucket + (0 if training.offload else self.state.gradients) if training.zero_stage == 3 else 0
-        )
+        own = self._bucket + (0 if training.offload else self.state.gradients)
+        return Phase("", own * (training.zero_stage == 3), self.masks)
 
     def phases(self) -> Iterator[Phase]:
         training, state, ends = self.training, self.state, self.ends
