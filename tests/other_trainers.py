@@ -101,6 +101,7 @@ CASES = {
     "LLaMA-Factory, LoRA with the ends": _factory(additional_target="embed_tokens,lm_head"),
     "LLaMA-Factory, LoRA, packed": _factory(neat_packing=True, cutoff_len=2048, per_device_train_batch_size=2),
     "LLaMA-Factory, LoRA, shared experts": _factory(model="shared"),
+    "LLaMA-Factory, LoRA, a blank image": _factory(model="gemma3", template="gemma3"),
     "LLaMA-Factory, QLoRA": _factory(**_4BIT),
     "LLaMA-Factory, DPO": _factory(**_FULL, stage="dpo"),
     "LLaMA-Factory, DPO, LoRA": _factory(stage="dpo"),

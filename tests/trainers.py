@@ -42,6 +42,14 @@ MODELS = {
     "llama": {**_COMMON, "model_type": "llama"},
     "tied": {**_COMMON, "model_type": "qwen3", "tie_word_embeddings": True},
     "mixtral": {**_COMMON, "model_type": "mixtral", "num_hidden_layers": 2, **OWN["mixtral"]},
+    "gemma3": {  # its vision tower is the real one, cut to two layers
+        **{"model_type": "gemma3", "dtype": "bfloat16", "image_token_index": 2},
+        "text_config": {**_COMMON, **OWN["gemma3_text"], "model_type": "gemma3_text", "tie_word_embeddings": True},
+        "vision_config": {
+            **{"hidden_size": 1152, "intermediate_size": 4304, "num_attention_heads": 16, "num_hidden_layers": 2},
+            **{"image_size": 896, "patch_size": 14, "vision_use_head": False},
+        },
+    },
     "experts": {**_COMMON, "model_type": "qwen3_moe", "num_hidden_layers": 2, **OWN["qwen3_moe"]},
     "shared": {**_COMMON, "model_type": "glm4_moe", **OWN["glm4_moe"]},
 }

@@ -67,6 +67,7 @@ def test_the_cases_fail():
         (f"trl sft {LORA} --push_to_hub $MORE", ("unchecked", "training_not_modelled")),
         (f"trl sft {LORA} --chat_template_path Qwen/Qwen3-0.6B", ("unchecked", "training_not_modelled")),
         (f"trl sft {LORA} --chat_template_path own.jinja", ("passes",)),
+        (f"trl sft {LORA} --model_name_or_path google/gemma-3-4b-it", ("passes", "training_text_only")),
         (f"python online_dpo.py {LORA}", ("unchecked",)),
         (f"trl sft {LORA} --use_dora", ("unchecked", "training_not_modelled")),
         (f"if [ -f x ]; then trl sft {LORA} --dtype float32; fi", ("unknown", "gpu_memory_short")),

@@ -201,6 +201,7 @@ def test_the_trainer_leaves_fsdp_s_gradients_whole_while_batches_accumulate():
         (BASE + "gradient_checkpointing: offload_disk", "activation_offloading of 'disk'"),
         (BASE + "adapter: qlora\nfsdp_version: 2\nfsdp_config: {cpu_ram_efficient_loading: true}", "Axolotl refuses"),
         ([STAGE + "quantization_bit: 4", FSDP], "QLoRA under FSDP2"),
+        (STAGE + "freeze_vision_tower: false", "training the vision tower"),
         (STAGE + "use_galore: true", "use_galore"),
         (FACTORY, "the missing 'zero3.json'"),
         (f"{TRL} --max_length $LENGTH", "a variable in max_length"),

@@ -11,6 +11,17 @@ from pathlib import Path
 from tests.oracles.transformers_models import build
 
 WORDS, SHORT, ROWS = 1100, 63, 64
+IMAGE_TOKENS = {"image_token": "<image_soft_token>", "boi_token": "<start_of_image>", "eoi_token": "<end_of_image>"}
+
+
+def gemma_processor(words):
+    import transformers
+
+    marks = {"pad_token": "<pad>", "eos_token": "</s>", "bos_token": "</s>", "extra_special_tokens": IMAGE_TOKENS}
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, **marks)
+    return transformers.Gemma3Processor(
+        transformers.Gemma3ImageProcessor(size={"height": 896, "width": 896}), tokenizer
+    )
 
 
 def main(folder):
@@ -28,16 +39,20 @@ def main(folder):
         turned = {name: each.transpose(1, 2).contiguous() for name, each in stored.items() if ".experts." in name}
         save_file(stored | turned, path, {"format": "pt"})
     names = ["<pad>", "</s>", *(f"w{index}" for index in range(model.config.get_text_config().vocab_size - 2))]
+    if "image_token_index" in given:
+        names[2:5] = IMAGE_TOKENS.values()
     words = Tokenizer(models.WordLevel({name: index for index, name in enumerate(names)}, "<pad>"))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="</s>")
-    if "vision_config" in given:  # no image is ever given, so one processor stands in for all
+    if "image_token_index" in given:
+        tokenizer = gemma_processor(words)
+    elif "vision_config" in given:  # no image is ever given, so one processor stands in for all
         tokenizer = transformers.LlavaProcessor(transformers.CLIPImageProcessor(), tokenizer, patch_size=14)
     tokenizer.save_pretrained(folder)
     draw = random.Random(0)
 
     def text(length=WORDS):
-        return " " + " ".join(draw.choices(names[2:], k=length))
+        return " " + " ".join(draw.choices(names[5:], k=length))
 
     rows = {
         "sft": [{"text": text()} for _ in range(ROWS)],

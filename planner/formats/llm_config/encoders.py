@@ -3,6 +3,9 @@
 from collections.abc import Callable
 
 from planner.formats.llm_config.values import ModelConfig
+from planner.sizing.llm.architecture import Image
+
+_GEMMA3_TOKENS = 256 + 4  # with the marks and the line breaks around them
 
 
 def _linear(inputs: int, outputs: int) -> int:
@@ -29,6 +32,10 @@ def _patches(vision: ModelConfig) -> int:
 def _gemma3(vision: ModelConfig, text: int) -> int:
     hidden, width, depth, patch = _sizes(vision)
     return _linear(patch, hidden) + (_patches(vision) + 3 + text) * hidden + depth * _block(hidden, width)
+
+
+def gemma3_image(vision: ModelConfig) -> Image:
+    return Image(_GEMMA3_TOKENS, _patches(vision), *_sizes(vision)[:3])
 
 
 def _gemma4(vision: ModelConfig, text: int) -> int:

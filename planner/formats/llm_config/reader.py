@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from planner.formats.json_text import load_json
-from planner.formats.llm_config.encoders import ENCODERS
+from planner.formats.llm_config.encoders import ENCODERS, gemma3_image
 from planner.formats.llm_config.families import FAMILIES
 from planner.formats.llm_config.layers import layers_of
 from planner.formats.llm_config.quantized import quantization_of
@@ -75,6 +75,7 @@ def read_architecture(values: Mapping[str, Any]) -> Architecture:
         usual_length=usual,
         dtype=config.text("dtype", "torch_dtype") or "bfloat16",
         encoder=ENCODERS[outer](vision, hidden) if vision.values else 0,
+        image=gemma3_image(vision) if vision.values and outer == "gemma3" else None,
         quantization=quantization_of(config.child("quantization_config", "compression_config"), layers),
         habits=replace(family.habits, capped_logits=config.flag("final_logit_softcapping")),
     )

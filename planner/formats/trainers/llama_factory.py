@@ -16,7 +16,7 @@ from planner.sizing.wording import quoted
 _ATTENTION = {"fa2": "flash_attention_2", "fa3": "flash_attention_3", "disabled": "eager"}
 _PLAIN = """
     adapter_name_or_path create_new_adapter pissa_init pissa_iter pissa_convert resize_vocab rope_scaling
-    use_reentrant_gc freeze_vision_tower freeze_multi_modal_projector quantization_type compute_accuracy
+    use_reentrant_gc freeze_multi_modal_projector quantization_type compute_accuracy
     use_kv_cache pref_ftx upcast_lmhead_output
 """
 
@@ -43,6 +43,7 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
         "checkpointing": not settings.flag("disable_gradient_checkpointing") or settings.flag("gradient_checkpointing"),
         "fused_loss": has_liger and stage != "dpo",
         "mask": "given" * is_neat,
+        "adds_image": settings.label("template") in ("gemma3", None),
     }
     set_activation_offloading(reading, settings.flag("use_unsloth_gc"))
     read_arguments(settings)
@@ -60,6 +61,7 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
         training["has_float32_shards"] = bool(half)
         reading.unmodelled += ["QLoRA under FSDP2 (which its accelerate cannot load)"] * bool(bits)
     training.setdefault("loading", "whole_unless_sharded")
+    reading.unmodelled += ["training the vision tower"] * (not settings.flag("freeze_vision_tower", True))
     settings.savers("use_v1_kernels")
     settings.drop(f"gradient_checkpointing {_PLAIN}")
     settings.close()

@@ -104,6 +104,17 @@ class Habits:
     trips_trl: bool = False  # its chunked and auxiliary losses fail on it, and so does an adapter on the router
 
 
+@dataclass(frozen=True, slots=True)
+class Image:
+    """What a vision tower makes of one."""
+
+    tokens: int  # in the text
+    patches: int
+    hidden: int
+    width: int
+    depth: int
+
+
 @dataclass(frozen=True, eq=False)
 class Architecture:
     family: str  # its model_type
@@ -116,6 +127,7 @@ class Architecture:
     usual_length: int  # what vLLM takes when it is given none
     dtype: str = "bfloat16"
     encoder: int = 0  # parameters of its vision tower
+    image: Image | None = None  # where the tower scales every image to one large size
     quantization: Quantization | None = None
     habits: Habits = Habits()
     stored_ratio: float = 1.0  # of a checkpoint's real bytes to those that its config implies

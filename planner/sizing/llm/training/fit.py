@@ -80,6 +80,11 @@ def only_weights(job: TrainerJob) -> str:
     return f"The settings of {job.trainer} are not read, so only the weights are weighed."
 
 
+def text_only(architecture: Architecture) -> Iterator[Finding]:
+    if architecture.encoder:
+        yield info("training_text_only", "The vision tower's weights are counted, and no images of yours.")
+
+
 def job_notes(job: TrainerJob, training: Training | None) -> Iterator[Finding]:
     if training and training.holds_whole_gradients and training.trains_all:
         message = "While batches accumulate, the Trainer keeps FSDP's gradients whole on every GPU."

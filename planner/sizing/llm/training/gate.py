@@ -20,7 +20,7 @@ from planner.sizing.llm.processes import (
     rank_counts,
 )
 from planner.sizing.llm.programs import Program
-from planner.sizing.llm.training.fit import job_notes, not_modelled, only_weights, weights_finding
+from planner.sizing.llm.training.fit import job_notes, not_modelled, only_weights, text_only, weights_finding
 from planner.sizing.llm.training.host import loaded_copy
 from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.task import SHORTEST_SEQUENCE, TrainingTask
@@ -58,7 +58,8 @@ def _undecided(program: Program, job: TrainerJob, why: str) -> Gate:
 
 
 def _on_gpu(program: Program, job: TrainerJob, model: Model, gpus: Gpus, gpu: Gpu) -> Gate:
-    counts, notes = rank_counts(program, gpus), (*model.findings, *job_notes(job, job.training))
+    counts = rank_counts(program, gpus)
+    notes = (*model.findings, *job_notes(job, job.training), *text_only(model.architecture))
     try:
         tasks = [_task(job, model, count) for count in counts] if job.training else []
         tasks.sort(key=lambda task: -task.fit(task.base, gpu).memory.needed)

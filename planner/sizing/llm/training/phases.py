@@ -1,7 +1,7 @@
 """A training step, phase by phase: the tensors that are alive in each, beside the weights and the optimizer's state."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planner.sizing.llm.training.activations import LayerTape, norm_kept
 from planner.sizing.llm.training.state import State
@@ -29,6 +29,8 @@ class Pass:
 
     def __init__(self, state: State) -> None:
         architecture, training = state.architecture, state.training
+        self.image = architecture.image if training.adds_image else None
+        training = replace(training, sequence=training.sequence + self.image.tokens) if self.image else training
         self.state, self.architecture, self.training, self.ends = state, architecture, training, state.ends
         tapes = {layer: LayerTape(architecture, layer, training) for layer in architecture.kinds}
         by_kind = {layer: (state.blocks[layer], tape.kept, tape.working) for layer, tape in tapes.items()}
@@ -40,7 +42,7 @@ class Pass:
         self.trains_head = training.trains_all or "lm_head" in training.trained_ends
         last_norm = norm_kept(architecture, training, architecture.hidden, training.stream_bytes)
         self.forward = sum(self.kept) + training.tokens * (last_norm + 2 * architecture.hidden * self.trains_head)
-        self.masks = self._masks()
+        self.beside_layers = self._masks() + self._tower()
         self.head = self.table * training.stream_bytes * self.trains_head  # its gradient
         self.logits = self._logits(training.tokens)
         self.one_layer = max(kept for _, kept, _ in by_kind.values())
@@ -54,12 +56,19 @@ class Pass:
         size = {"": 0, "joined": 1, "given": 2 * (training.accumulation + 1)}[training.mask]
         return size * training.tokens * training.row * (not training.attention)
 
+    def _tower(self) -> int:
+        """Each frozen layer keeps its norms' inputs in float32, attention's four tensors, and GELU's input."""
+        image = self.image
+        return image.patches * image.depth * (16 * image.hidden + 2 * image.width) if image else 0
+
     def loss(self, held: float, going: float, returning: float) -> Iterator[Phase]:
         """`going` and `returning` are the copies of weights that are alive before it and after it."""
         training, logits, forward = self.training, self.logits, self.forward
         capped = 2 if self.architecture.habits.capped_logits else 0
         head_cast = 2 * self.table if training.stream_bytes == 4 else 0
         going, returning = going + head_cast, returning + head_cast
+        if image := self.image:
+            yield Phase("the vision tower's backward pass", held, image.patches * (4 * image.width + 2 * image.hidden))
         if training.objective == "dpo":
             yield Phase("the reference's pass", held, forward + self.one_layer, 4 * logits, going)
         if training.fused_loss:  # a chunk is worked out again for its gradient, which is added to the head's so far
@@ -110,7 +119,7 @@ class TorchStep(Pass):
         copies = gathered * training.has_reference + (gathered - self.ends.gathered) * training.keeps_gathered
         buckets = state.gradients if training.strategy == "ddp" and training.gpus > 1 else 0
         whole = state.total("whole_gradients") * training.holds_whole_gradients
-        return Phase("", buckets + whole, self.masks, copies=copies)
+        return Phase("", buckets + whole, self.beside_layers, copies=copies)
 
     def phases(self) -> Iterator[Phase]:
         training, ends = self.training, self.ends

@@ -112,6 +112,7 @@ class Training:
     has_float32_ends: bool = False  # the embedding, the head and the norms, although the projections are not
     attention: str = ""  # the name of a flash attention, in place of SDPA
     mask: Mask = ""
+    adds_image: bool = False  # a blank one to every batch of text, through a vision tower that is not checkpointed
     offloads_activations: bool = False  # which the host must hold; the GPU is sized without that saving
     saves_frozen: bool = False  # at its end it writes the whole model beside the adapters, unless that is sharded
     eval_batch: int = 0

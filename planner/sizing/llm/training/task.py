@@ -10,7 +10,7 @@ from planner.sizing.llm.fit import Fit
 from planner.sizing.llm.gpus import Gpu
 from planner.sizing.llm.hosting import process_bytes
 from planner.sizing.llm.task import TaskChange, powers_of_two
-from planner.sizing.llm.training.fit import job_notes, needs_plain_copy, training_fit
+from planner.sizing.llm.training.fit import job_notes, needs_plain_copy, text_only, training_fit
 from planner.sizing.llm.training.host import host_use
 from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.memory import training_memory, unmeasured
@@ -130,8 +130,7 @@ class TrainingTask:
             message = "The weights have no float32 copy, so updates at a small learning rate are rounded away."
             told = warning if setup.objective == "dpo" else info  # whose rate is twenty times smaller
             yield told("training_rounds_updates", message, "If it learns too little, set precision to mixed.")
-        if architecture.encoder:
-            yield info("training_text_only", "The vision tower's weights are counted, and no images.")
+        yield from text_only(architecture)
         if setup.sequence > architecture.longest:
             message = f"Sequences of {setup.sequence:,} are longer than the model's {architecture.longest:,} tokens."
             yield warning("sequence_too_long", message, "Shorten them, unless you are extending its context.")

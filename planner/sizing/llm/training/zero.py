@@ -18,7 +18,7 @@ class ZeroStep(Pass):
         """ZeRO-3 keeps its share of the gradients, and its bucket, in buffers of their own."""
         training = self.training
         own = self._bucket + (0 if training.offload else self.state.gradients)
-        return Phase("", own * (training.zero_stage == 3), self.masks)
+        return Phase("", own * (training.zero_stage == 3), self.beside_layers)
 
     def phases(self) -> Iterator[Phase]:
         training, state, ends = self.training, self.state, self.ends
