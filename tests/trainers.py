@@ -111,6 +111,10 @@ CASES = {
     "ZeRO-3, DPO": _on("zero3") | _DPO,
     "ZeRO-3, DPO, mixed": _on("zero3", objective="dpo"),
     "ZeRO-3, all offloaded": _on("zero3", offload="all"),
+    "From Axolotl's LoRA on experts": {
+        "model": "shared",
+        "train_config": "base_model: /models/my-model\nadapter: lora\nlora_target_linear: true\nlora_r: 16",
+    },
     "A user's defaults": {"command": "--per_device_train_batch_size 1"},
     "A user's LoRA": {"command": f"{_OWN} --use_peft --lora_modules_to_save embed_tokens lm_head"},
     "A user's 8 bits": {"command": f"{_OWN} {_ALL} --load_in_8bit"},

@@ -53,12 +53,13 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
 
     # It loads in 16 bits, on the GPU unless it is sharded, and then makes float32 of what it trains.
     is_pure, is_fp16 = settings.flag("pure_bf16"), settings.flag("fp16")
-    half = "fp16" if is_fp16 else "bf16" if settings.flag("bf16") or is_pure else reading.half
+    mixed = "fp16" if is_fp16 else "bf16" if settings.flag("bf16") else reading.half
+    half = "bf16" if is_pure and not is_fp16 else mixed
     reading.upcasts |= not is_pure and training["strategy"] != "zero3"
     set_precision(reading, not half and "method" not in training, half)
     training["has_float32_copies"] = not is_pure
     if training["strategy"] == "fsdp" and not training["is_fsdp1"]:  # its release of accelerate casts the whole model
-        training["has_float32_shards"] = bool(half)
+        training["has_float32_shards"] = bool(mixed)
         reading.unmodelled += ["QLoRA under FSDP2 (which its accelerate cannot load)"] * bool(bits)
     training.setdefault("loading", "whole_unless_sharded")
     reading.unmodelled += ["training the vision tower"] * (not settings.flag("freeze_vision_tower", True))

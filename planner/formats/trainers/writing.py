@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from planner.formats.trainers.trl import RELEASE
 from planner.sizing.llm.architecture import Architecture
 from planner.sizing.llm.model import Model
-from planner.sizing.llm.training.activations import adapted
+from planner.sizing.llm.training.activations import MLP_NAMES, spelt_out_targets
 from planner.sizing.llm.training.job import TrainerJob
 from planner.sizing.llm.training.setup import ALL_LINEAR, Training
 
@@ -99,9 +99,9 @@ def _peft(training: Training, architecture: Architecture, dtype: str) -> dict[st
     if training.trains_all:
         return {}
     experts = tuple(each for each in training.lora_targets if each.startswith("experts."))
-    modules = tuple(each for each in training.lora_targets if each not in experts)
-    if training.targeting and architecture.habits.adapts_experts:
-        modules = _module_names(training, architecture)
+    modules = tuple(each for each in spelt_out_targets(architecture, training) if each not in experts)
+    if training.targeting == "modules" and architecture.habits.adapts_experts:  # TRL's peft would give them to experts
+        modules = tuple(each for each in modules if each not in MLP_NAMES)
     options: dict[str, object] = {
         "use_peft": True,
         "lora_r": training.lora_rank,
@@ -117,13 +117,6 @@ def _peft(training: Training, architecture: Architecture, dtype: str) -> dict[st
             storage = dtype if training.packing.is_float else "uint8"
             options |= {"use_bnb_nested_quant": training.packing.is_nested, "bnb_4bit_quant_storage": storage}
     return options
-
-
-def _module_names(training: Training, architecture: Architecture) -> tuple[str, ...]:
-    """Of what another trainer adapts. TRL's peft gives an MLP's names to the experts, so they stand only for those."""
-    tensors = [each for layer in architecture.kinds for each in adapted(architecture, layer, training)]
-    named = (each for each in tensors if each.part != "mlp" and f"experts.{each.name}" not in training.lora_targets)
-    return tuple(dict.fromkeys(each.name for each in named))
 
 
 def _engine(training: Training, architecture: Architecture) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """Loaded by every Python process of `make test-trainers`. It lets the CPU stand in for a GPU, and weighs each rank.
 
-accelerate runs DeepSpeed and FSDP only on accelerators, so it is told that gloo is one. Nothing of the trainer, the
-engines or the command is changed. Each rank writes its bytes to rank-N.json.
+accelerate runs DeepSpeed and FSDP only on accelerators, so it is told that gloo is one. Nothing of TRL, LLaMA-Factory,
+the engines or the command is changed. Each rank writes its bytes to rank-N.json.
 """
 
 import atexit
@@ -177,8 +177,7 @@ def watch():
     Trainer.__init__, Trainer.train = built, watched
 
 
-if {"--model_name_or_path", "config.yaml"} & set(sys.orig_argv) and not re.search(
-    "torchrun|accelerate", sys.orig_argv[1]
-):
+trains = not {"--model_name_or_path", "config.yaml"}.isdisjoint(sys.orig_argv)
+if trains and Path(sys.orig_argv[1]).name not in ("torchrun", "accelerate"):
     stand_in()
     watch()

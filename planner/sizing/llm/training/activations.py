@@ -8,6 +8,7 @@ from planner.sizing.llm.training.setup import ALL_LINEAR, Training
 
 _READ_THE_STREAM = ("q_proj", "k_proj", "v_proj", "qkv_proj", "q_a_proj", "kv_a_proj_with_mqa", "fc1", "in_proj")
 _OPEN_THE_MLP = ("gate_proj", "up_proj", "gate_up_proj", "shared_expert_gate")
+MLP_NAMES = (*_OPEN_THE_MLP[:3], "down_proj")
 _OLD_EXPERT_NAMES = {"gate_up_proj": ("gate_proj", "up_proj", "w1", "w3"), "down_proj": ("down_proj", "w2")}
 _DELTA_CHUNK = 64  # tokens that linear attention takes at once
 _ROUTE_BYTES = 40  # the indices that sort a token to one expert and back
@@ -18,10 +19,14 @@ def is_projection(tensor: Tensor) -> bool:
     return tensor.part != "other" or tensor.name.startswith("in_proj")
 
 
-def linear_names(architecture: Architecture) -> list[str]:
-    """Of its layers' Linear modules. Experts are none, and neither is their router."""
+def spelt_out_targets(architecture: Architecture, training: Training) -> tuple[str, ...]:
+    """For a mixture, a trainer's own all-linear is the Linear modules. Experts are none, and nor is their router."""
+    targets = training.lora_targets
+    if not (training.targeting and architecture.habits.adapts_experts and ALL_LINEAR in targets):
+        return targets
     tensors = (each for layer in architecture.kinds for each in layer.tensors)
-    return sorted({each.name for each in tensors if is_projection(each) and each.part != "experts"})
+    names = (each.name for each in tensors if is_projection(each) and each.part != "experts")
+    return tuple(each for each in dict.fromkeys((*names, *targets)) if each != ALL_LINEAR)
 
 
 def target_names(architecture: Architecture) -> set[str]:
@@ -33,18 +38,16 @@ def target_names(architecture: Architecture) -> set[str]:
 
 def adapted(architecture: Architecture, layer: Layer, training: Training) -> list[Tensor]:
     """In families that once had a module for each expert, peft gives the MLP's names to the experts alone."""
-    targets, adapts_experts = training.lora_targets, architecture.habits.adapts_experts
-    if adapts_experts and training.targeting == "names" and ALL_LINEAR in targets:
-        targets = (*(each for each in targets if each != ALL_LINEAR), *linear_names(architecture))
-    adapts_experts &= training.targeting != "modules"
+    targets = spelt_out_targets(architecture, training)
+    adapts_experts = architecture.habits.adapts_experts and training.targeting != "modules"
 
     def is_adapted(tensor: Tensor) -> bool:
         if tensor.part == "experts":
             if f"experts.{tensor.name}" in targets:  # among peft's target_parameters
                 return True
-            names = (ALL_LINEAR, tensor.name, *_OLD_EXPERT_NAMES[tensor.name])
+            names = (ALL_LINEAR, *_OLD_EXPERT_NAMES[tensor.name])
             return adapts_experts and any(name in targets for name in names)
-        if adapts_experts and tensor.name in (*_OPEN_THE_MLP[:3], "down_proj", "gate"):
+        if adapts_experts and tensor.name in (*MLP_NAMES, "gate"):
             return tensor.name == "gate" and (ALL_LINEAR in targets or "gate" in targets)  # the router
         return is_projection(tensor) and (ALL_LINEAR in targets or tensor.name in targets)
 

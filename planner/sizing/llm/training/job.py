@@ -15,7 +15,7 @@ class TrainerJob:
     recipe: tuple[tuple[str, str], ...] = ()  # TRL's settings that bear on what is learnt, which a plan keeps
     unmodelled: tuple[str, ...] = ()  # settings that bear on memory in ways that are not worked out
     missing: tuple[str, ...] = ()  # of those, configs and variables that were not given
-    savers: tuple[str, ...] = ()  # kernels, which can only lower it
+    savers: tuple[str, ...] = ()  # kernels and offloaded activations, which can only lower it
     assumed: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()  # values that the trainer would not take, each as a sentence
     is_script: bool = False  # a user's own, which may do more than its flags say

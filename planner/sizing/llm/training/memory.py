@@ -88,7 +88,7 @@ def unmeasured(architecture: Architecture, training: Training) -> list[str]:
         "a chunked loss": training.fused_loss,
         "DPO": training.objective == "dpo",
         "DeepSpeed": training.zero_stage,
-        "offloading": training.offload,
+        "offloading": training.offload or training.offloads_activations,
         training.optimizer.name: training.optimizer != ADAMW,
         "QLoRA": training.method == "qlora",
         "LoRA on a float32 base": training.method == "lora" and max(training.loaded_bytes, training.weight_bytes) == 4,
