@@ -50,6 +50,18 @@ MODELS = {
             **{"image_size": 896, "patch_size": 14, "vision_use_head": False},
         },
     },
+    "qwen3_vl": {  # the real vocabulary, and the real vision tower cut to four layers
+        **{"model_type": "qwen3_vl", "dtype": "bfloat16", "image_token_id": 2, "video_token_id": 3},
+        **{"vision_start_token_id": 4, "vision_end_token_id": 5},
+        "text_config": {
+            **{**_COMMON, "model_type": "qwen3_vl_text", "vocab_size": 151936},
+            "rope_parameters": {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [8, 4, 4]},
+        },
+        "vision_config": {
+            **{"hidden_size": 1152, "intermediate_size": 4304, "num_heads": 16, "depth": 4, "patch_size": 16},
+            **{"temporal_patch_size": 2, "out_hidden_size": 256, "deepstack_visual_indexes": [0, 1, 2]},
+        },
+    },
     "experts": {**_COMMON, "model_type": "qwen3_moe", "num_hidden_layers": 2, **OWN["qwen3_moe"]},
     "shared": {**_COMMON, "model_type": "glm4_moe", **OWN["glm4_moe"]},
 }

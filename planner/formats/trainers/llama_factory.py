@@ -14,9 +14,11 @@ from planner.sizing.llm.training.setup import ALL_LINEAR, Packing
 from planner.sizing.wording import quoted
 
 _ATTENTION = {"fa2": "flash_attention_2", "fa3": "flash_attention_3", "disabled": "eager"}
+_QWEN3_TEMPLATES = ("qwen3_vl", "qwen3_5", "qwen3_6")
+_OF_IMAGES = "image_max_pixels image_min_pixels video_max_pixels video_min_pixels video_fps video_maxlen"
 _PLAIN = """
     adapter_name_or_path create_new_adapter pissa_init pissa_iter pissa_convert resize_vocab rope_scaling
-    use_reentrant_gc freeze_multi_modal_projector quantization_type compute_accuracy
+    use_reentrant_gc quantization_type compute_accuracy
     use_kv_cache pref_ftx upcast_lmhead_output
 """
 
@@ -43,7 +45,6 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
         "checkpointing": not settings.flag("disable_gradient_checkpointing") or settings.flag("gradient_checkpointing"),
         "fused_loss": has_liger and stage != "dpo",
         "mask": "given" * is_neat,
-        "adds_image": settings.label("template") in ("gemma3", None),
     }
     set_activation_offloading(reading, settings.flag("use_unsloth_gc"))
     read_arguments(settings)
@@ -62,11 +63,24 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
         training["has_float32_shards"] = bool(mixed)
         reading.unmodelled += ["QLoRA under FSDP2 (which its accelerate cannot load)"] * bool(bits)
     training.setdefault("loading", "whole_unless_sharded")
-    reading.unmodelled += ["training the vision tower"] * (not settings.flag("freeze_vision_tower", True))
+    _read_images(settings)
     settings.savers("use_v1_kernels")
     settings.drop(f"gradient_checkpointing {_PLAIN}")
     settings.close()
     return reading.finished("LLaMA-Factory")
+
+
+def _read_images(settings: Settings) -> None:
+    """Only Qwen3's frozen tower keeps nothing for the backward pass. While it runs it takes less than whole logits."""
+    reading, template = settings.reading, settings.label("template")
+    reading.training["adds_image"] = template in ("gemma3", None)
+    frozen = [settings.flag(f"freeze_{each}", True) for each in ("vision_tower", "multi_modal_projector")]
+    reading.unmodelled += ["training the vision tower"] * (not all(frozen))
+    is_light = (template or "").startswith(_QWEN3_TEMPLATES) and not reading.training["fused_loss"]
+    if is_light and settings.has(*_OF_IMAGES.split()):
+        settings.drop(_OF_IMAGES)
+        reading.training["has_images"] = True
+        reading.assumed.append("images may fill every sequence")
 
 
 def _read_method(settings: Settings, bits: int) -> None:

@@ -80,8 +80,8 @@ def only_weights(job: TrainerJob) -> str:
     return f"The settings of {job.trainer} are not read, so only the weights are weighed."
 
 
-def text_only(architecture: Architecture) -> Iterator[Finding]:
-    if architecture.encoder:
+def text_only(architecture: Architecture, training: Training | None) -> Iterator[Finding]:
+    if architecture.encoder and not (training and training.has_images):
         yield info("training_text_only", "The vision tower's weights are counted, and no images of yours.")
 
 

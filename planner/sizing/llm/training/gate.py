@@ -59,7 +59,7 @@ def _undecided(program: Program, job: TrainerJob, why: str) -> Gate:
 
 def _on_gpu(program: Program, job: TrainerJob, model: Model, gpus: Gpus, gpu: Gpu) -> Gate:
     counts = rank_counts(program, gpus)
-    notes = (*model.findings, *job_notes(job, job.training), *text_only(model.architecture))
+    notes = (*model.findings, *job_notes(job, job.training), *text_only(model.architecture, job.training))
     try:
         tasks = [_task(job, model, count) for count in counts] if job.training else []
         tasks.sort(key=lambda task: -task.fit(task.base, gpu).memory.needed)

@@ -103,6 +103,7 @@ def unmeasured(architecture: Architecture, training: Training) -> list[str]:
         "linear attention": architecture.has_recurrence,
         "attention without SDPA": habits.eager_attention or training.attention,
         "packed samples under a mask": training.mask and not training.attention,
+        "images": training.has_images,
         "a blank image in every batch": training.adds_image and architecture.image,
         "float32 embeddings": training.has_float32_ends and not training.casts_layers,
         "shared experts": any(layer.experts and layer.width for layer in layers),

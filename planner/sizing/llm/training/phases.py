@@ -7,6 +7,7 @@ from planner.sizing.llm.training.activations import LayerTape, norm_kept
 from planner.sizing.llm.training.state import State
 
 LOSS_CHUNK = 256  # tokens whose logits TRL's chunked loss holds at once
+_PIXEL_BYTES = 2 * 4 * 2 * 3 * 16**2  # of one of Qwen3's image tokens: four patches of two frames in three colours
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class Pass:
         self.trains_head = training.trains_all or "lm_head" in training.trained_ends
         last_norm = norm_kept(architecture, training, architecture.hidden, training.stream_bytes)
         self.forward = sum(self.kept) + training.tokens * (last_norm + 2 * architecture.hidden * self.trains_head)
-        self.beside_layers = self._masks() + self._tower()
+        self.beside_layers = self._inputs() + self._tower()
         self.head = self.table * training.stream_bytes * self.trains_head  # its gradient
         self.logits = self._logits(training.tokens)
         self.one_layer = max(kept for _, kept, _ in by_kind.values())
@@ -50,11 +51,12 @@ class Pass:
     def _logits(self, tokens: int) -> int:
         return (min(tokens, LOSS_CHUNK) if self.training.fused_loss else tokens) * self.architecture.vocabulary
 
-    def _masks(self) -> int:
-        """One of booleans; or in 16 bits with each batch, of which the Trainer fetches a step's and one more."""
+    def _inputs(self) -> int:
+        """A mask of booleans, or one in 16 bits that comes with each batch, as pixels do."""
         training = self.training
-        size = {"": 0, "joined": 1, "given": 2 * (training.accumulation + 1)}[training.mask]
-        return size * training.tokens * training.row * (not training.attention)
+        batches = training.accumulation + 1  # the Trainer fetches a step's, and one more
+        mask = {"": 0, "joined": 1, "given": 2 * batches}[training.mask] * training.row * (not training.attention)
+        return training.tokens * (mask + batches * _PIXEL_BYTES * training.has_images)
 
     def _tower(self) -> int:
         """Each frozen layer keeps its norms' inputs in float32, attention's four tensors, and GELU's input."""

@@ -113,6 +113,7 @@ class Training:
     attention: str = ""  # the name of a flash attention, in place of SDPA
     mask: Mask = ""
     adds_image: bool = False  # a blank one to every batch of text, through a vision tower that is not checkpointed
+    has_images: bool = False  # through Qwen3's vision tower, which is frozen and keeps nothing
     offloads_activations: bool = False  # which the host must hold; the GPU is sized without that saving
     saves_frozen: bool = False  # at its end it writes the whole model beside the adapters, unless that is sharded
     eval_batch: int = 0

@@ -130,7 +130,7 @@ class TrainingTask:
             message = "The weights have no float32 copy, so updates at a small learning rate are rounded away."
             told = warning if setup.objective == "dpo" else info  # whose rate is twenty times smaller
             yield told("training_rounds_updates", message, "If it learns too little, set precision to mixed.")
-        yield from text_only(architecture)
+        yield from text_only(architecture, setup)
         if setup.sequence > architecture.longest:
             message = f"Sequences of {setup.sequence:,} are longer than the model's {architecture.longest:,} tokens."
             yield warning("sequence_too_long", message, "Shorten them, unless you are extending its context.")
