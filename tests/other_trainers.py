@@ -90,6 +90,7 @@ CASES = {
     "Axolotl, FSDP, QLoRA": _axolotl(2, **_fsdp2(), **_QLORA),
     "Axolotl, FSDP, LoRA, loaded once": _axolotl(2, **_fsdp2(cpu_ram_efficient_loading=True), **_LORA),
     "Axolotl, FSDP, DPO": _axolotl(2, **_fsdp2(), rl="dpo"),
+    "Axolotl, FSDP, DPO, LoRA": _axolotl(2, **_fsdp2(), **_LORA, rl="dpo"),
     "Axolotl, ZeRO-2": _axolotl(2, **_zero(2)),
     "Axolotl, ZeRO-3": _axolotl(2, **_zero(3)),
     "Axolotl, ZeRO-3, LoRA": _axolotl(2, **_zero(3), **_LORA),

@@ -124,5 +124,7 @@ def _read_precision(settings: Settings, cuts: bool) -> None:
     set_precision(reading, not half, half)
     if training["strategy"] == "zero3" and half and not reading.half:  # the model is built before "auto" is filled in
         reading.unmodelled.append(f"ZeRO-3 in float32 (since DeepSpeed's config does not set {half}.enabled to true)")
+    if training["strategy"] == "fsdp" and not training["is_fsdp1"]:
+        training |= {"shards_reference": True, "narrows_dpo": True}
     is_plain = training["strategy"] == "ddp" and "method" not in training
     training["has_float32_ends"] = is_plain and not (cuts or training.get("attention"))

@@ -69,6 +69,8 @@ class Pass:
         capped = 2 if self.architecture.habits.capped_logits else 0
         head_cast = 2 * self.table if training.stream_bytes == 4 else 0
         going, returning = going + head_cast, returning + head_cast
+        if training.is_narrow_dpo:
+            logits //= 2
         if image := self.image:
             yield Phase("the vision tower's backward pass", held, image.patches * (4 * image.width + 2 * image.hidden))
         if training.objective == "dpo":
@@ -115,13 +117,17 @@ class TorchStep(Pass):
 
     @property
     def throughout(self) -> Phase:
-        """DDP's buckets, and whatever FSDP leaves gathered. TRL wraps DPO's reference whole."""
+        """DDP's buckets, and whatever FSDP leaves gathered."""
         training, state = self.training, self.state
         gathered = state.total("gathered")
-        copies = gathered * training.has_reference + (gathered - self.ends.gathered) * training.keeps_gathered
+        copies = gathered * self._gathers_reference + (gathered - self.ends.gathered) * training.keeps_gathered
         buckets = state.gradients if training.strategy == "ddp" and training.gpus > 1 else 0
         whole = state.total("whole_gradients") * training.holds_whole_gradients
         return Phase("", buckets + whole, self.beside_layers, copies=copies)
+
+    @property
+    def _gathers_reference(self) -> bool:
+        return self.training.has_reference and not (self.training.shards_reference and self.training.is_sharded)
 
     def phases(self) -> Iterator[Phase]:
         training, ends = self.training, self.ends
@@ -133,7 +139,7 @@ class TorchStep(Pass):
         # FSDP keeps the buffer of one gather until the next is done, and the ends gathered all through the pass.
         yield Phase("the first layer's gather", held, self.stream, copies=2 * ends.gathered + 2 * first.gathered)
         yield Phase("the last layer", held, self.forward + working, copies=ends.gathered + 3 * last.gathered + casts)
-        if training.has_reference:
+        if self._gathers_reference:
             yield Phase(
                 "the reference's gather",
                 held,

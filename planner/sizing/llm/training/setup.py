@@ -105,6 +105,8 @@ class Training:
     buckets: Buckets = Buckets()
     keeps_gathered: bool = False  # FSDP does not shard a layer again until its backward pass is done
     syncs_each_batch: bool = True  # transformers' Trainer does so only when told to
+    shards_reference: bool = False  # FSDP gathers DPO's by layer; TRL wraps it whole
+    narrows_dpo: bool = False  # under FSDP, its logits and its adapters are in 16 bits
     is_fsdp1: bool = False  # which is sized as FSDP2 is
     loading: Loading = ""
     has_float32_copies: bool = False  # it is loaded in 16 bits, and only what is trained is made float32
@@ -172,6 +174,10 @@ class Training:
         return self.objective == "dpo" and self.trains_all
 
     @property
+    def is_narrow_dpo(self) -> bool:
+        return self.narrows_dpo and self.objective == "dpo" and self.strategy == "fsdp"
+
+    @property
     def loaded_bytes(self) -> int:
         """Of a weight that is not quantized, as it is loaded."""
         return 4 if self.precision == "mixed" else 2
@@ -183,7 +189,9 @@ class Training:
 
     @property
     def adapter_bytes(self) -> int:
-        return 2 if self.zero_stage else self.packing.adapter_bytes if self.method == "qlora" else 4
+        if self.zero_stage or self.is_narrow_dpo:
+            return 2
+        return self.packing.adapter_bytes if self.method == "qlora" else 4
 
     @property
     def stream_bytes(self) -> int:

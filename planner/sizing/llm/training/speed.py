@@ -158,6 +158,7 @@ def unlike_the_runs(training: Training, gpu: Gpu) -> list[str]:
         "DeepSpeed": training.zero_stage,
         "offloading": training.offload or training.offloads_activations,
         "DPO": training.objective == "dpo",
+        "images": training.has_images,
     }
     return [name for name, applies in found.items() if applies]
 
