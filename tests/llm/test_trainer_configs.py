@@ -256,6 +256,22 @@ def test_a_plan_adapts_no_experts_where_the_config_s_trainer_would_not(text):
     assert nodefit.llm(train_config=command, instance_type="p5en.48xlarge").memory == answer.memory
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        f"{BASE}rl: dpo\nfsdp_version: 2\nfsdp_config: {{activation_checkpointing: true}}\nsequence_len: 2048",
+        "base_model: meta-llama/Llama-3.3-70B-Instruct\nadapter: qlora\nqlora_sharded_model_loading: true\n"
+        "fsdp: [full_shard]\nfsdp_config: {fsdp_cpu_ram_efficient_loading: true}\ngradient_checkpointing: true",
+    ],
+)
+def test_no_option_has_a_plan_that_fits_only_under_the_config_s_own_trainer(config):
+    """TRL gathers DPO's reference whole, and loads a 4-bit model whole. Axolotl does neither."""
+    options = nodefit.llm(train_config=config).options
+    assert {nodefit.plan(**each.plan).gates["gpu_memory"].state for each in options} == {"passes"}
+    asked = nodefit.llm(train_config=config, instance_type="p4d.24xlarge")
+    assert asked.fits and any("Its plan starts TRL" in each.message for each in asked.findings)
+
+
 def test_of_another_trainer_only_the_weights_are_weighed():
     command = "python3 -m verl.trainer.main_ppo actor_rollout_ref.model.path=Qwen/Qwen3-32B"
     assert [nodefit.llm(train_config=command, instance_type=each).fits for each in ("g5.xlarge", "p5.48xlarge")] == [

@@ -148,6 +148,7 @@ def _sized(question: LlmQuestion, model: Model, given: Given | None, catalogue: 
     findings = [
         *gate.findings,
         *of_host,
+        *planner.shortfall(shown, plan),
         *changes,
         *slow_network(shown),
         *spanning_note(spanning),

@@ -22,6 +22,7 @@ from planner.services.plans.platforms import PlatformPlanner
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import MAX_COPIES, Part
 from planner.sizing.cost import PRECISION, Cost
+from planner.sizing.findings import Finding, warning
 from planner.sizing.llm.hosting import WEIGHTS_FOLDER
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.model import Model, is_path
@@ -124,8 +125,17 @@ class Planner:
         return ranked
 
     def _is_sound(self, layout: Layout, plan: Any) -> bool:
-        is_short = any(each.code == "host_memory_short" for each in plan.findings)
+        is_short = any(each.code == "host_memory_short" for each in plan.findings) or self.shortfall(layout, plan)
         return plan.fits is not False and not is_short and layout.replicas * layout.nodes <= MAX_COPIES
+
+    def shortfall(self, layout: Layout, plan: Any) -> list[Finding]:
+        """A plan starts TRL, which may need more than the trainer whose config fits."""
+        job = self.task.job if isinstance(self.task, TrainingTask) else None
+        is_short = any(each.code in ("gpu_memory_short", "gpu_memory_tight") for each in plan.findings)
+        if not job or layout.fit.problems or not is_short:
+            return []
+        message = f"It fits under {job.trainer}. Its plan starts TRL, which needs more and may not fit these GPUs."
+        return [warning("gpu_memory_tight", message, "Give the plan your own command, or take one of the options.")]
 
     def hourly(self, layout: Layout, plan: Any) -> Decimal | None:
         """A Slurm plan is one job, and so one replica."""
