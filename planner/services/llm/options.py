@@ -22,7 +22,7 @@ from planner.services.plans.platforms import PlatformPlanner
 from planner.services.plans.question import KubernetesQuestion
 from planner.services.questions import MAX_COPIES, Part
 from planner.sizing.cost import PRECISION, Cost
-from planner.sizing.findings import Finding, warning
+from planner.sizing.findings import Finding
 from planner.sizing.llm.hosting import WEIGHTS_FOLDER
 from planner.sizing.llm.layouts import Layout
 from planner.sizing.llm.model import Model, is_path
@@ -30,7 +30,7 @@ from planner.sizing.llm.quantization import FP8
 from planner.sizing.llm.report import arrangement
 from planner.sizing.llm.serving.task import ServingTask
 from planner.sizing.llm.task import Task
-from planner.sizing.llm.training.fit import needs_plain_copy
+from planner.sizing.llm.training.fit import needs_plain_copy, trl_needs_more
 from planner.sizing.llm.training.speed import speed_error
 from planner.sizing.llm.training.task import TrainingTask
 from planner.sizing.quantities import MIB
@@ -132,10 +132,7 @@ class Planner:
         """A plan starts TRL, which may need more than the trainer whose config fits."""
         job = self.task.job if isinstance(self.task, TrainingTask) else None
         is_short = any(each.code in ("gpu_memory_short", "gpu_memory_tight") for each in plan.findings)
-        if not job or layout.fit.problems or not is_short:
-            return []
-        message = f"It fits under {job.trainer}. Its plan starts TRL, which needs more and may not fit these GPUs."
-        return [warning("gpu_memory_tight", message, "Give the plan your own command, or take one of the options.")]
+        return [trl_needs_more(job)] if job and is_short and not layout.fit.problems else []
 
     def hourly(self, layout: Layout, plan: Any) -> Decimal | None:
         """A Slurm plan is one job, and so one replica."""

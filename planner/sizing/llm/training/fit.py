@@ -64,6 +64,11 @@ def not_modelled(job: TrainerJob) -> Finding:
     )
 
 
+def trl_needs_more(job: TrainerJob) -> Finding:
+    message = f"It fits under {job.trainer}. Its plan starts TRL, which needs more and may not fit these GPUs."
+    return warning("gpu_memory_tight", message, "Give the plan your own command, or take one of the options.")
+
+
 def weights_finding(job: TrainerJob, architecture: Architecture, gpus: int, gpu: Gpu) -> Finding | None:
     """However a trainer splits a model, its GPUs together hold the weights."""
     weights = min(architecture.parameters * job.least_weight_bytes, checkpoint_bytes(architecture))
