@@ -16,6 +16,7 @@ from planner.sizing.wording import quoted
 
 _PLAIN_PLUGINS = ("LigerPlugin", "CutCrossEntropyPlugin", "KernelsPlugin", "SwanLabPlugin", "LMEvalPlugin")
 _TO_THE_HOST = ("true", "legacy", "hidden_states")
+_OLD_OFFLOADING = {"offload": "true", "offload_disk": "disk"}  # of gradient_checkpointing, as activation_offloading
 _KERNELS = """
     liger_rope liger_rms_norm liger_rms_norm_gated liger_layer_norm liger_swiglu liger_glu_activation
     liger_cross_entropy lora_mlp_kernel lora_qkv_kernel lora_o_kernel lora_embedding_kernel chunked_cross_entropy
@@ -74,8 +75,8 @@ def read_axolotl(settings: Settings) -> TrainerJob:
 
 def _read_offloading(settings: Settings) -> None:
     """It stops unless it checkpoints too."""
-    if (old := settings.left.get("gradient_checkpointing")) in ("offload", "offload_disk"):
-        settings.left |= {"gradient_checkpointing": True, "activation_offloading": old == "offload" or "disk"}
+    if (old := str(settings.left.get("gradient_checkpointing"))) in _OLD_OFFLOADING:
+        settings.left |= {"gradient_checkpointing": True, "activation_offloading": _OLD_OFFLOADING[old]}
     mode = settings.text("activation_offloading", "false")
     set_activation_offloading(settings.reading, mode in _TO_THE_HOST)
     settings.reading.unmodelled += [f"activation_offloading of {quoted(mode)}"] * (mode not in (*_TO_THE_HOST, "false"))
@@ -124,7 +125,7 @@ def _read_precision(settings: Settings, cuts: bool) -> None:
     set_precision(reading, not half, half)
     if training["strategy"] == "zero3" and half and not reading.half:  # the model is built before "auto" is filled in
         reading.unmodelled.append(f"ZeRO-3 in float32 (since DeepSpeed's config does not set {half}.enabled to true)")
-    if training["strategy"] == "fsdp" and not training["is_fsdp1"]:
+    if reading.is_fsdp2:
         training |= {"shards_reference": True, "narrows_dpo": True}
     is_plain = training["strategy"] == "ddp" and "method" not in training
     training["has_float32_ends"] = is_plain and not (cuts or training.get("attention"))

@@ -59,7 +59,7 @@ def read_llama_factory(settings: Settings) -> TrainerJob:
     reading.upcasts |= not is_pure and training["strategy"] != "zero3"
     set_precision(reading, not half and "method" not in training, half)
     training["has_float32_copies"] = not is_pure
-    if training["strategy"] == "fsdp" and not training["is_fsdp1"]:  # its release of accelerate casts the whole model
+    if reading.is_fsdp2:  # its release of accelerate casts the whole model
         training |= {"has_float32_shards": bool(mixed), "shards_reference": True}
         reading.unmodelled += ["QLoRA under FSDP2 (which its accelerate cannot load)"] * bool(bits)
     training.setdefault("loading", "whole_unless_sharded")

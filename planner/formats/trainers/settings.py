@@ -86,6 +86,10 @@ class Reading:
     upcasts: bool = False  # the engine keeps the weights that it trains in float32, however they were loaded
     has_defaults: bool = False  # a value came from ${NAME:-default}
 
+    @property
+    def is_fsdp2(self) -> bool:
+        return self.training["strategy"] == "fsdp" and not self.training["is_fsdp1"]
+
     def config(self, name: str, kind: str) -> Mapping[str, Any] | None:
         """The file that a setting names, or the object that stands in its place."""
         found = json_in(name) or self.configs.find(name, kind)

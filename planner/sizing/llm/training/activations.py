@@ -8,7 +8,7 @@ from planner.sizing.llm.training.setup import ALL_LINEAR, Training
 
 _READ_THE_STREAM = ("q_proj", "k_proj", "v_proj", "qkv_proj", "q_a_proj", "kv_a_proj_with_mqa", "fc1", "in_proj")
 _OPEN_THE_MLP = ("gate_proj", "up_proj", "gate_up_proj", "shared_expert_gate")
-MLP_NAMES = (*_OPEN_THE_MLP[:3], "down_proj")
+MLP_NAMES = ("gate_proj", "up_proj", "gate_up_proj", "down_proj")
 _OLD_EXPERT_NAMES = {"gate_up_proj": ("gate_proj", "up_proj", "w1", "w3"), "down_proj": ("down_proj", "w2")}
 _DELTA_CHUNK = 64  # tokens that linear attention takes at once
 _ROUTE_BYTES = 40  # the indices that sort a token to one expert and back
@@ -104,7 +104,7 @@ class LayerTape:
         routed = self._routed * (2 * layer.experts.width + 2 * self.architecture.hidden) if layer.experts else 0
         is_cast = training.casts_inputs and any(each.part == "mlp" for each in self._adapted)
         widest = max(layer.width * (8 if is_cast else 4), 2 * routed)
-        if layer.attention and self._is_eager:
+        if layer.attention and self.is_eager:
             widest = max(widest, 6 * layer.attention.heads * training.row)
         return (widest + 2 * training.stream_bytes * self.architecture.hidden) * training.tokens
 
@@ -116,7 +116,7 @@ class LayerTape:
         return adapted(self.architecture, self.layer, self.training)
 
     @property
-    def _is_eager(self) -> bool:
+    def is_eager(self) -> bool:
         return self.architecture.habits.eager_attention and not self.training.attention
 
     @property
@@ -150,7 +150,7 @@ class LayerTape:
         training = self.training
         queries, outputs = attention.heads * attention.key_size, attention.heads * attention.value_size
         is_masked = training.is_masked(attention.window)
-        is_repeated = is_masked or self._is_eager or attention.key_size > _LONGEST_SHARED_HEAD
+        is_repeated = is_masked or self.is_eager or attention.key_size > _LONGEST_SHARED_HEAD
         is_view = attention.kv_heads == 1 and training.stream_bytes == 2
         kv_heads = attention.heads if is_repeated and not is_view else attention.kv_heads
         size = 2 * (queries + kv_heads * (attention.key_size + attention.value_size) + outputs) + 4 * attention.heads
@@ -162,7 +162,7 @@ class LayerTape:
             size += self._norm(ranks, 2) + 2 * outputs
         elif any(each.name == "qkv_proj" for each in self.layer.tensors) and kv_heads == attention.kv_heads:
             size += 2 * (queries + kv_heads * attention.key_size)  # its values are a view of all three
-        if self._is_eager:
+        if self.is_eager:
             return size + attention.heads * training.row * (2 if training.stream_bytes == 2 else 6)
         return size + (2 * training.row if is_masked and training.mask != "given" else 0)  # each layer converts it
 

@@ -74,12 +74,13 @@ def work_of(architecture: Architecture, training: Training) -> Work:
     for layer, count in architecture.kinds.items():
         own = sum(each.size for each in layer.tensors if each.part != "experts")
         dense, routed = dense + count * own, routed + count * (layer.active_parameters - own)
+        layer_tape = LayerTape(architecture, layer, training)
         if heads := layer.attention:
-            seen, is_eager = min(length, heads.window or length), architecture.habits.eager_attention
-            sees_all = training.is_masked(heads.window) or (is_eager and not training.attention)
+            seen = min(length, heads.window or length)
+            sees_all = training.is_masked(heads.window) or layer_tape.is_eager
             scores = 2 * training.row if sees_all else seen * (2 - seen / length)
             attention += count * heads.heads * (heads.key_size + heads.value_size) * scores
-        tape += count * LayerTape(architecture, layer, training).kept
+        tape += count * layer_tape.kept
         launched += count * (layer.norms + 2 * bool(heads and heads.normed) + 6 + 6 * bool(layer.experts)) / 8
         tensors = adapted(architecture, layer, training)
         adapted_bytes += count * sum(2 * sum(each.shape[-2:]) for each in tensors)
